@@ -1,0 +1,64 @@
+"""Images whose concepts are known exactly: scenarios, scenes, pixels, label errors, dataset folders and the Hub."""
+
+from .added_labels import write_added_labels
+from .documents import Document, first_problem, read_document
+from .domains import Domain, Name
+from .errors import ElementsError, SettingError, suggestion
+from .files import atomically, checksum, claimed, write_text
+from .folder import Dataset
+from .generation import generate
+from .hub import DataSource, hub_call, open_dataset, publish
+from .json_schema import json_schema
+from .loading import ScenarioSource, builtin_scenarios, load_scenario
+from .photos import as_seen, list_images, open_image
+from .preview import contact_sheet, sample_rows
+from .rendering import RENDERER_VERSION, Painting, render
+from .scenario import Scenario
+from .scenes import Scenes
+from .schema import Strict, Word
+from .stream import SceneDataset
+from .vocabulary import GROUPS, Vocabulary
+from .workers import executor, progress
+
+__all__ = [
+    "GROUPS",
+    "RENDERER_VERSION",
+    "DataSource",
+    "Dataset",
+    "Document",
+    "Domain",
+    "ElementsError",
+    "Name",
+    "Painting",
+    "Scenario",
+    "ScenarioSource",
+    "SceneDataset",
+    "Scenes",
+    "SettingError",
+    "Strict",
+    "Vocabulary",
+    "Word",
+    "as_seen",
+    "atomically",
+    "builtin_scenarios",
+    "checksum",
+    "claimed",
+    "contact_sheet",
+    "executor",
+    "first_problem",
+    "generate",
+    "hub_call",
+    "json_schema",
+    "list_images",
+    "load_scenario",
+    "open_dataset",
+    "open_image",
+    "progress",
+    "publish",
+    "read_document",
+    "render",
+    "sample_rows",
+    "suggestion",
+    "write_added_labels",
+    "write_text",
+]

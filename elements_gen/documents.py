@@ -1,0 +1,156 @@
+"""Users' YAML files, read within limits and with the line of every key kept for error messages."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from ruamel.yaml import YAML, events, nodes
+from ruamel.yaml.constructor import DuplicateKeyError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from .errors import ElementsError, SettingError
+from .schema import plain_key
+
+MAX_BYTES = 128 * 1024
+MAX_DEPTH = 24
+MAX_ALIASES = 200
+MAX_VALUES = 50_000
+
+_BARE_HEX = re.compile(r"^[^#]*[:,\[-]\s*(#[0-9a-fA-F]{6}\b|#[0-9a-fA-F]{3}(?=\s*($|[,\]}#])))")
+
+
+@dataclass(frozen=True)
+class Place:
+    file: str
+    line: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+    def bare_color(self) -> str | None:
+        """The message for a colour on this line that YAML took for a comment, if there is one."""
+        found = _BARE_HEX.match(re.sub(r"\"[^\"]*\"|'[^']*'", "_", self.text))
+        return found and f'{self}: YAML reads {found[1]} as a comment. Put the colour in quotes: "{found[1]}".'
+
+
+@dataclass(frozen=True)
+class Document:
+    """Plain data, and where each key of it was written."""
+
+    name: str
+    data: dict[str, Any]
+    places: dict[tuple[str, ...], Place]
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Turn a schema's complaint into an `ElementsError` that names the file and the line."""
+        try:
+            yield
+        except ValidationError as error:
+            raise self._located(first_problem(error)) from None
+        except SettingError as error:
+            raise self._located(error) from None
+
+    def _located(self, error: SettingError) -> ElementsError:
+        keys = tuple(map(plain_key, error.path))
+        if keys[:1] == ("domains",) and keys[:2] not in self.places:  # a rung: its settings stand at the sweep
+            keys = (keys[0], *(key.rpartition("_")[0] for key in keys[1:2]), *keys[2:])
+        while keys and keys not in self.places:
+            keys = keys[:-1]
+        if not keys:
+            return ElementsError(f"{self.name}: {error}")
+        place = self.places[keys]
+        return ElementsError(place.bare_color() or f"{place}: {error}")
+
+
+def first_problem(error: ValidationError) -> SettingError:
+    detail = error.errors()[0]
+    path = [part for part in detail["loc"] if part != "[key]"]
+    cause = detail.get("ctx", {}).get("error")
+    if isinstance(cause, SettingError):
+        return cause.under(*path)
+    if detail["type"] == "missing":
+        return SettingError("is required. Add it.", *path)
+    if detail["input"] is None:
+        return SettingError("is empty. Give it a value or remove it.", *path)
+    if detail["type"] in ("model_type", "dict_type"):
+        return SettingError("must be a mapping of `key: value` pairs.", *path)
+    rule = re.sub(r"^\w+ should", "must", detail["msg"]).replace("valid tuple", "list").replace(" after validation", "")
+    given = "" if isinstance(detail["input"], Mapping | list | tuple) else f", not {str(detail['input'])[:60]}"
+    return SettingError(f"{rule}{given}.", *path)
+
+
+def read_document(path: Path) -> Document:
+    """Read a YAML mapping. Anything unreadable, repeated or past the limits is an `ElementsError`."""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+        if len(raw) > MAX_BYTES:
+            raise ElementsError(f"{path} is larger than the limit of {MAX_BYTES // 1024} KB for a YAML file.")
+        text = raw.decode("utf-8-sig")
+    except OSError as error:
+        raise ElementsError(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise ElementsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    lines = [Place(str(path), number, line) for number, line in enumerate([*text.splitlines(), ""], start=1)]
+    try:
+        _check_limits(text, path)
+        data = YAML(typ="safe", pure=True).load(text)
+        if not isinstance(data, dict):
+            raise ElementsError(f"{path} must hold `key: value` pairs, such as `name: my-name`.")
+        places = {keys: lines[line] for keys, line in _lines(YAML(typ="safe", pure=True).compose(text), ())}
+    except DuplicateKeyError as error:
+        key = str(error.problem).split('"')[1]
+        raise ElementsError(f"{lines[error.problem_mark.line]}: {key} is given twice. Keep one.") from None
+    except MarkedYAMLError as error:
+        line = min(error.problem_mark.line, len(lines) - 1)
+        bare = next(filter(None, map(Place.bare_color, lines[: line + 1])), None)
+        raise ElementsError(bare or f"{lines[line]}: this is not valid YAML: {error.problem}.") from None
+    except ElementsError:
+        raise
+    except (YAMLError, ValueError, TypeError) as error:
+        raise ElementsError(f"{path} is not valid YAML: {str(error).splitlines()[0]}") from None
+    return Document(str(path), data, places)
+
+
+def _check_limits(text: str, path: Path) -> None:
+    """Count on the event stream, before any alias is followed."""
+    opened: list[tuple[str | None, int]] = []
+    sizes: dict[str | None, int] = {}
+    values = aliases = 0
+    for event in YAML(typ="safe", pure=True).parse(text):
+        where = f"{path}:{event.start_mark.line + 1}"
+        if isinstance(event, events.CollectionStartEvent):
+            opened.append((event.anchor, values))
+        elif isinstance(event, events.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = values - before
+        elif isinstance(event, events.AliasEvent):
+            if any(anchor == event.anchor for anchor, _ in opened):
+                raise ElementsError(f"{where}: the alias *{event.anchor} stands inside what it refers to.")
+            aliases += 1
+            values += sizes.get(event.anchor, 0)
+        values += 1
+        if len(opened) > MAX_DEPTH:
+            raise ElementsError(f"{where}: nested deeper than the limit of {MAX_DEPTH} levels.")
+        if aliases > MAX_ALIASES or values > MAX_VALUES:
+            raise ElementsError(
+                f"{where}: past the limit of {MAX_ALIASES} aliases, or of {MAX_VALUES:,} values with aliases expanded."
+            )
+
+
+def _lines(node: Any, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], int]]:
+    if isinstance(node, nodes.MappingNode):
+        children = [(plain_key(key.value), key, value) for key, value in node.value]
+    elif isinstance(node, nodes.SequenceNode):
+        children = [(str(number), item, item) for number, item in enumerate(node.value)]
+    else:
+        return
+    for key, marked, child in children:
+        yield (*keys, key), marked.start_mark.line
+        yield from _lines(child, (*keys, key))

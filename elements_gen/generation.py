@@ -1,0 +1,123 @@
+"""`generate`: from a scenario to a dataset folder, resumably.
+
+Shards gather in a hidden folder named after their recipe, and move into view only when all are there. So a cut-off
+run leaves the earlier dataset, or nothing that loads, and shards of two recipes never meet.
+"""
+
+import hashlib
+import json
+import shutil
+from concurrent.futures import as_completed
+from contextlib import suppress
+from pathlib import Path
+
+from .card import card
+from .errors import ElementsError
+from .files import atomically, checksum, claimed, write_text
+from .folder import Dataset
+from .loading import ScenarioSource, load_scenario
+from .manifest import CARD, CONTACT_SHEET, FORMAT, MANIFEST, Manifest, Receipt, read_manifest
+from .photos import fingerprint
+from .preview import contact_sheet
+from .rendering import RENDERER_VERSION
+from .sampling import Sampler
+from .scenario import Scenario
+from .shards import SHARD_ROWS, Shard, plan_shards, write_shard
+from .workers import executor, progress
+
+MAX_SHARDS = 99_999
+
+
+def generate(
+    scenario: ScenarioSource,
+    out: str | Path,
+    *,
+    workers: int | None = None,
+    seed: int | None = None,
+    scheduler: str | None = None,
+    shard_rows: int = SHARD_ROWS,
+) -> Dataset:
+    """Write the scenario's dataset to `out`, drawing only the shards that are missing or damaged."""
+    scenario, out = load_scenario(scenario, seed=seed), Path(out)
+    if shard_rows < 1 or sum(sum(d.splits.values()) for d in scenario.all_domains.values()) > shard_rows * MAX_SHARDS:
+        raise ElementsError(f"shard_rows is too small: a dataset has at most {MAX_SHARDS:,} shards.")
+    shards, recipe = plan_shards(scenario, shard_rows), _recipe(scenario, shard_rows)
+    with claimed(out, "dataset", ours=_manifest_if_any(out) is not None) as work:
+        earlier, staging = _manifest_if_any(out), (work / recipe).resolve()
+        for abandoned in work.iterdir():
+            if abandoned.is_dir() and abandoned.name != recipe:
+                shutil.rmtree(abandoned, ignore_errors=True)
+        known = earlier.files if earlier and earlier.recipe == recipe else {}
+        receipts = {shard.path: _finished(shard, known.get(shard.path), staging, out) for shard in shards}
+        missing = [shard for shard in shards if receipts[shard.path] is None]
+        if known and not missing and not staging.exists() and all((out / f).exists() for f in (CARD, CONTACT_SHEET)):
+            return Dataset(out)
+        try:
+            receipts |= _draw(scenario, missing, staging, workers, scheduler)
+            manifest = Manifest.of(scenario, recipe, {path: one for path, one in receipts.items() if one})
+            _move_into_view(scenario, manifest, earlier, staging, out)
+        except OSError as error:
+            raise ElementsError(
+                f"Writing to {out} failed: {error.strerror or error}. Finished shards are kept; run again to go on."
+            ) from None
+    return Dataset(out)
+
+
+def _recipe(scenario: Scenario, shard_rows: int) -> str:
+    photos = [[fingerprint(path) for path in Sampler(scenario, name, "").photos] for name in scenario.all_domains]
+    ingredients = [FORMAT, RENDERER_VERSION, shard_rows, scenario.resolved(), photos]
+    return hashlib.sha256(json.dumps(ingredients).encode()).hexdigest()[:32]
+
+
+def _manifest_if_any(folder: Path) -> Manifest | None:
+    with suppress(ElementsError, OSError):
+        return read_manifest(folder)
+    return None
+
+
+def _finished(shard: Shard, receipt: Receipt | None, staging: Path, out: Path) -> Receipt | None:
+    """The shard's receipt, if a file that matches it is staged or in place."""
+    with suppress(OSError, ValueError):
+        receipt = Receipt.model_validate_json((staging / shard.path).with_suffix(".json").read_bytes())
+    path = staging / shard.path if (staging / shard.path).exists() else out / shard.path
+    return receipt if receipt and path.is_file() and checksum(path) == receipt.sha256 else None
+
+
+def _draw(
+    scenario: Scenario, shards: list[Shard], staging: Path, workers: int | None, scheduler: str | None
+) -> dict[str, Receipt]:
+    receipts = {}
+    with executor(workers, scheduler) as pool, progress("Drawing", sum(len(one.rows) for one in shards)) as bar:
+        futures = {pool.submit(write_shard, scenario, shard, staging): shard for shard in shards}
+        for future in as_completed(futures):
+            shard = futures[future]
+            receipts[shard.path] = future.result()
+            bar.update(len(shard.rows))
+    if unseen := [shard.path for shard in shards if not (staging / shard.path).is_file()]:
+        raise ElementsError(f"A worker wrote {unseen[0]}, but it is not in {staging}. Workers need a shared folder.")
+    return receipts
+
+
+def _move_into_view(scenario: Scenario, manifest: Manifest, earlier: Manifest | None, staging: Path, out: Path) -> None:
+    # The ledger outlives a kill in the middle of this, and keeps us from deleting any file but our own.
+    ledger = staging.parent / "ledger.json"
+    ours = {*(json.loads(ledger.read_text()) if ledger.exists() else ()), *(earlier.files if earlier else ())}
+    write_text(ledger, json.dumps(sorted(ours | manifest.files.keys())))
+    with atomically(staging / CONTACT_SHEET) as partial:
+        contact_sheet(scenario, most_domains=12).save(partial, "PNG")
+    write_text(staging / CARD, card(manifest))
+    write_text(staging / MANIFEST, manifest.model_dump_json(indent=1) + "\n")
+
+    (out / MANIFEST).unlink(missing_ok=True)
+    staged = [path for path in manifest.files if (staging / path).exists()]
+    for path in (ours - manifest.files.keys()) | (ours & set(staged)):
+        if (out / path).resolve().is_relative_to(out.resolve()):
+            (out / path).unlink(missing_ok=True)
+            with suppress(OSError):
+                (out / path).parent.rmdir()
+    # The card goes first: it names every shard, so `load_dataset` fails until the last has come.
+    for path in (CARD, CONTACT_SHEET, *staged, MANIFEST):
+        (out / path).parent.mkdir(exist_ok=True)
+        (staging / path).replace(out / path)
+    write_text(ledger, json.dumps(sorted(manifest.files)))
+    shutil.rmtree(staging, ignore_errors=True)

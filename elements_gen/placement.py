@@ -1,0 +1,78 @@
+"""Where objects go: at random, apart from each other, and inside their region."""
+
+import math
+
+import numpy as np
+from numba import njit
+
+GAP = 1
+"""Pixels between boxes, so that two squares of one colour never merge into one shape."""
+
+# Cosine and sine of each whole degree, times 2^14. No entry is near a rounding tie, so every libm gives this table.
+TURNS = np.array([[round(f(math.radians(d)) * 2**14) for f in (math.cos, math.sin)] for d in range(360)])
+
+
+def box_side(body: np.ndarray, rotation: np.ndarray) -> np.ndarray:
+    """The side of the box around a turned square of side `body`, with the same centre."""
+    overhang = body * (np.abs(TURNS).sum(axis=1)[rotation % 360] - 2**14)
+    return body + 2 * ((overhang + 2**15 - 1) >> 15)
+
+
+def capacity(region: tuple[int, int, int, int], box: int) -> int:
+    """How many boxes fit. For equal upright squares no packing beats the grid."""
+    left, top, right, bottom = region
+    return ((right - left + GAP) // (box + GAP)) * ((bottom - top + GAP) // (box + GAP))
+
+
+@njit(cache=True, nogil=True)
+def _draw(states: np.ndarray, slot: int, choices: int) -> int:
+    """The next number below `choices` from an object's own 64-bit congruential generator."""
+    states[slot] = states[slot] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return int(np.int64(states[slot] >> np.uint64(32)) * choices >> 32)
+
+
+@njit(cache=True, nogil=True)
+def _scatter(boxes: np.ndarray, states: np.ndarray, width: int, height: int, corners: np.ndarray) -> bool:
+    for slot in range(len(boxes)):
+        box = boxes[slot]
+        for _ in range(64):
+            x, y = _draw(states, slot, width - box + 1), _draw(states, slot, height - box + 1)
+            for other in range(slot):
+                dx, dy = x - corners[other, 0], y - corners[other, 1]
+                if -box - GAP < dx < boxes[other] + GAP and -box - GAP < dy < boxes[other] + GAP:
+                    break
+            else:
+                corners[slot, 0], corners[slot, 1] = x, y
+                break
+        else:
+            return False
+    return True
+
+
+@njit(cache=True, nogil=True)
+def _deal_into_grid(boxes: np.ndarray, states: np.ndarray, width: int, height: int, corners: np.ndarray) -> None:
+    columns, rows = (width + GAP) // (boxes.max() + GAP), (height + GAP) // (boxes.max() + GAP)
+    across, down = (width + GAP) // columns, (height + GAP) // rows
+    cells = np.arange(columns * rows)
+    for slot in range(len(boxes)):
+        pick = slot + _draw(states, slot, len(cells) - slot)
+        cell, cells[pick] = cells[pick], cells[slot]
+        corners[slot, 0] = cell % columns * across + _draw(states, slot, across - GAP - boxes[slot] + 1)
+        corners[slot, 1] = cell // columns * down + _draw(states, slot, down - GAP - boxes[slot] + 1)
+
+
+@njit(cache=True, nogil=True)
+def place(boxes: np.ndarray, counts: np.ndarray, seeds: np.ndarray, width: int, height: int) -> np.ndarray:
+    """Corners (n, slots, 2) for the first `counts` (n,) of `boxes` (n, slots), which must be within `capacity`.
+
+    A scene too crowded for rejection sampling is dealt into a jittered grid, so no row can fail.
+    """
+    corners = np.zeros((boxes.shape[0], boxes.shape[1], 2), dtype=np.int64)
+    for row in range(len(boxes)):
+        own, states = boxes[row, : counts[row]], seeds[row].astype(np.uint64)
+        for _ in range(8):
+            if _scatter(own, states, width, height, corners[row]):
+                break
+        else:
+            _deal_into_grid(own, states, width, height, corners[row])
+    return corners
