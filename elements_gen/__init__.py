@@ -1,6 +1,8 @@
 """Images whose concepts are known exactly: scenarios, scenes, pixels, label errors, dataset folders and the Hub."""
 
 from .added_labels import write_added_labels
+from .colors import is_dark
+from .counterfactuals import every_change
 from .documents import Document, first_problem, read_document
 from .domains import Domain, Name
 from .errors import ElementsError, SettingError, suggestion
@@ -10,6 +12,7 @@ from .generation import generate
 from .hub import DataSource, hub_call, open_dataset, publish
 from .json_schema import json_schema
 from .loading import ScenarioSource, builtin_scenarios, load_scenario
+from .nuisances import NUISANCES
 from .photos import as_seen, list_images, open_image
 from .preview import contact_sheet, sample_rows
 from .rendering import RENDERER_VERSION, Painting, render
@@ -17,11 +20,13 @@ from .scenario import Scenario
 from .scenes import Scenes
 from .schema import Strict, Word
 from .stream import SceneDataset
+from .streams import Stream
 from .vocabulary import GROUPS, Vocabulary
 from .workers import executor, progress
 
 __all__ = [
     "GROUPS",
+    "NUISANCES",
     "RENDERER_VERSION",
     "DataSource",
     "Dataset",
@@ -35,6 +40,7 @@ __all__ = [
     "SceneDataset",
     "Scenes",
     "SettingError",
+    "Stream",
     "Strict",
     "Vocabulary",
     "Word",
@@ -44,10 +50,12 @@ __all__ = [
     "checksum",
     "claimed",
     "contact_sheet",
+    "every_change",
     "executor",
     "first_problem",
     "generate",
     "hub_call",
+    "is_dark",
     "json_schema",
     "list_images",
     "load_scenario",

@@ -42,9 +42,16 @@ class AddedLabels:
 
     def concepts(self, ids: list[str]) -> np.ndarray:
         """(n, K), with -1 in the rows that were not labelled."""
+        return self._joined("concepts", ids, -1)
+
+    def scores(self, ids: list[str]) -> np.ndarray:
+        """(n, K), with NaN in the rows that were not labelled."""
+        return self._joined("scores", ids, np.nan)
+
+    def _joined(self, column: str, ids: list[str], gap: float) -> np.ndarray:
         table = self.table()
         place = {identifier: row for row, identifier in enumerate(table["id"].to_pylist())}
-        padded = np.pad(matrix(table["concepts"]), ((0, 1), (0, 0)), constant_values=-1)
+        padded = np.pad(matrix(table[column]), ((0, 1), (0, 0)), constant_values=gap)
         return padded[[place.get(identifier, -1) for identifier in ids]]
 
 

@@ -34,3 +34,11 @@ def counterfactuals(scenes: Scenes, allowed: np.ndarray, stream: Stream) -> tupl
     pick = stream.bits("counterfactual", scenes.rows)[:, 0] * possible.sum(axis=0) >> 32
     chosen = (possible.cumsum(axis=0) > pick).argmax(axis=0)
     return scenes.with_types(types[chosen, np.arange(len(scenes))]), pairs[chosen]
+
+
+def every_change(scenes: Scenes) -> tuple[Scenes, np.ndarray, np.ndarray]:
+    """Each scene with each of its concepts changed in every way; the scene (m,) and the old concept (m,) of each."""
+    pairs, outcomes = _changes(scenes.vocabulary)
+    source, change = np.nonzero(scenes.concepts[:, pairs[:-1, 0]])
+    chosen = scenes[source]
+    return chosen.with_types(outcomes[change[:, None], chosen.objects["type"]]), source, pairs[change, 0]

@@ -1,0 +1,1 @@
+"""Solvers, as batched functions of tensors on any device."""

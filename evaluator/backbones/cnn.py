@@ -1,0 +1,78 @@
+"""`cnn`: a small network that trains on the dataset's own task, so that nothing need be downloaded."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from elements_gen import Dataset, ElementsError, progress
+
+from ..cache import cache_path, cached
+from .libraries import Published, file_checksum
+from .spec import BackboneSpec
+from .weights import load_weights
+
+VERSION = 1
+WIDTHS = (16, 32, 64, 96, 128)
+MOST_ROWS, MOST_STEPS, MOST_EPOCHS, BATCH = 7200, 1100, 40, 32
+MOST_SIDE = 128
+
+
+def _architecture() -> nn.Sequential:
+    blocks = [
+        nn.Sequential(
+            nn.Conv2d(before, after, 3, 1 if after == WIDTHS[-1] else 2, 1, bias=False),
+            nn.BatchNorm2d(after),
+            nn.ReLU(),
+        )
+        for before, after in zip((3, *WIDTHS), WIDTHS, strict=False)
+    ]
+    return nn.Sequential(*blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten())
+
+
+def _train(data: Dataset, device: torch.device) -> dict[str, Tensor]:
+    """Predict the true concepts of the task's train split."""
+    rows = np.arange(min(MOST_ROWS, data.split("task", "train").rows))
+    side, parts = min(data.image_size, MOST_SIDE), []
+    for batch in data.images("task", "train", rows):
+        part = torch.from_numpy(batch).permute(0, 3, 1, 2)
+        parts.append(nn.functional.interpolate(part, side, mode="bicubic", antialias=True))
+    images = torch.cat(parts).to(device)
+    labels = torch.from_numpy(data.concepts("task", "train")[rows]).float().to(device)
+    steps = min(MOST_STEPS, -(-MOST_EPOCHS * len(rows) // BATCH) + 20)
+    with torch.random.fork_rng(devices=[]), torch.enable_grad(), progress("Training cnn", steps, "step") as bar:
+        torch.default_generator.manual_seed(0)
+        body = _architecture()
+        model = nn.Sequential(body, nn.Linear(WIDTHS[-1], labels.shape[1])).to(
+            device, memory_format=torch.channels_last
+        )  # type: ignore[call-overload]
+        optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.05)
+        schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-2, total_steps=steps, pct_start=0.2)
+        for chosen in torch.randint(len(rows), (steps, BATCH)).to(device):
+            inputs = (images[chosen] / 127.5 - 1).contiguous(memory_format=torch.channels_last)
+            loss = nn.functional.binary_cross_entropy_with_logits(model(inputs), labels[chosen])
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            schedule.step()
+            bar.update()
+    return body.state_dict()
+
+
+def trained_cnn(spec: BackboneSpec, data: Dataset | None, device: torch.device) -> tuple[BackboneSpec, Published]:
+    """The spec with its weights file filled in, training it first if the cache has none."""
+    path, size = spec.weights, min(data.image_size, MOST_SIDE) if data else MOST_SIDE
+    if path is None:
+        if data is None:
+            raise ElementsError("The cnn backbone trains on an Elements dataset. Choose a pretrained backbone here.")
+        truth = data.concepts("task", "train").tobytes().hex()
+        inputs = [VERSION, data.split("task", "train").pixel_digest, truth]
+        cached("cnn", inputs, lambda: _train(data, device))
+        path = cache_path("cnn", inputs)
+
+    def build(_side: int) -> nn.Module:
+        load_weights(module := _architecture(), path, "cnn")
+        return module
+
+    steps = spec.preprocessing.model_copy(update={"size": spec.preprocessing.size or size})
+    published = Published(build, "cnn", file_checksum(path), None, (0.5,) * 3, (0.5,) * 3, size)
+    return spec.model_copy(update={"weights": path, "preprocessing": steps}), published

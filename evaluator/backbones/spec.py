@@ -1,0 +1,79 @@
+"""How a backbone is named, in a submission or on the command line."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_serializer, model_validator
+
+from elements_gen import SettingError, Strict
+
+DEFAULT_BACKBONE = "timm/resnet18.a1_in1k"
+SOURCES = ("timm", "torchvision", "transformers")
+OFFLINE = ("cnn", "synthetic")
+
+Side = Annotated[int, Field(ge=16, le=2048)]
+Positive = Annotated[float, Field(gt=0)]
+
+
+class Preprocessing(Strict):
+    """What is left out takes the model's own normalisation, at the dataset's size where the model allows it."""
+
+    size: Side | None = None
+    crop: Side | None = None
+    """Keep this much of the centre, after resizing. Cropping cuts objects, so it is never a default."""
+    interpolation: Literal["bicubic", "bilinear"] = "bicubic"
+    mean: tuple[float, float, float] | None = None
+    std: tuple[Positive, Positive, Positive] | None = None
+
+    @model_validator(mode="after")
+    def _crop_fits(self) -> "Preprocessing":
+        if self.crop and self.crop > (self.size or 0):
+            raise SettingError("needs a `size` that is at least as large.", "crop")
+        return self
+
+
+class BackboneSpec(Strict):
+    source: Literal["timm", "torchvision", "transformers", "builtin"]
+    name: str = Field(min_length=1, max_length=500)
+    revision: str | None = Field(None, pattern=r"^\w[\w.-]*$")
+    layer: str | None = None
+    """A submodule whose output, averaged over places or tokens, replaces the pooled output."""
+    weights: Path | None = None
+    """A file that holds the architecture's state dict, in place of the published one."""
+    sha256: str | None = None
+    """Of the weights file. Other weights are refused."""
+    preprocessing: Preprocessing = Preprocessing()
+
+    @classmethod
+    def from_shorthand(cls, value: Any) -> Any:
+        if isinstance(value, Mapping) and "source" not in value and isinstance(value.get("name"), str):
+            return dict(value) | cls.from_shorthand(value["name"])
+        if not isinstance(value, str):
+            return value
+        name, _, revision = value.strip().removeprefix("hf-hub:").partition("@")
+        if named := re.fullmatch(rf"({'|'.join(SOURCES)})[:/](.+)", name):
+            source, name = named.groups()
+        else:
+            source = "builtin" if name in OFFLINE else "transformers" if "/" in name else "timm"
+        return {"source": source, "name": name} | ({"revision": revision} if revision else {})
+
+    @field_serializer("weights", when_used="json")
+    def _file_name_only(self, weights: Path | None) -> str | None:
+        """Reports are shared, and the checksum says which file it was."""
+        return weights.name if weights else None
+
+    @property
+    def _public_name(self) -> str:
+        return Path(self.name).name if Path(self.name).is_absolute() else self.name
+
+    @property
+    def label(self) -> str:
+        name = f"{self.source}/{self.name}" if self.source in ("timm", "torchvision") else self._public_name
+        own = f" with weights {(self.sha256 or '')[:8]}" if self.weights and self.source != "builtin" else ""
+        return name + own + (f" at {self.layer}" if self.layer else "")
+
+    def record(self) -> dict[str, Any]:
+        """As plain data, with no path of the user's machine."""
+        return self.model_dump(mode="json", exclude_none=True) | {"name": self._public_name}

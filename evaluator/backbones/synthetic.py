@@ -1,0 +1,48 @@
+"""`synthetic`: activations that are linear in the scene, so that the true concept directions are known."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from elements_gen import Dataset, Scenes, Stream, Vocabulary
+
+from .spec import BackboneSpec
+
+SPARE = 22
+NOISE = 0.1
+
+
+class Synthetic:
+    """a = Σ c_k · directions[k] + the look + noise, the last two in directions at right angles to all concepts.
+
+    So `directions @ a` is the true concepts, to rounding, in every domain. It reads scenes and never pixels.
+    """
+
+    key: dict[str, Any] | None = None
+
+    def __init__(self, vocabulary: Vocabulary, device: torch.device) -> None:
+        self.spec: BackboneSpec | None = BackboneSpec.model_validate("synthetic")
+        count = len(vocabulary.concepts)
+        width = count + SPARE
+        # The orthonormal cosine basis: dense, and the same on every machine.
+        places = np.arange(width) + 0.5
+        self._basis = (
+            torch.tensor(np.sqrt(2 / width) * np.cos(np.pi / width * np.outer(places, places))).float().to(device)
+        )
+        self.directions = self._basis[:count]
+        """(K, d), orthonormal."""
+
+    def activations(self, data: Dataset, domain: str, split: str) -> Tensor:
+        return self.on_scenes(data.scenes(domain, split))
+
+    def on_scenes(self, scenes: Scenes) -> Tensor:
+        objects, ground, present = scenes.objects, scenes.ground, scenes.present
+        means = [(objects[name] * present).sum(axis=1) / present.sum(axis=1) for name in ("x", "y", "body")]
+        look = [*(mean / scenes.image_size for mean in means), *(ground["color"].T / 255), ground["noise"] / 100]
+        noise = Stream(0, "synthetic", "").bits("noise", ground["seed"], SPARE) / 2**32 - 0.5
+        spare = NOISE * 12**0.5 * noise + np.pad(np.stack(look, axis=1), ((0, 0), (0, SPARE - len(look))))
+        return (
+            torch.tensor(np.hstack([scenes.concepts, spare]), dtype=torch.float32).to(self._basis.device) @ self._basis
+        )

@@ -1,0 +1,58 @@
+"""The main job: draw a scenario, fit the baselines, and score them."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from elements_gen import ElementsError, ScenarioSource, claimed, generate, load_scenario, progress, write_text
+
+from .backbones.loading import BackboneName, as_spec
+from .backbones.spec import DEFAULT_BACKBONE
+from .bench import Bench
+from .devices import choose_device
+from .methods.runner import fit, oracle
+from .pages.benchmark import benchmark_page
+from .report import Report
+from .scoring import score
+from .submissions.submission import Submission, read_submission
+
+
+def baseline_rows(bench: Bench) -> list[Callable[[], Submission]]:
+    data = bench.data
+    rows: list[Callable[[], Submission]] = [partial(oracle, bench), partial(fit, "random", bench)]
+    rows += [partial(fit, "pcbm", bench, trained_on=domain) for domain in data.domains if data.has(domain, "train")]
+    return rows + [partial(fit, "pcbm", bench, labels=labels) for labels in data.manifest.error_rates]
+
+
+def benchmark(
+    scenario: ScenarioSource,
+    out: str | Path,
+    *,
+    backbone: BackboneName = DEFAULT_BACKBONE,
+    on: str = "task",
+    seed: int | None = None,
+    device: str | torch.device = "auto",
+    precision: str = "fp32",
+) -> list[Report]:
+    """Write `data`, `submissions/<row>`, `results.json` and `report.html` under `out`."""
+    scenario, out, on = load_scenario(scenario, seed=seed), Path(out), on.lower()
+    spec, device = as_spec(backbone), choose_device(device)
+    for domain, split in (("task", "train"), (on, "test")):
+        if split not in scenario.domain(domain).splits:
+            raise ElementsError(f"The benchmark needs a {split} split in {domain}. Add one to its `splits`.")
+    with claimed(out, "benchmark"):
+        for name in ("results.json", "report.html"):  # they would pass for this run's if it were cut off
+            (out / name).unlink(missing_ok=True)
+        bench = Bench(generate(scenario, out / "data"), spec, device=device, precision=precision)
+        rows, reports = baseline_rows(bench), []
+        with progress("Scoring", len(rows), "model") as bar:
+            for make in rows:
+                submission = make()
+                folder = submission.save(out / "submissions" / submission.about.name)
+                reports.append(score(read_submission(folder), bench, on))
+                bar.update()
+        write_text(out / "report.html", benchmark_page(reports, bench.data))
+        write_text(out / "results.json", "[\n" + ",\n".join(report.to_json() for report in reports) + "\n]\n")
+    return reports

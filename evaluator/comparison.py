@@ -1,0 +1,51 @@
+"""Paired differences between models that were scored on the same images."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from elements_gen import ElementsError
+
+from .metrics.intervals import Difference, difference
+from .report import METRICS, Report
+
+Runs = Report | Sequence[Report]
+"""One report, or one for each seed of a method."""
+
+
+def listed(runs: Runs) -> list[Report]:
+    reports = [runs] if isinstance(runs, Report) else list(runs)
+    if not reports or len({report.provenance.get("test_digest") for report in reports}) > 1:
+        raise ElementsError("The seeds of one method must be at least one report, all on the same test images.")
+    return reports
+
+
+def same_images(first: Runs, second: Runs) -> bool:
+    return listed(first)[0].provenance.get("test_digest") == listed(second)[0].provenance.get("test_digest")
+
+
+def metric_difference(first: Runs, second: Runs, key: str) -> Difference:
+    """Paired over images where the two share them."""
+    one, other = (np.stack([report.images(key) for report in listed(runs)]) for runs in (first, second))
+    return difference(one, other, paired=same_images(first, second))
+
+
+def compare(first: Runs, second: Runs) -> dict[str, dict[str, float]]:
+    """For each metric that both have: `first`, `second`, their difference as `value`, and its `low` and `high`.
+
+    Only accuracies, which have a figure for each image, get an interval.
+    """
+    if not same_images(first, second):
+        raise ElementsError("These reports are on different test images. Score both on one dataset and domain.")
+    sides = listed(first), listed(second)
+    found = {}
+    for key in METRICS:
+        values = [[getattr(report.metrics.get(key), "value", None) for report in side] for side in sides]
+        if None in values[0] + values[1]:
+            continue
+        one, other = (float(np.mean(side)) for side in values)
+        found[key] = {"first": one, "second": other, "value": one - other}
+        if all(key in report.per_image for side in sides for report in side):
+            _, low, high = metric_difference(first, second, key).interval()
+            found[key] |= {"low": low, "high": high}
+    return found

@@ -1,0 +1,1 @@
+"""Methods: functions from training activations and labels to a projection."""

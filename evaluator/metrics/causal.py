@@ -1,0 +1,30 @@
+"""What scores do when one thing in a scene changes."""
+
+import torch
+from torch import Tensor
+
+from .rule import same_group
+
+
+def units(scores: Tensor, truth: Tensor) -> Tensor:
+    """The move (K,) that would take each score from absent to present if its concept explained all its variance.
+
+    It is infinite where the score or the concept does not vary, so that moves there count as 0.
+    """
+    unit = scores.std(dim=0) / truth.to(scores).std(dim=0)
+    return torch.where(unit > 0, unit, torch.inf)
+
+
+def response_matrix(drops: Tensor, removed: Tensor) -> Tensor:
+    """(K, K) from how far each score (m, K) dropped when concept `removed` (m,) gave way to another of its group.
+
+    The diagonal is the mean drop, with its sign. Elsewhere moves either way are faults, so they count in size.
+    A concept that was never removed has a row of NaN.
+    """
+    own = (removed[:, None] == torch.arange(drops.shape[1], device=drops.device)).to(drops)
+    return own.T @ torch.where(own > 0, drops, drops.abs()) / own.sum(dim=0)[:, None]
+
+
+def cross_talk(matrix: Tensor, groups: list[list[int]], has: Tensor) -> Tensor:
+    """The mean move of the scores of other groups."""
+    return matrix.masked_fill(same_group(groups, matrix.device) | ~has, torch.nan).nanmean()

@@ -1,0 +1,43 @@
+"""How far auxiliary activations lie from the task's. Neither estimate reads a task label."""
+
+import torch
+from torch import Tensor
+
+from ..fitting.linear import Linear
+from ..fitting.probes import fit_probes
+
+MEMBERS = 8
+
+
+def discriminator(aux: Tensor, task: Tensor, held_aux: Tensor, held_task: Tensor) -> Tensor:
+    """2(1 − 2ε), at least 0, for the balanced error ε of a linear discriminator on the held-out rows."""
+    is_task = torch.cat([aux.new_zeros(len(aux), 1), aux.new_ones(len(task), 1)])
+    probe = fit_probes(torch.cat([aux, task]), is_task, is_task / len(task) + (1 - is_task) / len(aux))
+    error = ((probe(held_aux) > 0).float().mean() + (probe(held_task) <= 0).float().mean()) / 2
+    return (2 * (1 - 2 * error)).clamp(min=0)
+
+
+def fit_committee(aux: Tensor, labels: Tensor, seed: int = 0, members: int = MEMBERS) -> Linear:
+    """`members` probes for each concept (concept by concept), each on a bootstrap and half of the dimensions."""
+    (rows, width), count = aux.shape, labels.shape[1] * members
+    generator = torch.Generator().manual_seed(seed)  # drawn on the CPU, so that every device gets the same committee
+    draws = torch.randint(rows, (rows, count), generator=generator)
+    times = torch.zeros(rows, count).scatter_add_(0, draws, torch.ones(rows, count))
+    halves = torch.rand(count, width, generator=generator).argsort(dim=1) < (width + 1) // 2
+    return fit_probes(aux, labels.repeat_interleave(members, dim=1), times.to(aux), halves.to(aux))
+
+
+def votes(committee: Linear, activations: Tensor, concepts: int) -> Tensor:
+    """(K, members, n) of ±1."""
+    return torch.where(committee(activations) > 0, 1.0, -1.0).T.reshape(concepts, -1, len(activations))
+
+
+def disagreement(cast: Tensor, weights: Tensor | None = None) -> Tensor:
+    """(K, members, members): how often each pair disagrees, over rows weighted by `weights` (n, K)."""
+    shares = torch.ones_like(cast[:, :1]) if weights is None else weights.T[:, None].to(cast)
+    return (1 - (cast * shares) @ cast.mT / shares.sum(dim=2, keepdim=True)) / 2
+
+
+def committee_gaps(on_aux: Tensor, aux_weights: Tensor, on_task: Tensor, task_weights: Tensor | None = None) -> Tensor:
+    """Each concept's HΔH divergence (K,): twice the largest gap, over pairs, between task and auxiliary disagreement."""
+    return 2 * (disagreement(on_task, task_weights) - disagreement(on_aux, aux_weights)).abs().amax(dim=(1, 2))

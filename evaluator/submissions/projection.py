@@ -1,0 +1,94 @@
+"""A projection: layers from a backbone's activations to concept scores, and perhaps a head on those."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from elements_gen import ElementsError, atomically
+
+from ..fitting.linear import Linear
+
+MAX_BYTES = 512 << 20
+
+
+@dataclass(frozen=True)
+class Projection:
+    output: Linear
+    concepts: list[str] | None = None
+    """The names of the outputs. A method may leave them out if they are the dataset's, in its order."""
+    scale: str = "logit"
+    hidden: tuple[Linear, ...] = ()
+    between_layers: str = "relu"
+    head: Linear | None = None
+    classes: list[str] | None = None
+    """The names of the head's outputs."""
+    source: str = "The projection"
+
+    def __call__(self, activations: Tensor) -> Tensor:
+        first = (*self.hidden, self.output)[0].weight
+        if first.shape[1] != activations.shape[1]:
+            raise ElementsError(
+                f"{self.source} has weights of shape {tuple(first.shape)}, but the backbone gives "
+                f"{activations.shape[1]} activations. It must be ({len(first)}, {activations.shape[1]}); "
+                "check the backbone and its layer."
+            )
+        for layer in self.hidden:
+            activations = layer(activations).relu() if self.between_layers == "relu" else layer(activations).softmax(1)
+        return self.output(activations)
+
+    def _layers(self) -> dict[str, Linear]:
+        hidden = {f"hidden.{number}.": layer for number, layer in enumerate(self.hidden)}
+        return hidden | {"": self.output} | ({"head.": self.head} if self.head else {})
+
+    def checked(self) -> "Projection":
+        before = None
+        sizes = {"": len(self.concepts or ()), "head.": len(self.classes or ())}
+        for prefix, (weight, bias) in self._layers().items():
+            fits = weight.ndim == 2 and before in (None, weight.shape[1]) and sizes.get(prefix) in (None, len(weight))
+            if not fits or bias.shape != weight.shape[:1]:
+                rows = sizes.get(prefix, "outputs")
+                raise ElementsError(
+                    f"{self.source}: {prefix}weight has shape {tuple(weight.shape)} and {prefix}bias "
+                    f"{tuple(bias.shape)}. They must be ({rows}, {before or 'd'}) and ({rows},): a row for each "
+                    f"name in `{'classes' if prefix == 'head.' else 'concepts'}`."
+                )
+            if not (weight.isfinite().all() and bias.isfinite().all()):
+                raise ElementsError(
+                    f"{self.source}: {prefix}weight or {prefix}bias holds NaN or infinity. Fit it again."
+                )
+            before = len(weight)
+        return self
+
+    def write(self, path: Path) -> None:
+        tensors = {
+            prefix + name: values.detach().to("cpu", torch.float32, copy=True).contiguous()
+            for prefix, layer in self._layers().items()
+            for name, values in layer._asdict().items()
+        }
+        with atomically(path) as partial:
+            save_file(tensors, partial)
+
+
+def read_projection(path: Path, concepts: list[str], scale: str, between: str, classes: list[str] | None) -> Projection:
+    if path.is_file() and path.stat().st_size > MAX_BYTES:
+        raise ElementsError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MB for a projection.")
+    try:
+        tensors = {name: values.float() for name, values in load_file(path).items()}
+    except (OSError, SafetensorError) as error:
+        raise ElementsError(f"{path} is missing, damaged, or not a safetensors file ({error}).") from None
+
+    def take(prefix: str) -> Linear:
+        if missing := [prefix + name for name in Linear._fields if prefix + name not in tensors]:
+            raise ElementsError(f"{path} has no tensor `{missing[0]}`. It needs `weight` (K, d) and `bias` (K).")
+        return Linear(tensors.pop(prefix + "weight"), tensors.pop(prefix + "bias"))
+
+    output, head, hidden = take(""), take("head.") if "head.weight" in tensors else None, []
+    while f"hidden.{len(hidden)}.weight" in tensors:
+        hidden.append(take(f"hidden.{len(hidden)}."))
+    if tensors:
+        raise ElementsError(f"{path} holds a tensor `{min(tensors)}` that would play no part in the scores. Remove it.")
+    return Projection(output, concepts, scale, tuple(hidden), between, head, classes, str(path)).checked()

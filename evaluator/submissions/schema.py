@@ -1,0 +1,77 @@
+"""`submission.yaml`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+
+from elements_gen import ElementsError, SettingError, Strict, Word
+
+from ..backbones.spec import BackboneSpec
+
+FORMAT = 1
+FILE = "submission.yaml"
+MAX_COLUMNS = 10_000
+
+Text = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
+Scale = Annotated[
+    Literal["logit", "probability", "unscaled"], BeforeValidator(lambda value: str(value).strip().lower())
+]
+
+
+def plain_name(name: object) -> str:
+    """Columns and concepts match whatever their case and outer spaces."""
+    return str(name).strip().casefold()
+
+
+class Description(Strict):
+    """What a submission says of itself, whichever form its scores take."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    format: int = Field(FORMAT, ge=1)
+    name: Text
+    method: Text | None = None
+    seed: int | None = None
+    backbone: BackboneSpec | None = None
+    trained_on: Word | None = None
+    labels: Word | None = None
+    scale: Scale
+    aliases: dict[Text, Text] = Field(default_factory=dict)
+
+    @classmethod
+    def from_shorthand(cls, value: Any) -> Any:
+        if isinstance(value, dict) and isinstance(value.get("format"), int) and value["format"] > FORMAT:
+            raise SettingError("is newer than this release can read. Upgrade.", "format")
+        if isinstance(value, dict) and value.get("scale") is None:
+            raise SettingError(
+                "is required: logit, probability or unscaled. A guess could misread the scores.", "scale"
+            )
+        return value
+
+
+class SubmissionFile(Description):
+    labels_file: Path | None = None
+    scores: Path | None = None
+    projection: Path | None = None
+    concepts: Annotated[list[Text], Field(min_length=1, max_length=MAX_COLUMNS)] | None = None
+    between_layers: Literal["relu", "softmax"] = "relu"
+    classes: list[Text] | None = None
+
+    @model_validator(mode="after")
+    def _one_form(self) -> "SubmissionFile":
+        if bool(self.scores) == bool(self.projection):
+            raise SettingError("A submission needs one of `scores` and `projection`, and only one.")
+        for key in ("backbone", "concepts") if self.projection else ():
+            if not getattr(self, key):
+                raise SettingError("is required with a projection. Add it.", key)
+        if self.labels and self.labels_file:
+            raise SettingError("cannot stand beside `labels`. Keep one.", "labels_file")
+        return self
+
+
+def inside(folder: Path, relative: Path | str) -> Path:
+    """The path within `folder`. One that leaves it, through a link or otherwise, is refused."""
+    if Path(relative).is_absolute() or not (folder / relative).resolve().is_relative_to(folder.resolve()):
+        raise ElementsError(f"{folder}: the path {relative} leaves the submission folder. Copy the file into it.")
+    return folder / relative
