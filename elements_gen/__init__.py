@@ -11,6 +11,7 @@ from .folder import Dataset
 from .generation import generate
 from .hub import DataSource, hub_call, open_dataset, publish
 from .json_schema import json_schema
+from .label_errors import LabelSet
 from .loading import ScenarioSource, builtin_scenarios, load_scenario
 from .nuisances import NUISANCES
 from .photos import as_seen, list_images, open_image
@@ -33,6 +34,7 @@ __all__ = [
     "Document",
     "Domain",
     "ElementsError",
+    "LabelSet",
     "Name",
     "Painting",
     "Scenario",

@@ -44,11 +44,9 @@ def claimed(folder: Path, kind: str, *, ours: bool = False) -> Iterator[Path]:
     """
     work = folder / WORK
     try:
-        if folder.exists() and not ours and not (work / kind).exists():
-            if not folder.is_dir() or any(path.name not in (WORK, ".DS_Store") for path in folder.iterdir()):
-                raise ElementsError(
-                    f"{folder} holds files that are not a {kind} of ours. Choose a new or empty folder."
-                )
+        used = folder.exists() and any(path.name not in (WORK, ".DS_Store") for path in folder.iterdir())
+        if used and not ours and not (work / kind).exists():
+            raise ElementsError(f"{folder} holds files that are not a {kind} of ours. Choose a new or empty folder.")
         work.mkdir(parents=True, exist_ok=True)
         lock = FileLock(work / "lock")
         lock.acquire(timeout=0)

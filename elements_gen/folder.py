@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterator
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -49,7 +48,7 @@ class Dataset:
     def domains(self) -> list[str]:
         return list(self.manifest.splits)
 
-    @cached_property
+    @property
     def added_labels(self) -> dict[str, AddedLabels]:
         """The label sets under `labels/` that were made for these images."""
         return added_label_sets(self.path, self.manifest)

@@ -100,10 +100,10 @@ def publish(data: DataSource, repo_id: str, *, public: bool = False, tag: str | 
     if tag in tags and (not earlier or earlier.get("digest") != dataset.digest or tags[tag] != info.sha):
         raise ElementsError(f"{repo_id} has a tag {tag} already, and a published tag never moves. Choose another.")
 
-    def commit(**where: str) -> Any:
+    def commit(**where: Any) -> Any:
         # Operations are used up by a try. Files that did arrive are not sent again.
         adds = [CommitOperationAdd(path, dataset.path / path) for path in files]
-        operations = [*adds, CommitOperationAdd(CARD, text.encode()), *map(CommitOperationDelete, stale)]
+        operations: list[Any] = [*adds, CommitOperationAdd(CARD, text.encode()), *map(CommitOperationDelete, stale)]
         return api.create_commit(operations=operations, commit_message=f"Dataset {dataset.digest[:12]}", **where)
 
     revision = hub(commit).oid

@@ -26,7 +26,7 @@ def json_schema() -> dict[str, Any]:
     for key in ("hold_out", "only"):
         listed = models["Domain"]["properties"][key]
         models["Domain"]["properties"][key] = {"anyOf": [listed, listed["items"]]}
-    short_forms = {
+    short_forms: dict[str, list[Any]] = {
         "Background": _TEXTS,
         "Pattern": _TEXTS,
         "Condition": _TEXTS,

@@ -27,8 +27,7 @@ STAMP = np.dtype(
 )
 
 
-@intrinsic
-def _copy(_context: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> Any:
+def _memcpy(_context: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> Any:
     """`target[to : to + count] = source[start : start + count]` for bytes, as one memcpy with no temporary."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -39,6 +38,9 @@ def _copy(_context: Any, target: Any, to: Any, source: Any, start: Any, count: A
         cgutils.raw_memcpy(builder, into, out_of, values[4], 1)
 
     return types.void(target, types.int64, source, types.int64, types.int64), build
+
+
+_copy: Any = intrinsic(_memcpy)
 
 
 @njit(cache=True, nogil=True, inline="always")

@@ -75,7 +75,7 @@ class Painting:
         if ground["clutter"].any():
             palettes.append(clutter_tones(ground["color"], ground["strength"]))
         palettes.append(np.stack([inks, gaps], axis=2).reshape(len(scenes), -1, 3))
-        self.palettes = np.ascontiguousarray(np.concatenate(palettes, axis=1), dtype=np.uint8)
+        self.palettes: np.ndarray = np.ascontiguousarray(np.concatenate(palettes, axis=1), dtype=np.uint8)
         """(n, colours, 3): what `indices` refers to."""
 
     @cached_property

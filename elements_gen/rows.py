@@ -70,7 +70,10 @@ class SplitRows:
     def labels(self, scenes: Scenes) -> tuple[dict[str, np.ndarray], Scenes | None]:
         """The columns that are neither id, image nor scene; and the counterfactual scenes, if asked for."""
         scenario, names = self.scenario, np.array([*scenes.vocabulary.concepts, ""])
-        columns = {"label": scenes.label.astype(np.int64), "concepts": scenes.concepts.astype(np.int8)}
+        columns: dict[str, np.ndarray] = {
+            "label": scenes.label.astype(np.int64),
+            "concepts": scenes.concepts.astype(np.int8),
+        }
         for name, label_set in scenario.labels.items() if self.domain == "task" else ():
             corrupt = label_set.corrupter(scenes, Stream(scenario.seed, f"labels {name}", self.split))
             columns[f"concepts_{name}"] = corrupt(scenario.error_factors[name]).astype(np.int8)

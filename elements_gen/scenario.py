@@ -114,7 +114,7 @@ class Scenario(Strict):
         for name in self.palette:
             if name in COLORS or name in SHAPES or name in TEXTURES or name in _RESERVED:
                 raise SettingError("has a meaning already. Choose another name.", "palette", name)
-        for group, known in zip(GROUPS, (SHAPES, COLORS | self.palette, TEXTURES), strict=True):
+        for group, known in zip(GROUPS, ([*SHAPES], [*COLORS, *self.palette], [*TEXTURES]), strict=True):
             names = getattr(self.concepts, group)
             for name in names:
                 if name not in known:

@@ -14,7 +14,7 @@ from elements_gen import Dataset, DataSource, open_dataset
 from . import diagnostics
 from .backbones.loading import BackboneName, load_backbone
 from .backbones.network import Backbone
-from .backbones.spec import DEFAULT_BACKBONE
+from .backbones.spec import DEFAULT_BACKBONE, BackboneSpec
 from .cache import cache_key, cached
 from .devices import choose_device
 from .fitting.linear import Linear
@@ -43,6 +43,13 @@ class Rows:
     """(n, K): the cells that are fitted and scored. In a probe domain, each row has one."""
 
 
+def _identity(spec: BackboneSpec | None) -> str:
+    """Equal for specs that must give equal activations. Once the checksum is known, the file's place is no matter."""
+    if spec is None:
+        return "no backbone"
+    return repr(spec.record() | {"weights": bool(spec.weights)} if spec.sha256 else spec)
+
+
 class Bench:
     """Hold one to score many submissions on the same data and backbone without loading either again."""
 
@@ -66,6 +73,13 @@ class Bench:
         if key not in self._memo:
             self._memo[key] = compute()
         return self._memo[key]
+
+    def with_backbone(self, spec: BackboneSpec | None) -> "Bench":
+        """A bench on the same data with the backbone `spec`: this one if it fits, or one made before."""
+        if _identity(spec) == _identity(self.backbone.spec if self.backbone else None):
+            return self
+        other = self.once(_identity(spec), lambda: Bench(self.data, spec, device=self.device, precision=self.precision))
+        return self.once(_identity(other.backbone.spec if other.backbone else None), lambda: other)
 
     def require(self, domain: str, split: str) -> Part:
         if not self.data.has(domain, split):

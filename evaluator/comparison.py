@@ -43,7 +43,7 @@ def compare(first: Runs, second: Runs) -> dict[str, dict[str, float]]:
         values = [[getattr(report.metrics.get(key), "value", None) for report in side] for side in sides]
         if None in values[0] + values[1]:
             continue
-        one, other = (float(np.mean(side)) for side in values)
+        one, other = (float(np.mean(np.array(side))) for side in values)
         found[key] = {"first": one, "second": other, "value": one - other}
         if all(key in report.per_image for side in sides for report in side):
             _, low, high = metric_difference(first, second, key).interval()

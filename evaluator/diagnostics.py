@@ -10,9 +10,11 @@ from .sheet import Sheet, plain
 RHO_KEYS = ("rho", "rho_within", "rho_p")
 
 
-def committee_divergence(aux: Tensor, labels: Tensor, held_aux: Tensor, held_known: Tensor, task: Tensor) -> Tensor:
+def committee_divergence(
+    aux: Tensor, labels: Tensor, held_aux: Tensor, held_known: Tensor, task: Tensor, seed: int = 0
+) -> Tensor:
     """Each concept's `d_committee` (K,); NaN for one with no held-out row, or with one value among `labels`."""
-    committee, concepts = divergence.fit_committee(aux, labels), labels.shape[1]
+    committee, concepts = divergence.fit_committee(aux, labels, seed), labels.shape[1]
     on_aux, on_task = (divergence.votes(committee, rows, concepts) for rows in (held_aux, task))
     varies = (labels == 0).any(dim=0) & (labels == 1).any(dim=0)
     return divergence.committee_gaps(on_aux, held_known, on_task).masked_fill(~varies, torch.nan)

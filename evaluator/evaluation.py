@@ -8,17 +8,16 @@ from typing import Any
 import torch
 from PIL import Image
 
-from elements_gen import Dataset, DataSource, ElementsError, open_dataset
+from elements_gen import DataSource, ElementsError
 
 from .backbones.loading import as_spec
-from .backbones.spec import BackboneSpec
-from .bench import Bench, Part
-from .devices import choose_device
+from .bench import Bench
 from .report import Report
 from .scoring import score
 from .submissions.models import Intervene, LiveModel, OwnBackbone
 from .submissions.submission import Submission, describe, read_submission
 from .submissions.tables import read_table
+from .submissions.template import parts_to_score
 
 
 def evaluate(
@@ -51,9 +50,8 @@ def evaluate(
     function, `backbone` may be a module of your own, and `layer` a submodule of it or of the model.
     `save` writes the submission folder.
     """
-    held = data if isinstance(data, Bench) else None
-    dataset = held.data if held else open_dataset(data)  # type: ignore[arg-type]
-    chosen, precision = (held.device, held.precision) if held else (choose_device(device), precision)
+    bench = data if isinstance(data, Bench) else Bench(data, None, device=device, precision=precision)
+    dataset = bench.data
     own_backbone = backbone if callable(backbone) else None
     if backbone is not None and own_backbone is None:
         backbone = as_spec(backbone).model_copy(update={"layer": layer} if layer else {})
@@ -66,26 +64,19 @@ def evaluate(
     if callable(model):
         about = describe(**{"name": getattr(model, "__name__", type(model).__name__)} | given)
         columns = list(concepts or dataset.vocabulary.concepts)
-        live = LiveModel(model, columns, chosen, preprocess, own_backbone, layer, intervene, precision)
+        live = LiveModel(model, columns, bench.device, preprocess, own_backbone, layer, intervene, bench.precision)
         submission = Submission(about, live.table(dataset, parts_to_score(dataset, about.trained_on, on)), live=live)
     elif any(one is not None for one in (own_backbone, layer, concepts, preprocess, intervene)):
         raise ElementsError("A module as backbone, layer, concepts, preprocess and intervene need a Python model.")
     else:
         submission = _stored(model, given)
 
-    bench = bench_for(submission, held or dataset, chosen, precision)
+    bench = bench_for(submission, bench)
     report = score(submission, bench, on)
     if save is not None:
         pinned = bench.backbone.spec if bench.backbone else None
         submission.changed(backbone=pinned).save(save)
     return report
-
-
-def parts_to_score(data: Dataset, trained_on: str | None, on: str) -> list[Part]:
-    """The splits whose scores the metrics read."""
-    data.split(on := on.strip().lower(), "test")
-    wanted = [("task", "train"), ("task", "validation"), (on, "test"), (trained_on or "task", "test")]
-    return [part for part in dict.fromkeys(wanted) if data.has(*part)]
 
 
 def _stored(source: Submission | str | os.PathLike[str], given: dict[str, Any]) -> Submission:
@@ -103,18 +94,8 @@ def _stored(source: Submission | str | os.PathLike[str], given: dict[str, Any]) 
     return changed
 
 
-def bench_for(submission: Submission, data: Dataset | Bench, device: torch.device, precision: str) -> Bench:
-    """A bench with the very backbone that the submission names: the one given if it fits, else a new one."""
-    spec, live = submission.about.backbone, submission.live
-    dataset = data.data if isinstance(data, Bench) else data
-    if live and live.has_activations:
-        return Bench(dataset, OwnBackbone(live), device=device, precision=precision)
-    if not isinstance(data, Bench):
-        return Bench(dataset, spec, device=device, precision=precision)
-    if _record(data.backbone.spec if data.backbone else None) == _record(spec):
-        return data
-    return data.once(("bench", repr(spec)), lambda: Bench(dataset, spec, device=device, precision=precision))
-
-
-def _record(spec: BackboneSpec | None) -> dict[str, Any] | None:
-    return spec.record() | {"weights": None} if spec else None
+def bench_for(submission: Submission, bench: Bench) -> Bench:
+    """A bench on the same data with the very backbone that the submission names."""
+    if (live := submission.live) and live.has_activations:
+        return Bench(bench.data, OwnBackbone(live), device=bench.device, precision=bench.precision)
+    return bench.with_backbone(submission.about.backbone)

@@ -58,12 +58,12 @@ def on_device(batches: Iterable[np.ndarray], size: int, device: torch.device) ->
 
 
 def run_batches(
-    network: Callable[[Tensor], dict[str, Tensor]], batches: Iterable[Tensor], total: int, description: str
+    network: Callable[[Tensor], dict[str, Tensor]], batches: Iterable[Tensor], total: int, description: str | None
 ) -> dict[str, Tensor]:
     """Gather what `network` gives for `total` images. Running out of device memory halves the batch from then on."""
     gathered: dict[str, Tensor] = {}
     done, most = 0, total
-    with progress(description, total) as bar:
+    with progress(description or "", total, disable=description is None) as bar:
         for batch in batches:
             while len(batch):
                 part = batch[:most]

@@ -43,6 +43,19 @@ def load_weights(module: nn.Module, path: Path, name: str) -> None:
     module.load_state_dict(state, strict=False)
 
 
+def _cached_model(name: str, revision: str | None) -> Path | None:
+    """A cached model is used as it is: no wait for the network, and no new revision in the middle of a project."""
+    from huggingface_hub import snapshot_download
+
+    try:
+        folder = Path(snapshot_download(name, revision=revision, allow_patterns=MODEL_FILES, local_files_only=True))
+        for_timm = b'"architecture"' in (folder / "config.json").read_bytes()
+    except (OSError, ValueError):
+        return None
+    whole = any(folder.glob("*.safetensors")) and (for_timm or any(folder.glob("*processor_config.json")))
+    return folder if whole else None
+
+
 def model_folder(name: str, revision: str | None) -> tuple[Path, str | None]:
     """A model's files, from a folder or the Hub, and the Hub's commit."""
     if Path(name).is_dir():
@@ -50,7 +63,9 @@ def model_folder(name: str, revision: str | None) -> tuple[Path, str | None]:
     from huggingface_hub import snapshot_download
 
     try:
-        folder = Path(snapshot_download(name, revision=revision, allow_patterns=MODEL_FILES))
+        folder = _cached_model(name, revision) or Path(
+            snapshot_download(name, revision=revision, allow_patterns=MODEL_FILES)
+        )
     except Exception as error:  # the Hub's errors, and those of whichever HTTP library it uses
         status = getattr(getattr(error, "response", None), "status_code", None)
         if status in (401, 403, 404) or type(error).__name__ == "HFValidationError":

@@ -1,0 +1,34 @@
+"""The `elements` command. Commands import what they need when they run, so that those without torch start fast."""
+
+import sys
+from collections.abc import Callable, Sequence
+
+import typer
+
+from elements_gen import ElementsError
+
+from . import data, diagnose, leaderboard, research, scoring
+from .options import group
+
+app = group("A test bench for concept bottleneck models. Start with: elements benchmark quick --out runs/quick")
+PANELS: dict[str, list[Callable[..., None]]] = {
+    "Score": [scoring.benchmark, scoring.evaluate, scoring.compare, scoring.fit, scoring.template],
+    "Draw": [data.generate, data.preview, data.scenarios, data.verify, data.publish],
+    "Research": [research.study, research.label],
+}
+for panel, commands in PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+app.command("import", rich_help_panel="Score")(scoring.import_)
+app.add_typer(diagnose.app, name="diagnose", rich_help_panel="Research")
+app.add_typer(leaderboard.app, name="leaderboard", rich_help_panel="Score")
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="elements")
+    except (ElementsError, OSError) as error:
+        about_a_file = isinstance(error, OSError) and error.filename
+        message = f"{error.filename2 or error.filename}: {error.strerror}." if about_a_file else str(error)  # type: ignore[union-attr]
+        typer.echo("".join(letter if letter.isprintable() else " " for letter in message), err=True)
+        sys.exit(2)

@@ -39,5 +39,5 @@ def disagreement(cast: Tensor, weights: Tensor | None = None) -> Tensor:
 
 
 def committee_gaps(on_aux: Tensor, aux_weights: Tensor, on_task: Tensor, task_weights: Tensor | None = None) -> Tensor:
-    """Each concept's HΔH divergence (K,): twice the largest gap, over pairs, between task and auxiliary disagreement."""
+    """Each concept's HΔH (K,): twice the largest gap, over pairs, between task and auxiliary disagreement."""
     return 2 * (disagreement(on_task, task_weights) - disagreement(on_aux, aux_weights)).abs().amax(dim=(1, 2))

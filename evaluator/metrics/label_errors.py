@@ -71,3 +71,8 @@ def error_kinds(errors: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
     """Each concept's share of positives missed (K,), and of negatives falsely called present."""
     wrong = errors.abs()
     return tuple(wrong.masked_fill(truth != value, torch.nan).nanmean(dim=0) for value in (1, 0))  # type: ignore[return-value]
+
+
+def error_gradient(activations: Tensor, errors: Tensor) -> Tensor:
+    """E[(c̃ − c) ⊗ f(x)], as (K, d): the true loss's gradient at the optimum for the surrogate labels."""
+    return errors.T @ activations / len(errors)

@@ -9,8 +9,6 @@ from elements_gen import is_dark
 from ..fitting.heads import fit_mlp
 from ..metrics import rule
 from ..metrics.concepts import auroc, correct
-from ..metrics.intervals import accuracy
-from ..report import Metric
 from ..sheet import Sheet, plain
 from .trial import Trial
 
@@ -56,7 +54,9 @@ def _worst_group(trial: Trial, sheet: Sheet, credit: Tensor) -> None:
     }
     means = {name: round(float(one.mean()), 6) for name, one in groups.items()}
     worst = min(means, key=means.__getitem__)
-    sheet.metrics["h_star_worst"] = Metric(**accuracy(groups[worst])._asdict(), group=worst, rows=len(groups[worst]))
+    sheet.put_accuracy(
+        "h_star_worst", torch.tensor(groups[worst]), on_test_rows=False, group=worst, rows=len(groups[worst])
+    )
     sheet.detail["groups"] = means
 
 

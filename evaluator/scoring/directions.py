@@ -16,7 +16,8 @@ EXACT = 0.999
 def similarity(trial: Trial, sheet: Sheet) -> None:
     with sheet.measuring("sim", "sim_scores"):
         test = trial.bench.activations(*trial.test)
-        weight, notes = trial.scores.weight, {}
+        weight = trial.scores.weight
+        notes: dict[str, Any] = {}
         if weight is None:
             weight, notes = _recovered(trial, test)
         reference = trial.bench.reference.weight

@@ -86,7 +86,8 @@ def read_projection(path: Path, concepts: list[str], scale: str, between: str, c
             raise ElementsError(f"{path} has no tensor `{missing[0]}`. It needs `weight` (K, d) and `bias` (K).")
         return Linear(tensors.pop(prefix + "weight"), tensors.pop(prefix + "bias"))
 
-    output, head, hidden = take(""), take("head.") if "head.weight" in tensors else None, []
+    output, head = take(""), take("head.") if "head.weight" in tensors else None
+    hidden: list[Linear] = []
     while f"hidden.{len(hidden)}.weight" in tensors:
         hidden.append(take(f"hidden.{len(hidden)}."))
     if tensors:

@@ -103,7 +103,7 @@ def read_submission(path: str | Path) -> Submission:
     document, folder = read_document(path), path.parent
     with document.explaining():
         file = SubmissionFile.model_validate(document.data)
-    about = Description.model_construct(
+    about = describe(
         **{key: getattr(file, key) for key in Description.model_fields} | {"backbone": _anchored(file.backbone, folder)}
     )
     scorer: Projection | Table

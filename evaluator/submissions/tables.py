@@ -41,6 +41,8 @@ class Table:
     values: np.ndarray
     """(n, columns) float64, NaN in empty cells."""
     predicted: list[str] | None = None
+    row_numbers: list[str] | None = None
+    """A data frame's index, if one was saved."""
 
     def __post_init__(self) -> None:
         for kind, names in (("column", list(map(plain_name, self.columns))), ("id", self.ids or [])):
@@ -148,9 +150,10 @@ def _dialect_and_header(head: list[str]) -> tuple[str, int]:
         header, *rows = csv.reader(head[start:], delimiter=separator, skipinitialspace=True)
         titles = [cell for cell in header if cell.strip()]
         is_header = start not in named or any(plain_name(cell) in _ID_NAMES for cell in header)
-        if is_header and rows and len(titles) > 1 and abs(len(rows[0]) - len(header)) <= (start in named or start == 0):
-            if not all(re.fullmatch(r"[-+\d.,eE ]+", cell) for cell in titles[1:]) or start == 0:
-                return separator, start
+        as_wide = rows and abs(len(rows[0]) - len(header)) <= (start in named or start == 0)
+        numeric = start > 0 and all(re.fullmatch(r"[-+\d.,eE ]+", cell) for cell in titles[1:])
+        if is_header and as_wide and len(titles) > 1 and not numeric:
+            return separator, start
     return ",", 0
 
 
@@ -173,11 +176,15 @@ def _table(source: str, named: list[tuple[str, Any]], needs_ids: bool) -> Table:
     ]
     if not kept or not len(kept[0][1]):
         raise ElementsError(f"{source} holds no numbers. It needs a column for each concept, and a row for each image.")
+    indices = [
+        list(map(str, cells)) for (_, cells), name in zip(named, names, strict=True) if _ROW_NUMBERS.fullmatch(name)
+    ]
+    index = next((cells for cells in indices if cells[0].strip()), None)
     marks = {mark for _, cells in kept if isinstance(cells, tuple) for mark in ",." if mark in "".join(cells)}
     if len(marks) == 2:
         raise ElementsError(f"{source} has both commas and points in its numbers. Save it with no thousands separator.")
     values = np.stack([_numbers(source, name.strip(), cells, ids) for name, cells in kept], axis=1)
-    return Table(source, ids, [name.strip() for name, _ in kept], values, predicted)
+    return Table(source, ids, [name.strip() for name, _ in kept], values, predicted, index)
 
 
 def _numbers(source: str, name: str, cells: Sequence[Any], ids: list[str] | None) -> np.ndarray:

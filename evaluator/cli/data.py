@@ -1,0 +1,84 @@
+"""Commands that draw, check and publish datasets. None imports torch."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+import elements_gen
+from elements_gen import ElementsError
+
+from .options import Out, Scenario, Scheduler, Seed
+
+Folder = Annotated[Path, Argument(help="A dataset folder.")]
+
+
+def generate(
+    scenario: Scenario,
+    out: Out,
+    workers: Annotated[int | None, Option(help="Threads; one for each core by default.")] = None,
+    seed: Seed = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Draw a scenario into a dataset folder. A rerun draws only what is missing."""
+    manifest = elements_gen.generate(scenario, out, workers=workers, seed=seed, scheduler=scheduler).manifest
+    rows = sum(receipt.rows for receipt in manifest.files.values())
+    echo(f"{out}: {rows:,} images in {', '.join(manifest.splits)}\ndigest {manifest.digest}")
+    for name, rates in manifest.error_rates.items():
+        echo(f"{name}: {rates['all']:.1%} of labels are wrong")
+
+
+def preview(scenario: Scenario, out: Annotated[Path, Option(help="The PNG file to write.")], seed: Seed = None) -> None:
+    """Draw a labelled contact sheet of every domain."""
+    if out.suffix.lower() != ".png":
+        raise ElementsError(f"{out} must end in .png.")
+    sheet = elements_gen.contact_sheet(elements_gen.load_scenario(scenario, seed=seed))
+    with elements_gen.atomically(out) as partial:
+        sheet.save(partial, "PNG")
+    echo(out)
+
+
+def scenarios(
+    action: Annotated[str, Argument(help="list, show NAME, copy NAME FILE, or schema.")] = "list",
+    name: Annotated[str | None, Argument(help="A built-in scenario.")] = None,
+    file: Annotated[Path | None, Argument(help="Where to copy it; NAME.yaml by default.")] = None,
+) -> None:
+    """List, show or copy the built-in scenarios, or print the JSON Schema for editors."""
+    builtins = elements_gen.builtin_scenarios()
+    if action == "list":
+        for known, path in builtins.items():
+            echo(f"{known:<16} {elements_gen.read_document(path).data['description']}")
+    elif action == "schema":
+        echo(json.dumps(elements_gen.json_schema(), indent=1))
+    elif action not in ("show", "copy"):
+        raise ElementsError(f"Write `elements scenarios` with list, show NAME, copy NAME FILE or schema, not {action}.")
+    elif (name := (name or "").lower()) not in builtins:
+        raise ElementsError(f"Name a built-in scenario. {elements_gen.suggestion(name, builtins)}")
+    elif action == "show":
+        echo(builtins[name].read_text(encoding="utf-8"), nl=False)
+    else:
+        with (file := file or Path(f"{name}.yaml")).open("xb") as copy:
+            copy.write(builtins[name].read_bytes())
+        echo(file)
+
+
+def verify(
+    folder: Folder,
+    pixels: Annotated[bool, Option("--pixels", help="Also decode every image and work the digest out anew.")] = False,
+) -> None:
+    """Check a dataset folder against its manifest."""
+    data = elements_gen.Dataset(folder)
+    data.verify(pixels=pixels)
+    echo(f"{folder}: all {len(data.manifest.files)} shards match the manifest\ndigest {data.digest}")
+
+
+def publish(
+    folder: Folder,
+    repo_id: Annotated[str, Argument(help="OWNER/NAME on the Hugging Face Hub.")],
+    public: Annotated[bool, Option("--public", help="Let anyone read it.")] = False,
+    tag: Annotated[str | None, Option(help="The revision's tag; by default v- and the start of the digest.")] = None,
+) -> None:
+    """Verify a dataset folder and upload it to the Hub, privately unless --public."""
+    published = elements_gen.publish(folder, repo_id, public=public, tag=tag)
+    echo(f"{published.url}\nScore on this very version with: --data {repo_id}@{published.tag}")

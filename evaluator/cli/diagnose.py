@@ -1,0 +1,112 @@
+"""`elements diagnose`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option, echo
+
+import evaluator
+from elements_gen import ElementsError
+
+from ..backbones.spec import DEFAULT_BACKBONE
+from .options import Backbone, Device, Json, backbone_from, group
+
+if TYPE_CHECKING:
+    from ..diagnose.sources import Reader
+
+app = group("The shift and label diagnostics on your own images or activations.")
+
+_SOURCE = "an image folder, a Hugging Face dataset (SOURCE#CONFIG/SPLIT), or a .npy or .safetensors array"
+Size = Annotated[int, Option(min=16, max=2048, help="Images are resized to this side.")]
+Seed = Annotated[int, Option(min=0, max=2**32, help="Of the random splits or permutations.")]
+
+
+def _reader(backbone: str, size: int, device: str) -> "Reader":
+    from ..devices import choose_device
+    from ..diagnose.sources import Reader
+
+    return Reader(backbone_from(backbone), size, choose_device(device))
+
+
+def _print(report: "evaluator.Report", reader: "Reader", notes: list[str], as_json: bool) -> None:
+    from ..terminal import print_ranking, print_report
+
+    report = report.model_copy(
+        update={"provenance": report.provenance | reader.provenance(), "notes": notes + report.notes}
+    )
+    if as_json:
+        echo(report.to_json())
+    else:
+        (print_ranking if "ranking" in report.detail else print_report)(report)
+
+
+@app.command()
+def shift(
+    aux: Annotated[list[str], Option(help=f"The auxiliary data: {_SOURCE}. Repeat it to rank several.")],
+    task: Annotated[str, Option(help="The task's data, likewise. It needs no labels.")],
+    aux_labels: Annotated[
+        list[Path] | None,
+        Option(help="One for each --aux: a table, or a folder of CONCEPT/positive and CONCEPT/negative."),
+    ] = None,
+    backbone: Backbone = DEFAULT_BACKBONE,
+    size: Size = 224,
+    seed: Seed = 0,
+    as_json: Json = False,
+    device: Device = "auto",
+) -> None:
+    """How far does auxiliary data lie from the task's, and which of several sets serves best?"""
+    import numpy as np
+
+    from ..diagnose.joining import joined, name_rows, read_labels
+
+    if (aux_labels and len(aux_labels) != len(aux)) or len(set(aux)) < len(aux):
+        raise ElementsError("Give each --aux once, and either no --aux-labels or one for each, in the same order.")
+    reader, notes = _reader(backbone, size, device), []
+    sets: dict[str, Any] = {}
+    labels, concepts = {}, {}
+    for number, name in enumerate(aux):
+        path = aux_labels[number] if aux_labels else None
+        table = read_labels(path) if path and not path.is_dir() else None
+        source = reader.read(name, None if table else path)
+        sets[name] = source.activations
+        if table:
+            notes += name_rows(source, [table])
+            concepts[name] = sorted(table.columns, key=str.casefold)
+            labels[name] = joined(table, source, concepts[name])
+        elif source.labels:
+            labels[name], concepts[name] = np.stack(list(source.labels.values()), axis=1), list(source.labels)
+    target = reader.read(task).activations
+    if len(aux) > 1:
+        report = evaluator.rank_auxiliary_sets(sets, target, labels, concepts, seed=seed, device=device)
+    else:
+        report = evaluator.diagnose_shift(
+            sets[aux[0]], target, labels.get(aux[0]), concepts.get(aux[0]), seed=seed, device=device
+        )
+    _print(report, reader, notes, as_json)
+
+
+@app.command()
+def labels(
+    activations: Annotated[str, Option("--activations", "--images", help=f"The rows: {_SOURCE}.")],
+    true: Annotated[Path, Option(help="A table of checked labels. It may cover a subset.")],
+    surrogate: Annotated[Path, Option(help="A table of the labels in question.")],
+    backbone: Backbone = DEFAULT_BACKBONE,
+    size: Size = 224,
+    permutations: Annotated[int, Option(help="For the p-value.")] = 199,
+    seed: Seed = 0,
+    as_json: Json = False,
+    device: Device = "auto",
+) -> None:
+    """Are a labeller's errors random, or systematic?"""
+    from ..diagnose.joining import joined, name_rows, read_labels, shared_concepts
+
+    tables = [read_labels(true), read_labels(surrogate)]
+    concepts, notes = shared_concepts(*tables)
+    reader = _reader(backbone, size, device)
+    source = reader.read(activations)
+    notes += name_rows(source, tables)
+    checked, given = (joined(table, source, concepts) for table in tables)
+    report = evaluator.diagnose_labels(
+        source.activations, checked, given, concepts, permutations=permutations, seed=seed, device=device
+    )
+    _print(report, reader, notes, as_json)

@@ -1,0 +1,128 @@
+"""`elements leaderboard`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+import evaluator
+from elements_gen import ElementsError
+
+from ..backbones.spec import DEFAULT_BACKBONE
+from ..leaderboard.board import Board
+from ..leaderboard.tracks import TRACKS
+from .options import Backbone, Name, Out, backbone_from, group
+from .scoring import runs_in
+
+app = group("Enter a result, recompute entries, and build the static site.")
+
+Root = Annotated[Path, Option(help="The leaderboard's folder.")]
+Secret = Annotated[Path | None, Option(help="For maintainers: the file that holds the secret seed.")]
+ROOT = Path("leaderboard")
+
+
+@app.command()
+def tracks() -> None:
+    """List the tracks and their rules."""
+    from ..terminal import say
+
+    for name, track in TRACKS.items():
+        say(f"{name}: {track.question}", track.rules, "")
+
+
+@app.command()
+def add(
+    runs: Annotated[list[Path], Argument(help="A submission for each seed, or the folder that `fit` wrote.")],
+    track: Annotated[str, Option(help="See `elements leaderboard tracks`.")],
+    name: Name = None,
+    url: Annotated[str | None, Option(help="An https link to the paper or the code.")] = None,
+    hub: Annotated[str | None, Option(help="OWNER/NAME@COMMIT of a dataset that holds the large files.")] = None,
+    replace: Annotated[bool, Option("--replace", help="Replace your entry of the same name.")] = False,
+    root: Root = ROOT,
+) -> None:
+    """Score the seeds of one method on a track, and write their entry."""
+    from ..leaderboard import adding
+    from ..leaderboard.entries import RANKED_SEEDS, read_entry
+
+    submissions = [evaluator.read_submission(run) for path in runs for run in runs_in(path)]
+    board = Board(root)
+    folder = adding.add(board, track, submissions, name=name, url=url, hub=hub, replace=replace)
+    entry = read_entry(folder, board)
+    ranked = "" if entry.ranked else f" It is not ranked: that takes {RANKED_SEEDS} seeds."
+    echo(f"{folder}: h* {entry.mean('h_star'):.3f}, {entry.tier}.{ranked} Commit it and open a pull request.")
+
+
+@app.command()
+def check(
+    entries: Annotated[list[Path] | None, Argument(help="Entry folders; all by default.")] = None,
+    recompute: Annotated[bool, Option(help="Work every figure out again, on the CPU in fp32.")] = True,
+    secret_seed: Secret = None,
+    root: Root = ROOT,
+) -> None:
+    """Validate entries and recompute their figures. No entry's code is run."""
+    from ..leaderboard import checking
+    from ..terminal import say
+
+    failed = []
+    folders = [path.absolute() for path in entries or ()]
+    for name, passed, outcome in checking.check(Board(root, secret_seed), folders, recompute=recompute):
+        say(f"{'ok  ' if passed else 'FAIL'} {name}: {outcome}", wrap=False)
+        failed += [] if passed else [name]
+    if failed:
+        raise ElementsError(f"These entries fail the check: {', '.join(failed)}")
+
+
+@app.command()
+def build(out: Out = Path("site"), root: Root = ROOT) -> None:
+    """Write the static site. A bad entry is named and left out."""
+    from ..leaderboard import site
+
+    for name, problem in site.build(Board(root), out).items():
+        echo(f"Left out {name!r}: {problem!r}", err=True)
+    echo(out / "index.html")
+
+
+@app.command(rich_help_panel="For maintainers")
+def baselines(
+    backbone: Backbone = DEFAULT_BACKBONE,
+    track: Annotated[list[str] | None, Option(help="All tracks by default.")] = None,
+    root: Root = ROOT,
+) -> None:
+    """Fit and enter the baselines and controls on one backbone."""
+    from ..leaderboard.adding import add_baselines
+
+    for folder in add_baselines(Board(root), backbone_from(backbone), track or ()):
+        echo(folder)
+
+
+@app.command(rich_help_panel="For maintainers")
+def rerun(
+    method: Annotated[str, Argument(help="A built-in method, or MODULE:FUNCTION that you have read and trust.")],
+    track: Annotated[str, Option(help="See `elements leaderboard tracks`.")],
+    secret_seed: Annotated[Path, Option(help="The file that holds the secret seed.")],
+    backbone: Backbone = DEFAULT_BACKBONE,
+    name: Name = None,
+    root: Root = ROOT,
+) -> None:
+    """Run a method on data from the secret seed, and enter it as a rerun. This runs the method's code."""
+    from ..leaderboard.adding import add_method
+
+    echo(add_method(Board(root, secret_seed), track, method, backbone_from(backbone), name=name, replace=True))
+
+
+@app.command(rich_help_panel="For maintainers")
+def secret(file: Annotated[Path, Argument(help="A new file, outside any checkout.")], root: Root = ROOT) -> None:
+    """Draw the secret 128-bit seed into a file, and record only its hash."""
+    Board(root).create_secret(file)
+    echo(f"Keep {file} private, and commit {root / 'maintainers.json'}.")
+
+
+@app.command(rich_help_panel="For maintainers")
+def publish(
+    owner: Annotated[str, Argument(help="A user or organisation on the Hugging Face Hub.")],
+    public: Annotated[bool, Option("--public", help="Let anyone read them.")] = False,
+    root: Root = ROOT,
+) -> None:
+    """Publish both frozen datasets to the Hub, and record where they are."""
+    for name, place in Board(root).publish(owner, public).items():
+        echo(f"{name}: {place}")

@@ -1,0 +1,47 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from elements_gen import ElementsError, read_document
+
+Scenario = Annotated[str, Argument(help="A scenario file, or a built-in name (see `elements scenarios`).")]
+Out = Annotated[Path, Option(help="The folder to write: new, empty, or one that this command wrote before.")]
+Data = Annotated[str, Option(help="A dataset folder, or a Hub dataset as OWNER/NAME or OWNER/NAME@REVISION.")]
+On = Annotated[str, Option(help="The domain whose test split is scored.")]
+Seed = Annotated[int | None, Option(help="Draw with this seed in place of the scenario's.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
+Precision = Annotated[str, Option(help="Of the backbone: fp32, bf16 or fp16. Reports record it.")]
+Json = Annotated[bool, Option("--json", help="Print JSON in place of tables.")]
+Scheduler = Annotated[str | None, Option(help="A Dask scheduler's address. Its workers must share the folder.")]
+_BACKBONE = "A timm name, torchvision/NAME, transformers:NAME, cnn, synthetic, or a YAML file with a backbone's keys."
+Backbone = Annotated[str, Option(help=_BACKBONE)]
+OptionalBackbone = Annotated[str | None, Option(help=_BACKBONE)]
+TrainedOn = Annotated[str | None, Option(help="The domain that the model was fitted on, or none.")]
+Labels = Annotated[str | None, Option(help="The label set trained with, if not the true labels.")]
+Name = Annotated[str | None, Option(help="A name for reports.")]
+
+
+def group(description: str) -> typer.Typer:
+    return typer.Typer(help=description, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def backbone_from(option: str | None) -> Any:
+    """The name as it is, or the mapping in a YAML file, whose weights lie relative to that file."""
+    if option is None or not option.lower().endswith((".yaml", ".yml")):
+        return option
+    from ..backbones.spec import BackboneSpec
+
+    document = read_document(Path(option))
+    with document.explaining():
+        spec = BackboneSpec.model_validate(document.data)
+    return spec.model_copy(update={"weights": Path(option).parent / spec.weights}) if spec.weights else spec
+
+
+def pairs(options: list[str] | None, flag: str) -> dict[str, str]:
+    if any("=" not in option for option in options or ()):
+        raise ElementsError(f"{flag} takes NAME=VALUE.")
+    return {name.strip(): value.strip() for name, _, value in (option.rpartition("=") for option in options or ())}

@@ -1,0 +1,171 @@
+"""Commands that fit, import and score models."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, echo
+
+import evaluator
+from elements_gen import ElementsError, claimed, open_dataset
+
+from ..backbones.spec import DEFAULT_BACKBONE
+from . import options
+from .options import Backbone, Data, Device, Json, Labels, Name, On, OptionalBackbone, Out, Precision, TrainedOn
+
+Aliases = Annotated[list[str] | None, Option(help="THE MODEL'S NAME=THE DATASET'S. Repeat it for each.")]
+
+
+def benchmark(
+    out: Out,
+    scenario: options.Scenario = "quick",
+    backbone: Backbone = DEFAULT_BACKBONE,
+    on: On = "task",
+    seed: options.Seed = None,
+    device: Device = "auto",
+    precision: Precision = "fp32",
+) -> None:
+    """The main job: draw a scenario, fit the baseline CBMs, score them and write a report."""
+    from ..terminal import print_benchmark
+
+    spec = options.backbone_from(backbone)
+    print_benchmark(
+        evaluator.benchmark(scenario, out, backbone=spec, on=on, seed=seed, device=device, precision=precision)
+    )
+    echo(f"Report: {out / 'report.html'}")
+
+
+def evaluate(
+    submission: Annotated[Path, Argument(help="A submission folder, or a table of scores (CSV or Parquet).")],
+    data: Data,
+    on: On = "task",
+    scale: Annotated[str | None, Option(help="For a bare table: logit, probability or unscaled.")] = None,
+    name: Name = None,
+    backbone: OptionalBackbone = None,
+    trained_on: TrainedOn = None,
+    labels: Labels = None,
+    alias: Aliases = None,
+    html: Annotated[Path | None, Option(help="Also write the report as this HTML file.")] = None,
+    as_json: Json = False,
+    device: Device = "auto",
+    precision: Precision = "fp32",
+) -> None:
+    """Score one model."""
+    from ..terminal import print_report
+
+    if html and html.suffix.lower() not in (".html", ".htm"):
+        raise ElementsError(f"{html} must end in .html.")
+    about: dict[str, Any] = {"scale": scale, "name": name, "trained_on": trained_on, "labels": labels}
+    about |= {"backbone": options.backbone_from(backbone), "aliases": options.pairs(alias, "--alias") or None}
+    dataset = open_dataset(data)
+    report = evaluator.evaluate(submission, dataset, on=on, device=device, precision=precision, **about)
+    echo(report.to_json()) if as_json else print_report(report)
+    if html:
+        evaluator.write_page(report, dataset, html)
+        echo(f"Report: {html}", err=as_json)
+
+
+def runs_in(path: Path) -> list[Path]:
+    """The seeds that `elements fit --seeds` wrote into a folder, or else the path itself."""
+    seeds = sorted(one.parent for one in path.glob("seed-*/submission.yaml"))
+    return seeds if seeds and not (path / "submission.yaml").exists() else [path]
+
+
+def compare(
+    first: Annotated[Path, Argument(help="A submission, a folder of seeds, or a report that --json printed.")],
+    second: Annotated[Path, Argument(help="Another.")],
+    data: Annotated[str | None, Option(help="The dataset. Reports need none.")] = None,
+    on: On = "task",
+    scale: Annotated[str | None, Option(help="For bare tables: logit, probability or unscaled.")] = None,
+    as_json: Json = False,
+    device: Device = "auto",
+) -> None:
+    """Paired differences between two models, with intervals."""
+    from ..terminal import print_comparison
+
+    bench = evaluator.Bench(data, None, device=device) if data else None
+
+    def reports(path: Path) -> list[evaluator.Report]:
+        if path.suffix.lower() == ".json":
+            return [evaluator.Report.load(path)]
+        if bench is None:
+            raise ElementsError(f"{path} is not a report, so it must be scored. Pass --data.")
+        return [evaluator.evaluate(run, bench, on=on, scale=scale if run.is_file() else None) for run in runs_in(path)]
+
+    sides = reports(first), reports(second)
+    differences = evaluator.compare(*sides)
+    if as_json:
+        echo(json.dumps({"format": 1, "first": sides[0][0].name, "second": sides[1][0].name, "metrics": differences}))
+    else:
+        print_comparison(*sides, differences)
+
+
+def fit(
+    method: Annotated[
+        str, Argument(help="pcbm, pcbm-svm, lfcbm, vlgcbm, random, rescaled, class-readback, or MODULE:FUNCTION.")
+    ],
+    out: Out,
+    data: Annotated[str | None, Option(help="A dataset folder or Hub dataset.")] = None,
+    track: Annotated[str | None, Option(help="A leaderboard track, which sets the data and what may be seen.")] = None,
+    backbone: Backbone = DEFAULT_BACKBONE,
+    trained_on: Annotated[str | None, Option(help="The domain to fit on; task by default.")] = None,
+    labels: Labels = None,
+    unlabelled: Annotated[bool, Option("--unlabelled", help="Allow the task's train images, unlabelled.")] = False,
+    seeds: Annotated[int | None, Option(min=1, max=100, help="Resample the rows: OUT/seed-0 and so on.")] = None,
+    head: Annotated[bool, Option("--head", help="Add a sparse elastic-net head, for h_own.")] = False,
+    option: Annotated[list[str] | None, Option(help="NAME=VALUE for the method. Repeat it for each.")] = None,
+    name: Name = None,
+    device: Device = "auto",
+) -> None:
+    """Fit a method on a backbone's activations, and write its submission."""
+    from ..leaderboard.board import Board
+    from ..leaderboard.tracks import find_track
+    from ..methods.runner import find_method
+
+    if bool(track) == bool(data) or (track and (trained_on or labels or unlabelled)):
+        raise ElementsError("Pass --data, or else --track with no --trained-on, --labels or --unlabelled.")
+    find_method(method)
+    settings: dict[str, Any] = {"trained_on": trained_on or "task", "labels": labels, "unlabelled": unlabelled}
+    settings = (find_track(track).allowance if track else settings) | {"head": head, "name": name, "options": {}}
+    for key, text in options.pairs(option, "--option").items():
+        settings["options"][key] = text
+        with suppress(json.JSONDecodeError):
+            settings["options"][key] = json.loads(text)
+    dataset = Board().dataset(find_track(track).dataset) if track else str(data)
+    bench = evaluator.Bench(dataset, options.backbone_from(backbone), device=device)
+    if seeds is None and not track:
+        echo(evaluator.fit(method, bench, **settings).save(out))
+        return
+    with claimed(out, "set of seeds"):
+        runs = evaluator.fit_seeds(method, bench, seeds or 3, **settings)
+        for earlier in out.glob("seed-*/submission.yaml"):  # a leftover seed would pass for one of this fit
+            earlier.unlink()
+        for number, run in enumerate(runs):
+            echo(run.save(out / f"seed-{number}"))
+
+
+def template(data: Data, out: Out, on: On = "task", trained_on: TrainedOn = None) -> None:
+    """Write a submission folder with a table of scores to fill in."""
+    from ..submissions.template import parts_to_score, write_template
+
+    dataset = open_dataset(data)
+    write_template(dataset, parts_to_score(dataset, trained_on, on), out)
+    echo(f"Fill in {out / 'scores.csv'} and the scale in {out / 'submission.yaml'}. Only the test rows are required.")
+
+
+def import_(
+    method: Annotated[str, Argument(help="pcbm, lfcbm or vlgcbm.")],
+    path: Annotated[Path, Argument(help="A PCBM concept bank, or the folder that the other two save.")],
+    out: Out,
+    backbone: OptionalBackbone = None,
+    trained_on: TrainedOn = None,
+    labels: Labels = None,
+    alias: Aliases = None,
+    classes: Annotated[Path | None, Option(help="A file that names the head's classes, one a line.")] = None,
+    name: Name = None,
+) -> None:
+    """Turn a published method's checkpoint into a submission. Nothing in it is run."""
+    about = {"trained_on": trained_on, "labels": labels, "name": name, "aliases": options.pairs(alias, "--alias")}
+    spec = options.backbone_from(backbone)
+    echo(evaluator.import_checkpoint(method, path, backbone=spec, classes=classes, **about).save(out))

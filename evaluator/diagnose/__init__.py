@@ -1,0 +1,1 @@
+"""The two diagnostics on users' own images or activations."""

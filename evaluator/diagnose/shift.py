@@ -1,0 +1,172 @@
+"""How far does auxiliary data lie from the task's, and which auxiliary set serves a concept best?"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from elements_gen import ElementsError, progress
+
+from ..devices import choose_device
+from ..diagnostics import committee_divergence
+from ..fitting.probes import fit_probes
+from ..metrics import Undefined
+from ..metrics.concepts import correct
+from ..metrics.divergence import discriminator
+from ..metrics.intervals import student_quantile
+from ..report import Metric, Report
+from ..sheet import Sheet
+from .arrays import as_activations, as_labels, concept_names
+
+ROUNDS = 10
+MIN_EXAMPLES = 6
+SATURATED = 1.9
+
+
+@dataclass(frozen=True)
+class _Spread:
+    """A figure over the rounds. Each round halves the rows anew, so its spread is that of a fresh sample."""
+
+    values: np.ndarray
+
+    def metric(self, low: float, high: float) -> Metric:
+        mean, reach = float(self.values.mean()), student_quantile(0.95, ROUNDS - 1) * float(self.values.std(ddof=1))
+        return Metric(value=mean, low=max(low, mean - reach), high=min(high, mean + reach))
+
+    def below(self, other: "_Spread") -> bool:
+        error = np.hypot(self.values.std(ddof=1), other.values.std(ddof=1))
+        return bool(other.values.mean() - self.values.mean() > student_quantile(0.95, 2 * ROUNDS - 2) * error)
+
+
+def _halves(rows: int, generator: torch.Generator, device: torch.device) -> tuple[Tensor, ...]:
+    return torch.randperm(rows, generator=generator).to(device).tensor_split(2)
+
+
+def _rounds(aux: Tensor, task: Tensor, labels: Tensor | None, seed: int) -> dict[str, np.ndarray]:
+    """`d_discriminator` (rounds,), and with labels `d_committee`, `acc_aux` and `bound` (rounds, K)."""
+    generator, found = torch.Generator().manual_seed(seed), []
+    with progress("Diagnosing", ROUNDS, "round") as bar:
+        for number in range(ROUNDS):
+            (fit, held), (task_fit, task_held) = (_halves(len(one), generator, aux.device) for one in (aux, task))
+            one = {"d_discriminator": discriminator(aux[fit], task[task_fit], aux[held], task[task_held])}
+            if labels is not None:
+                known, has = ~labels[held].isnan(), torch.ones_like(labels[0], dtype=torch.bool)
+                gaps = committee_divergence(aux[fit], labels[fit], aux[held], known, task[task_held], seed + number)
+                right = correct(fit_probes(aux[fit], labels[fit])(aux[held]) > 0, labels[held], has).nanmean(dim=0)
+                # A rare concept's examples can all fall in one half. That round then knows nothing: the worst case.
+                gaps, right = gaps.nan_to_num(2), right.nan_to_num(0)
+                one |= {"d_committee": gaps, "acc_aux": right, "bound": 1 - right + gaps / 2}
+            found.append(one)
+            bar.update()
+    return {key: torch.stack([one[key] for one in found]).cpu().double().numpy() for key in found[0]}
+
+
+def _diagnose(
+    name: str, aux: Any, task: Tensor, labels: Any, concepts: Sequence[str] | None, seed: int
+) -> tuple[Report, dict[str, _Spread]]:
+    """The report, and the spreads to rank by: each concept's bound, and the discriminator under no name."""
+    values = as_activations(aux, name, task.device)
+    if values.shape[1] != task.shape[1]:
+        raise ElementsError(
+            f"{name} has {values.shape[1]} dimensions and the task {task.shape[1]}. Use one backbone and layer for both."
+        )
+    names, notes, known = [], [], None
+    if labels is not None:
+        known = as_labels(labels, len(values), f"The label table of {name}", task.device)
+        names = concept_names(concepts, labels, known.shape[1])
+        usable = (torch.minimum((known == 0).sum(dim=0), (known == 1).sum(dim=0)) >= MIN_EXAMPLES).tolist()
+        if scarce := [concept for concept, enough in zip(names, usable, strict=True) if not enough]:
+            notes.append(f"Left out for having fewer than {MIN_EXAMPLES} positives or negatives: {', '.join(scarce)}.")
+        if not any(usable):
+            raise ElementsError(
+                f"No concept of {name} has {MIN_EXAMPLES} positives and as many negatives. Label both kinds."
+            )
+        names, known = [concept for concept in names if concept not in scarce], known[:, usable]
+    found, sheet = _rounds(values, task, known, seed), Sheet(names)
+    spreads = {"": _Spread(found["d_discriminator"])}
+    sheet.metrics["d_discriminator"], sheet.notes = spreads[""].metric(0, 2), notes
+    if found["d_discriminator"].mean() >= SATURATED:
+        notes.append("The discriminator is saturated: the sets differ, but it cannot say whether that matters.")
+    with sheet.measuring("acc_aux", "d_committee", "bound"):
+        if known is None:
+            raise Undefined("It needs concept labels for the auxiliary rows.")
+        for key, top in (("acc_aux", 1), ("d_committee", 2), ("bound", 2)):
+            sheet.metrics[key] = _Spread(found[key].mean(axis=1)).metric(0, top)
+            sheet.put_concepts(key, torch.tensor(found[key].mean(axis=0)))
+        spreads |= {concept: _Spread(column) for concept, column in zip(names, found["bound"].T, strict=True)}
+    about = {"aux_rows": len(values), "task_rows": len(task), "dimensions": task.shape[1], "seed": seed}
+    return sheet.report(f"shift from {name}", task.device, about), spreads
+
+
+def diagnose_shift(
+    aux: Any,
+    task: Any,
+    aux_labels: Any = None,
+    concepts: Sequence[str] | None = None,
+    *,
+    seed: int = 0,
+    device: str | torch.device = "auto",
+) -> Report:
+    """From two arrays of activations (n, d), and perhaps the auxiliary rows' labels (n, K) with NaN where unknown."""
+    return _diagnose("aux", aux, as_activations(task, "task", choose_device(device)), aux_labels, concepts, seed)[0]
+
+
+def _ranked(spreads: dict[str, _Spread]) -> list[dict[str, Any]]:
+    rows: list[dict[str, Any]] = []
+    for place, name in enumerate(sorted(spreads, key=lambda one: spreads[one].values.mean()), start=1):
+        apart = not rows or spreads[rows[rows[-1]["rank"] - 1]["set"]].below(spreads[name])
+        rows.append(
+            {"set": name, "rank": place if apart else rows[-1]["rank"]} | spreads[name].metric(0, 2).model_dump()
+        )
+    return rows
+
+
+def rank_auxiliary_sets(
+    sets: Mapping[str, Any],
+    task: Any,
+    labels: Mapping[str, Any] | None = None,
+    concepts: Mapping[str, Sequence[str]] | None = None,
+    *,
+    seed: int = 0,
+    device: str | torch.device = "auto",
+) -> Report:
+    """Diagnose each of `sets`, and rank them: by the bound for each concept that two or more have labels for.
+
+    `detail["ranking"]` holds the ranks, and `detail["sets"]` each set's own report. With no shared concept the
+    discriminator ranks them, unless it is saturated for all: then the verdict is "cannot rank".
+    """
+    values = as_activations(task, "task", choose_device(device))
+    if len(sets) < 2:
+        raise ElementsError("A ranking needs two or more auxiliary sets.")
+    found = {
+        name: _diagnose(name, aux, values, (labels or {}).get(name), (concepts or {}).get(name), seed)
+        for name, aux in sets.items()
+    }
+    fields: dict[str, dict[str, _Spread]] = {}
+    for name, (_, spreads) in found.items():
+        for concept, spread in spreads.items():
+            fields.setdefault(concept.strip().casefold(), {})[name] = spread
+    overall = fields.pop("")
+    ranking = {concept: _ranked(spreads) for concept, spreads in fields.items() if len(spreads) > 1}
+    verdict = {
+        "cause": "ranked",
+        "explanation": "By each concept's bound, lowest first. Sets too close to tell share a rank.",
+    }
+    if not ranking and min(spread.values.mean() for spread in overall.values()) >= SATURATED:
+        explanation = "The discriminator is saturated for every set. Give labels for a concept that they share."
+        verdict = {"cause": "cannot rank", "explanation": explanation}
+    elif not ranking:
+        ranking = {"d_discriminator": _ranked(overall)}
+        for row in (saturated := [row for row in ranking["d_discriminator"] if row["value"] >= SATURATED]):
+            row["rank"] = saturated[0]["rank"]
+        verdict["explanation"] = "By the discriminator alone, which sees any difference, harmful or not."
+    sheet = Sheet([])
+    sheet.detail = {"ranking": ranking, "sets": {name: report.model_dump() for name, (report, _) in found.items()}}
+    with sheet.measuring("d_discriminator", "d_committee", "bound"):
+        raise Undefined("There is one for each set, in detail.sets.")
+    return sheet.report("ranking of auxiliary sets", values.device, {"seed": seed}).model_copy(
+        update={"verdict": verdict}
+    )

@@ -1,0 +1,153 @@
+"""Where users' rows come from: an array file, a folder of images, or a Hugging Face image dataset."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from elements_gen import Dataset, ElementsError, as_seen, checksum, list_images, open_image, suggestion
+
+from ..backbones.loading import BackboneName, load_network
+from ..backbones.network import Network
+from ..backbones.weights import read_tensors
+
+MAX_IMAGES = 2_000_000
+_SIDES = {"positive": 1, "positives": 1, "pos": 1, "negative": 0, "negatives": 0, "neg": 0}
+
+
+@dataclass
+class Source:
+    name: str
+    activations: Any
+    ids: list[list[str]] | None = None
+    """The names by which a table may call each row."""
+    labels: dict[str, np.ndarray] = field(default_factory=dict)
+    """From folders of positives and negatives."""
+
+
+class Reader:
+    """Loads the backbone only if some source holds images."""
+
+    def __init__(self, backbone: BackboneName, size: int, device: torch.device, precision: str = "fp32") -> None:
+        self.backbone, self.size, self.device, self.precision = backbone, size, device, precision
+
+    @cached_property
+    def network(self) -> Network:
+        return load_network(self.backbone, self.size, self.device, self.precision)
+
+    def provenance(self) -> dict[str, Any]:
+        spec = self.network.spec if "network" in self.__dict__ else None
+        return {"backbone": spec and spec.record(), "precision": self.precision}
+
+    def read(self, name: str, concept_folders: Path | None = None) -> Source:
+        """`name` is a path or a Hub name. For a dataset, `#config/split` or `#split` may follow."""
+        source, _, part = (name, "", "") if Path(name).exists() else name.partition("#")
+        path = Path(source).expanduser()
+        tabular = path.suffix == ".parquet" or (
+            path.is_dir() and any(map(any, map(path.rglob, ("*.parquet", "*.arrow"))))
+        )
+        if concept_folders and (tabular or not path.is_dir()):
+            raise ElementsError(f"Folders of positives and negatives go with an image folder, which {name} is not.")
+        if path.is_file() and not tabular:
+            return Source(name, _read_array(path))
+        if not path.exists() and (
+            source.count("/") != 1 or path.parent.is_dir() or path.suffix in (".npy", ".safetensors")
+        ):
+            raise ElementsError(
+                f"{source} does not exist. Give an image folder, a dataset, a .npy or a .safetensors file."
+            )
+        if tabular or not path.exists():
+            return self._dataset(name, source, part)
+        return self._folder(path, concept_folders)
+
+    def _encode(self, images: Iterable[Image.Image], count: int, name: str) -> Tensor:
+        side = self.network.normalise.size
+        resample = Image.Resampling[self.network.normalise.interpolation.upper()]
+        pixels = (np.asarray(image.resize((side, side), resample))[None] for image in images)
+        return self.network.encode(pixels, count, f"Activations {Path(name).name}")
+
+    def _folder(self, folder: Path, concept_folders: Path | None) -> Source:
+        """A picture that is there twice, as under two concepts, is one row: a copy would be held out from itself."""
+        roots = [
+            folder,
+            *([concept_folders] if concept_folders and concept_folders.resolve() != folder.resolve() else []),
+        ]
+        copies: dict[str, list[tuple[Path, Path]]] = {}
+        for root in roots:
+            for path in list_images(root, MAX_IMAGES):
+                copies.setdefault(checksum(path), []).append((root, path.relative_to(root)))
+        labels: dict[str, np.ndarray] = {}
+        for row, own in enumerate(copies.values()):
+            for _, path in own:
+                if len(path.parts) > 2 and path.parts[1].lower() in _SIDES:
+                    column = labels.setdefault(path.parts[0], np.full(len(copies), np.nan))
+                    if column[row] == 1 - _SIDES[path.parts[1].lower()]:
+                        raise ElementsError(f"{path} is both a positive and a negative of {path.parts[0]}. Keep one.")
+                    column[row] = _SIDES[path.parts[1].lower()]
+        if concept_folders and not labels:
+            raise ElementsError(f"{concept_folders} must hold <concept>/positive and <concept>/negative folders.")
+        images = (open_image(own[0][0] / own[0][1], self.network.normalise.size) for own in copies.values())
+        ids = [[one for _, path in own for one in (path.as_posix(), path.name, path.stem)] for own in copies.values()]
+        return Source(str(folder), self._encode(images, len(copies), str(folder)), ids, labels)
+
+    def _dataset(self, name: str, source: str, part: str) -> Source:
+        config, _, split = part.rpartition("/")
+        if (Path(source) / "manifest.json").is_file():
+            data, where = Dataset(source), (config or "task", split or "train")
+            ids = data.table(*where, ["id"])["id"].to_pylist()
+            activations = self.network.activations(data, *where)
+            return Source(name, activations, [[one, str(row)] for row, one in enumerate(ids)])
+        import datasets
+
+        # For a local folder `datasets` would serve the rows that it cached before the folder changed.
+        with tempfile.TemporaryDirectory() as scratch:
+            rows = _load_dataset(source, config or None, split or None, scratch if Path(source).exists() else None)
+            columns = [key for key, feature in rows.features.items() if isinstance(feature, datasets.Image)]
+            if not columns or len(rows) > MAX_IMAGES:
+                raise ElementsError(f"{name} must have an image column, and at most {MAX_IMAGES:,} rows.")
+            column = "image" if "image" in columns else columns[0]
+            images: Iterator[Image.Image] = (as_seen(row[column]) for row in rows.select_columns([column]))
+            own = rows["id"] if "id" in rows.features else range(len(rows))
+            return Source(name, self._encode(images, len(rows), name), [[str(one)] for one in own])
+
+
+def _load_dataset(source: str, config: str | None, split: str | None, cache: str | None) -> Any:
+    import datasets
+
+    path = Path(source)
+    try:
+        if (path / "state.json").exists() or (path / "dataset_dict.json").exists():
+            loaded = datasets.load_from_disk(source)
+        elif path.is_file():
+            loaded = datasets.load_dataset("parquet", data_files=source, cache_dir=cache)
+        else:
+            loaded = datasets.load_dataset(source, config, cache_dir=cache)
+    except Exception as error:  # datasets raises its own types, the Hub's and Arrow's
+        raise ElementsError(f"{source} cannot be loaded as a dataset: {str(error).splitlines()[0]}") from None
+    if isinstance(loaded, datasets.Dataset):
+        return loaded
+    split = split or (next(iter(loaded)) if len(loaded) == 1 else "train")
+    if split not in loaded:
+        raise ElementsError(f"{source} has no split {split}. {suggestion(split, loaded)} Write it as {source}#SPLIT.")
+    return loaded[split]
+
+
+def _read_array(path: Path) -> Any:
+    if path.suffix.lower() == ".npy":
+        try:
+            return np.load(path, mmap_mode="r", allow_pickle=False)
+        except (OSError, ValueError, EOFError):
+            raise ElementsError(f"{path} is damaged, or holds objects. Save a plain array of numbers.") from None
+    if path.suffix != ".safetensors":
+        raise ElementsError(f"{path} is no kind of file that holds activations. Save them as .npy or .safetensors.")
+    tensors = read_tensors(path)
+    if len(tensors) != 1 and "activations" not in tensors:
+        raise ElementsError(f"{path} holds {len(tensors)} tensors. Keep one, or name one `activations`.")
+    return tensors["activations"] if "activations" in tensors else next(iter(tensors.values()))

@@ -1,0 +1,36 @@
+"""The words by which a labeller is asked for each concept."""
+
+from pathlib import Path
+
+from elements_gen import SettingError, Vocabulary, read_document, suggestion
+
+_PHRASES = {
+    "plus": "a plus sign",
+    "cross": "an x-shaped cross",
+    "solid": "a shape in one plain colour",
+    "spots_random": "a speckled shape",
+    "spots_regular": "a shape with a grid of dots",
+    "spots_polka": "a shape with polka dots",
+    "spots_chequerboard": "a chequered shape",
+    "stripes_horizontal": "a shape with horizontal stripes",
+    "stripes_vertical": "a shape with vertical stripes",
+    "stripes_diagonal": "a shape with diagonal stripes",
+    "stripes_diagonal_alt": "a shape with falling diagonal stripes",
+}
+
+
+def prompts(vocabulary: Vocabulary, file: Path | None = None) -> dict[str, str]:
+    """A phrase for each concept. A YAML `file` of `concept: phrase` replaces those that it names."""
+    shapes, colors, textures = vocabulary.groups
+    phrases = {name: _PHRASES.get(name, f"a {name}") for name in (*shapes, *textures)}
+    phrases |= {name: f"a {name.replace('_', ' ')} shape" for name in colors}
+    if file:
+        document = read_document(file)
+        with document.explaining():
+            for key, phrase in document.data.items():
+                if (concept := str(key).strip().lower()) not in phrases:
+                    raise SettingError(f"is not a concept. {suggestion(concept, phrases)}", str(key))
+                if not isinstance(phrase, str) or not 0 < len(phrase.strip()) <= 200:
+                    raise SettingError("must be a phrase of at most 200 characters.", str(key))
+                phrases[concept] = phrase.strip()
+    return {name: phrases[name] for name in vocabulary.concepts}

@@ -1,0 +1,111 @@
+"""A leaderboard folder: what its maintainers have recorded, and the data that its entries are scored on."""
+
+import hashlib
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel, Field, ValidationError
+
+from elements_gen import Dataset, ElementsError, first_problem, generate, open_dataset, publish, write_text
+
+from ..cache import cache_folder
+from . import tracks
+
+if TYPE_CHECKING:
+    from ..bench import Bench
+
+RECORD = "maintainers.json"
+
+
+class Record(BaseModel):
+    """Only maintainers change this file: pull requests are checked against the main branch's copy."""
+
+    hub: dict[str, str] = Field(default_factory=dict)
+    """Each frozen dataset as `owner/name@commit`, once published."""
+    secret_seed_sha256: str | None = None
+    reruns: dict[str, str] = Field(default_factory=dict)
+    """The seal of each entry that a maintainer ran on the secret data."""
+
+
+def _seed_hash(seed: int) -> str:
+    return hashlib.sha256(seed.to_bytes(16, "big")).hexdigest()
+
+
+class Board:
+    def __init__(self, root: str | Path = "leaderboard", secret_seed: Path | None = None) -> None:
+        self.root = Path(root)
+        try:
+            path = self.root / RECORD
+            self.record = Record.model_validate_json(path.read_bytes()) if path.exists() else Record()
+        except ValidationError as error:
+            raise ElementsError(f"{self.root / RECORD} is damaged: {first_problem(error)}") from None
+        self.secret = self._read_secret(secret_seed) if secret_seed else None
+        self._benches: dict[tuple[str, bool], Bench] = {}
+        self._private: list[tempfile.TemporaryDirectory[str]] = []
+
+    def save_record(self) -> None:
+        write_text(self.root / RECORD, self.record.model_dump_json(indent=1) + "\n")
+
+    def folders(self) -> list[Path]:
+        """Everything that stands where an entry belongs, valid or not."""
+        if not self.root.is_dir():
+            raise ElementsError(f"{self.root} does not exist. Run this in a checkout, or pass --root.")
+        return sorted(path for path in self.root.glob("*/*") if not path.parent.name.startswith("."))
+
+    def dataset(self, name: str) -> Dataset:
+        """A frozen dataset: from the Hub once it is there; before that, and offline, drawn again."""
+        data = None
+        if name in self.record.hub:
+            with suppress(ElementsError):
+                data = open_dataset(self.record.hub[name])
+        if data is None or data.digest != tracks.DIGESTS[name]:
+            data = generate(name, cache_folder(f"benchmark-{tracks.VERSION}", name))
+        if data.digest != tracks.DIGESTS[name]:
+            raise ElementsError(
+                f"{name} came out with digest {data.digest[:12]}, not the frozen {tracks.DIGESTS[name][:12]}. "
+                f"Remove any file named {name} from this folder; if there is none, report it as a fault."
+            )
+        return data
+
+    def bench(self, name: str, secret: bool = False) -> "Bench":
+        """With no backbone yet, on the CPU in fp32."""
+        from ..bench import Bench
+
+        if (name, secret) not in self._benches:
+            if secret:  # a manifest holds its seed, so this folder must not outlive the run
+                self._private.append(tempfile.TemporaryDirectory())
+                data = generate(name, self._private[-1].name, seed=self.secret)
+            else:
+                data = self.dataset(name)
+            self._benches[name, secret] = Bench(data, None, device="cpu")
+        return self._benches[name, secret]
+
+    def publish(self, owner: str, public: bool) -> dict[str, str]:
+        for name in tracks.DIGESTS:
+            self.record.hub.pop(name, None)
+            repo_id = f"{owner}/elements-bench-{name}"
+            published = publish(self.dataset(name), repo_id, public=public, tag=f"v{tracks.VERSION}")
+            self.record.hub[name] = f"{repo_id}@{published.revision}"
+            self.save_record()
+        return self.record.hub
+
+    def create_secret(self, path: Path) -> None:
+        if self.record.secret_seed_sha256:
+            raise ElementsError(f"{self.root / RECORD} has a secret seed's hash already. Its reruns depend on it.")
+        if path.exists() or any((folder / ".git").exists() for folder in path.resolve().parents):
+            raise ElementsError(f"{path} exists, or lies in a git checkout. Choose a new file outside any.")
+        seed = secrets.randbits(128)
+        path.touch(mode=0o600)
+        path.write_text(f"{seed:032x}\n")
+        self.record.secret_seed_sha256 = _seed_hash(seed)
+        self.save_record()
+
+    def _read_secret(self, path: Path) -> int:
+        with suppress(OSError, ValueError, OverflowError):
+            seed = int(path.read_text(), 16)
+            if _seed_hash(seed) == self.record.secret_seed_sha256:
+                return seed
+        raise ElementsError(f"{path} does not hold the seed whose hash is in {self.root / RECORD}.")

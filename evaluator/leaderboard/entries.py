@@ -1,0 +1,128 @@
+"""An entry: a folder with `entry.json` and a submission for each seed. Reading one checks all but its figures."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from elements_gen import ElementsError, checksum, first_problem
+
+from ..report import METRICS, Report
+from ..submissions.schema import Text
+from .board import RECORD, Board
+from .tracks import TRACKS, VERSION
+
+FILE = "entry.json"
+MAX_LOCAL_BYTES = 1 << 20
+MAX_HUB_BYTES = 2 << 30
+MAX_SEEDS = 20
+RANKED_SEEDS = 3
+SLUG = r"[a-z0-9][a-z0-9._-]{0,99}"
+
+Tier = Literal["method rerun", "scores verified, training declared", "self-reported"]
+TIERS: dict[Tier, str] = {
+    "method rerun": "A maintainer ran the method, which saw only what the track allows, on data from a secret seed.",
+    "scores verified, training declared": (
+        "The weights were run again on the test images. What they were trained on is the entrant's word."
+    ),
+    "self-reported": (
+        "The figures follow from the entrant's table of scores. Anyone can redraw the test labels, so nothing shows "
+        "that a model made them."
+    ),
+}
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    format: Literal[1] = 1
+    benchmark: int = VERSION
+    track: str
+    name: Text
+    url: Annotated[str, Field(pattern=r"^https://[^\s\"<>]+$", max_length=300)] | None = None
+    control: bool = False
+    """Shown for comparison and never ranked."""
+    tier: Tier
+    reference: Literal["oracle", "chance"] | None = None
+    """One of the two rows that need no files."""
+    hub: Annotated[str, Field(pattern=r"^\w[\w.-]*/\w[\w.-]*@[0-9a-f]{40}$")] | None = None
+    """The dataset repository and commit that holds, under the same paths, the files that are not in the folder."""
+    files: dict[Annotated[str, Field(pattern=r"^run-\d+(/\w[\w.-]*){1,2}$")], str] = Field(max_length=200)
+    reports: list[Report] = Field(min_length=1, max_length=MAX_SEEDS)
+    seal: str = ""
+    """A hash of all else. It shows a slip of the hand at once; a forgery shows when the figures are recomputed."""
+
+    def derived_seal(self) -> str:
+        return hashlib.sha256(json.dumps(self.model_dump(exclude={"seal"}), sort_keys=True).encode()).hexdigest()
+
+    @property
+    def ranked(self) -> bool:
+        return not self.control and len(self.reports) >= RANKED_SEEDS
+
+    def mean(self, key: str) -> float | None:
+        values = [report.metrics[key].value for report in self.reports]
+        return None if None in values else float(np.mean(np.array(values)))
+
+    def credits(self) -> np.ndarray:
+        """h* of each seed on each image."""
+        return np.stack([report.images("h_star") for report in self.reports])
+
+
+def slim(report: Report, first: bool) -> Report:
+    """What an entry keeps of a report: its metrics, h* for each image, and the first seed's detail."""
+    detail: dict[str, Any] = {
+        key: report.detail[key]
+        for key in ("confusion", "responses", "purity", "intervention", "worst_images")
+        if key in report.detail
+    }
+    return Report(
+        name=report.name,
+        metrics=report.metrics,
+        concepts=report.concepts if first else {},
+        detail=detail if first else {},
+        per_image={"h_star": report.per_image["h_star"]},
+        provenance={key: value for key, value in report.provenance.items() if key != "defined_by"},
+    )
+
+
+def entry_name(folder: Path) -> str:
+    return f"{folder.parent.name}/{folder.name}"
+
+
+def read_entry(folder: Path, board: Board) -> Entry:
+    if folder.parent.name not in TRACKS or not re.fullmatch(SLUG, folder.name):
+        raise ElementsError("An entry belongs in <track>/<name>, with a name of lower-case letters, digits, . _ and -.")
+    paths = [folder.parent, folder, *folder.rglob("*")]
+    if any(path.is_symlink() for path in paths) or not (folder / FILE).is_file():
+        raise ElementsError(f"It must be a plain folder with {FILE} and no links. Make it with `leaderboard add`.")
+    local = {path.relative_to(folder).as_posix(): path for path in paths if path.is_file()}
+    if sum(path.stat().st_size for path in local.values()) > MAX_LOCAL_BYTES:
+        raise ElementsError(f"It is larger than {MAX_LOCAL_BYTES >> 20} MB. Keep its large files on the Hub (--hub).")
+    try:
+        entry = Entry.model_validate_json(local.pop(FILE).read_bytes())
+    except ValidationError as error:
+        raise ElementsError(f"{FILE}: {first_problem(error)}") from None
+    if entry.seal != entry.derived_seal():
+        raise ElementsError(f"{FILE} was edited. Make the entry again with `leaderboard add`.")
+    if (entry.track, entry.benchmark) != (folder.parent.name, VERSION):
+        raise ElementsError(f"It was made for the track {entry.track} of benchmark version {entry.benchmark}.")
+    for name in sorted(local.keys() | entry.files.keys()):
+        if name not in entry.files or (name in local and checksum(local[name]) != entry.files[name]):
+            raise ElementsError(f"{name} was added or edited after the entry was made.")
+        if name not in local and not entry.hub:
+            raise ElementsError(f"{name} is missing.")
+    if entry.tier == "method rerun" and board.record.reruns.get(entry_name(folder)) != entry.seal:
+        raise ElementsError(f"It claims a maintainer's rerun that {RECORD} does not record.")
+    if entry.reference and not (entry.control and entry.name == entry.reference and not entry.files):
+        raise ElementsError("A reference row is a control under its own name, with no files.")
+    for report in entry.reports:
+        if report.metrics.keys() != METRICS.keys() or report.h_star.value is None:
+            raise ElementsError("Its reports must hold every metric, and a value for h*.")
+        images = report.images("h_star")
+        if not (len(images) == report.provenance.get("test_rows") and abs(images.mean() - report.h_star.value) < 1e-6):
+            raise ElementsError("Its h* is not the mean of its figures for each image.")
+    return entry

@@ -1,0 +1,143 @@
+"""`leaderboard build`: the static site."""
+
+import shutil
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from elements_gen import ElementsError, SceneDataset, claimed, load_scenario, progress, write_text
+
+from ..backbones.spec import BackboneSpec
+from ..metrics.intervals import Estimate
+from ..pages import render
+from ..pages.model import model_page
+from ..report import Report
+from ..scoring.verdict import verdict
+from ..spreadsheet import write_csv
+from .board import Board
+from .entries import RANKED_SEEDS, TIERS, Entry, entry_name, read_entry
+from .ranking import mean_interval, ranks
+from .tracks import DIGESTS, TRACKS, VERSION
+
+COLUMNS = ("h_star_calibrated", "h_star_worst", "h", "sim", "sim_scores", "acc_task")
+DIAGNOSTICS = ("d_discriminator", "d_committee", "error_rate", "rho", "rho_within", "rho_p")
+
+
+@dataclass
+class Row:
+    entry: Entry
+    page: str
+    backbone: str
+    h_star: Estimate
+    rank: dict[str, int] = field(default_factory=dict)
+    """In the `open` view, and among its own `backbone`. Empty if it is not ranked."""
+
+
+@cache
+def _test_images(track: str) -> SceneDataset:
+    return SceneDataset(load_scenario(TRACKS[track].dataset), TRACKS[track].on, "test")
+
+
+def _backbone_label(report: Report, track: str) -> str:
+    """Equal labels mean equal activations: whatever departs from the backbone's defaults is spelt out."""
+    if not (record := report.provenance["backbone"]):
+        return ""
+    spec = BackboneSpec.model_validate(record)
+    steps = spec.preprocessing
+    resized = abs((steps.size or 0) - _test_images(track).scenario.image_size) > 8
+    return spec.label + f" at {steps.size} px" * resized + f" cropped to {steps.crop}" * bool(steps.crop)
+
+
+def _entry_page(entry: Entry) -> str:
+    report, images = entry.reports[0], _test_images(entry.track)
+    if entry.tier == "method rerun":  # its images are secret
+        report = report.model_copy(update={"detail": report.detail | {"worst_images": []}})
+    elif report.provenance["dataset_digest"] != DIGESTS[TRACKS[entry.track].dataset] or entry.credits().shape[1] != len(
+        images
+    ):
+        raise ElementsError("It was not scored on the track's dataset.")
+
+    def image(identifier: str) -> np.ndarray:
+        return images[int(identifier.rpartition("/")[2].partition("-")[0])]["image"]
+
+    seeds = ", ".join(one.h_star.text() for one in entry.reports)
+    lead = f"Track {entry.track}; {entry.tier}. This is the first run's report; h* of all runs: {seeds}."
+    return model_page(report.model_copy(update={"name": entry.name, "verdict": verdict(report)}), image, lead)
+
+
+def _rank(rows: list[Row]) -> None:
+    fields: dict[tuple[str, ...], list[Row]] = defaultdict(list)
+    for row in rows:
+        if row.entry.ranked:
+            fields["open", row.entry.track, row.entry.tier].append(row)
+            fields["backbone", row.entry.track, row.entry.tier, row.backbone].append(row)
+    for (view, *_), rivals in fields.items():
+        for row, rank in zip(rivals, ranks([row.entry.credits() for row in rivals]), strict=True):
+            row.rank[view] = rank
+
+
+def _section(name: str, rows: list[Row]) -> dict[str, Any]:
+    rows = [row for row in rows if row.entry.track == name]
+    diagnosed = [row for row in rows if row.entry.reports[0].d_discriminator.value is not None]
+    return {
+        "name": name,
+        "track": TRACKS[name],
+        "tiers": {tier: own for tier in TIERS if (own := [row for row in rows if row.entry.tier == tier])},
+        "rows": rows,
+        "diagnostics": {row.backbone: row.entry.reports[0] for row in diagnosed if row.entry.tier != "method rerun"},
+    }
+
+
+def _record(row: Row) -> dict[str, Any]:
+    entry = row.entry
+    return {
+        "track": entry.track,
+        "tier": entry.tier,
+        "rank_open": row.rank.get("open"),
+        "rank_in_backbone": row.rank.get("backbone"),
+        "name": entry.name,
+        "backbone": row.backbone,
+        "control": entry.control,
+        "seeds": len(entry.reports),
+        "h_star_low": row.h_star.low,
+        "h_star_high": row.h_star.high,
+    } | {key: entry.mean(key) for key in entry.reports[0].metrics}
+
+
+def build(board: Board, out: Path) -> dict[str, str]:
+    """Write the site. A bad entry is left out, and returned with what is wrong with it."""
+    rows, skipped, folders = [], {}, board.folders()
+    with claimed(out, "site"), progress("Pages", len(folders), "entry") as bar:
+        shutil.rmtree(out / "reports", ignore_errors=True)
+        for folder in folders:
+            try:
+                entry, page = read_entry(folder, board), f"reports/{entry_name(folder)}.html"
+                row = Row(entry, page, _backbone_label(entry.reports[0], entry.track), mean_interval(entry.credits()))
+                write_text(out / page, _entry_page(entry))
+                rows.append(row)
+            except Exception as error:  # whatever a stranger's files set off, the other entries' pages stand
+                skipped[entry_name(folder)] = str(error) if isinstance(error, ElementsError) else repr(error)
+            bar.update()
+        rows.sort(key=lambda row: (list(TRACKS).index(row.entry.track), -row.h_star.value, row.page))
+        _rank(rows)
+        write_csv(out / "leaderboard.csv", [_record(row) for row in rows])
+        write_text(out / "board.js", files("evaluator.pages").joinpath("board.js").read_text(encoding="utf-8"))
+        page = render(
+            "leaderboard",
+            sections=[_section(name, rows) for name in TRACKS],
+            backbones=sorted({row.backbone for row in rows} - {""}),
+            columns=COLUMNS,
+            diagnostics=DIAGNOSTICS,
+            tiers=TIERS,
+            version=VERSION,
+            digests=DIGESTS,
+            ranked_seeds=RANKED_SEEDS,
+            secret_hash=board.record.secret_seed_sha256,
+        )
+        write_text(out / "index.html", page)
+    return skipped

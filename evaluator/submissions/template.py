@@ -1,0 +1,42 @@
+"""A submission folder to fill in."""
+
+import csv
+from pathlib import Path
+
+from elements_gen import Dataset, ElementsError, write_text
+
+from .schema import FILE
+
+_TEXT = """\
+name: my-cbm
+scores: scores.csv    # fill in a score for each image and concept; add a column predicted_class if you have one
+scale:                # logit, probability or unscaled
+
+# Each of these adds metrics:
+# trained_on: task    # the domain that the model was fitted on: {domains}
+# labels: {label_set}
+# backbone: timm/resnet18.a1_in1k
+# aliases: {{"a round object": circle}}
+"""
+
+
+def parts_to_score(data: Dataset, trained_on: str | None, on: str) -> list[tuple[str, str]]:
+    """The splits whose scores the metrics read."""
+    data.split(on := on.strip().lower(), "test")
+    wanted = [("task", "train"), ("task", "validation"), (on, "test"), ((trained_on or "task").lower(), "test")]
+    return [part for part in dict.fromkeys(wanted) if data.has(*part)]
+
+
+def write_template(data: Dataset, parts: list[tuple[str, str]], folder: Path) -> None:
+    """Only into a new or empty folder: once filled in, the files are the user's."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise ElementsError(f"{folder} is not empty. Choose a new or empty folder.")
+    sets = ", ".join(data.label_sets) or "this dataset has none"
+    label_set = f"NAME        # the label set that it was fitted with, if not the true labels: {sets}"
+    write_text(folder / FILE, _TEXT.format(domains=", ".join([*data.domains, "none"]), label_set=label_set))
+    with (folder / "scores.csv").open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["id", *data.vocabulary.concepts])
+        for part in parts:
+            blanks = [""] * len(data.vocabulary.concepts)
+            writer.writerows([identifier, *blanks] for identifier in data.table(*part, ["id"])["id"].to_pylist())

@@ -1,0 +1,100 @@
+"""Greater, less and equivalent, each at the 5% level over both test images and seeds."""
+
+import math
+
+import numpy as np
+
+from elements_gen import ElementsError, suggestion
+
+from ..comparison import Runs, listed, metric_difference
+from ..metrics.intervals import Difference, difference
+from ..report import METRICS, Report
+
+LEVEL = 0.90
+"""Of the two-sided interval, so that each of its ends is a one-sided test at 5%."""
+MIN_SEEDS, MIN_IMAGES = 3, 30
+
+
+class Refuted(AssertionError):
+    """The data speak against the claim."""
+
+
+class Inconclusive(AssertionError):
+    """The data can neither support nor refute the claim."""
+
+
+def _values(reports: list[Report], metric: str) -> np.ndarray:
+    for report in reports:
+        if report.metrics[metric].value is None:
+            raise Inconclusive(f"Inconclusive: {report.name} has no {metric}. {report.metrics[metric].reason}")
+    return np.array([report.metrics[metric].value for report in reports])
+
+
+def _over_seeds(first: np.ndarray, second: np.ndarray) -> Difference:
+    """Welch's comparison, for a metric that has no figure for each image."""
+    parts = [(one.var(ddof=1) / len(one), len(one) - 1) for one in (first, second) if len(one) > 1]
+    variance = sum(part for part, _ in parts)
+    freedom = variance**2 / sum(part**2 / degrees for part, degrees in parts) if variance > 1e-30 else 1
+    return Difference(float(first.mean()), float(second.mean()), math.sqrt(variance), float(freedom))
+
+
+def _describe(side: list[Report] | float, mean: float) -> str:
+    if not isinstance(side, list):
+        return f"the constant {mean:.4f}"
+    about = side[0].provenance
+    seeds = [report.provenance.get("seed") for report in side]
+    return f"{side[0].name} on {about['on']}: {mean:.4f} ({about['test_rows']:,} images, seeds {seeds})"
+
+
+def _test(first: Runs, second: Runs | float, metric: str, claim: str, low: float, high: float) -> Difference:
+    """The claim is that first − second lies between `low` and `high`."""
+    __tracebackhide__ = True
+    if metric not in METRICS:
+        raise ElementsError(f"{metric} is not a metric. {suggestion(metric, METRICS)}")
+    one = listed(first)
+    other = float(second) if isinstance(second, int | float) else listed(second)
+    sides = [one, other] if isinstance(other, list) else [one]
+    values = [_values(side, metric) for side in sides]
+    if any(metric not in report.per_image for side in sides for report in side):
+        found = _over_seeds(values[0], values[1] if isinstance(other, list) else np.array([other]))
+    elif isinstance(other, list):
+        found = metric_difference(one, other, metric)
+    else:
+        images = np.stack([report.images(metric) for report in one])
+        found = difference(images, np.full_like(images[:1], other))
+    _, lowest, highest = found.interval(LEVEL)
+    figures = (
+        f"{metric}: {claim}\n  first:  {_describe(one, found.first)}\n  second: {_describe(other, found.second)}\n"
+        f"  difference {found.value:+.4f}, {LEVEL:.0%} interval {lowest:+.4f} to {highest:+.4f}"
+    )
+    for side in sides:
+        seeds = {report.provenance.get("seed") for report in side}
+        if len(seeds) < MIN_SEEDS or side[0].provenance["test_rows"] < MIN_IMAGES:
+            raise Inconclusive(
+                f"Inconclusive: a side needs {MIN_SEEDS} distinct seeds and {MIN_IMAGES} images. {figures}"
+            )
+    if lowest > low and highest < high:
+        return found
+    if highest < low or lowest > high:
+        raise Refuted(f"Refuted. {figures}")
+    raise Inconclusive(f"Inconclusive: use more seeds or more test images. {figures}")
+
+
+def assert_greater(first: Runs, second: Runs | float, metric: str = "h_star", *, margin: float = 0) -> Difference:
+    """That `first` exceeds `second`, which may be a constant, by more than `margin`."""
+    __tracebackhide__ = True
+    return _test(first, second, metric, f"first > second + {margin:g}", margin, math.inf)
+
+
+def assert_less(first: Runs, second: Runs | float, metric: str = "h_star", *, margin: float = 0) -> Difference:
+    """That `first` falls short of `second`, which may be a constant, by more than `margin`."""
+    __tracebackhide__ = True
+    return _test(first, second, metric, f"first < second - {margin:g}", -math.inf, -margin)
+
+
+def assert_equivalent(first: Runs, second: Runs | float, metric: str = "h_star", *, margin: float) -> Difference:
+    """That the two differ by less than `margin` either way: two one-sided tests."""
+    __tracebackhide__ = True
+    if not margin > 0:
+        raise ElementsError("Equivalence needs a margin above 0: the largest difference that would not matter.")
+    return _test(first, second, metric, f"first and second within {margin:g}", -margin, margin)

@@ -1,0 +1,66 @@
+"""What the `elements` fixture hands out. It works just as well in a script or a notebook."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from filelock import FileLock
+from torch import Tensor
+
+from elements_gen import RENDERER_VERSION, Dataset, ScenarioSource, generate, load_scenario
+
+from ..backbones.loading import BackboneName, as_spec
+from ..bench import Bench
+from ..cache import cache_folder, cache_key
+from ..methods.runner import METHODS, Method, fit
+from ..report import Report
+from ..scoring import score
+
+
+class Lab:
+    """Datasets, activations and the cnn are cached on disk; built-in methods' reports for as long as this lives."""
+
+    def __init__(self, backbone: BackboneName = "cnn", device: str = "auto") -> None:
+        self.backbone, self.device = backbone, device
+        self._benches: dict[str, Bench] = {}
+
+    def _bare(self, scenario: ScenarioSource) -> Bench:
+        scenario = load_scenario(scenario)
+        key = cache_key(RENDERER_VERSION, repr(scenario.model_dump()))
+        if key not in self._benches:
+            folder = cache_folder("datasets", key)
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(folder.with_suffix(".lock")):  # parallel test workers wait for each other
+                self._benches[key] = Bench(generate(scenario, folder), None, device=self.device)
+        return self._benches[key]
+
+    def data(self, scenario: ScenarioSource) -> Dataset:
+        return self._bare(scenario).data
+
+    def bench(self, scenario: ScenarioSource, backbone: BackboneName | None = None) -> Bench:
+        return self._bare(scenario).with_backbone(as_spec(backbone or self.backbone))
+
+    def activations(
+        self, scenario: ScenarioSource, domain: str = "task", split: str = "train", backbone: BackboneName | None = None
+    ) -> Tensor:
+        return self.bench(scenario, backbone).activations(domain, split).clone()
+
+    def run(
+        self,
+        method: str | Method,
+        scenario: ScenarioSource,
+        *,
+        on: str = "task",
+        seeds: int | Iterable[int] = 5,
+        backbone: BackboneName | None = None,
+        **allowed: Any,
+    ) -> list[Report]:
+        """A report for each seed. `allowed` are the arguments of `fit`, such as `trained_on` and `labels`."""
+        bench, reports = self.bench(scenario, backbone), []
+        for seed in range(seeds) if isinstance(seeds, int) else seeds:
+
+            def report(seed: int = seed) -> Report:
+                return score(fit(method, bench, seed=seed, **allowed), bench, on)
+
+            built_in = isinstance(method, str) and method in METHODS
+            reports.append(bench.once((method, on, seed, repr(allowed)), report) if built_in else report())
+        return reports
