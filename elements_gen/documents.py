@@ -58,8 +58,12 @@ class Document:
 
     def _located(self, error: SettingError) -> ElementsError:
         keys = tuple(map(plain_key, error.path))
-        if keys[:1] == ("domains",) and keys[:2] not in self.places:  # a rung: its settings stand at the sweep
+        if (
+            keys[:1] in (("domains",), ("labels",)) and keys[:2] not in self.places
+        ):  # a rung: its settings stand at the sweep
             keys = (keys[0], *(key.rpartition("_")[0] for key in keys[1:2]), *keys[2:])
+        if keys[2:3] == ("steps",) and keys[:3] not in self.places:  # a label set written as a bare list
+            keys = (*keys[:2], *keys[3:])
         while keys and keys not in self.places:
             keys = keys[:-1]
         if not keys:

@@ -35,7 +35,8 @@ def cached(kind: str, inputs: list[Any], compute: Callable[[], "dict[str, Tensor
 
     path = cache_path(kind, inputs)
     with suppress(OSError, SafetensorError):
-        return load_file(path)
+        # Copied out of the mapped file, whose alignment would change the rounding of later products.
+        return {name: tensor.clone() for name, tensor in load_file(path).items()}
     tensors = {name: tensor.cpu().contiguous() for name, tensor in compute().items()}
     with suppress(OSError, SafetensorError), atomically(path) as partial:  # a full disk costs time, not the result
         save_file(tensors, partial)

@@ -50,7 +50,7 @@ def file_checksum(path: Path) -> str:
 def from_timm(spec: BackboneSpec) -> Published:
     import timm
 
-    name, folder, revision = spec.name, None, None
+    name, architecture, folder, revision = spec.name, spec.name, None, None
     if "/" not in name:
         try:
             config = timm.get_pretrained_cfg(name)
@@ -68,7 +68,7 @@ def from_timm(spec: BackboneSpec) -> Published:
         stored = json.loads((folder / "config.json").read_bytes()) if (folder / "config.json").exists() else {}
         if "architecture" not in stored:
             raise ElementsError(f"{name} is not a timm model. If it is for transformers, write transformers:{name}.")
-        settings = stored.get("pretrained_cfg", stored)
+        settings, architecture = stored.get("pretrained_cfg", stored), stored["architecture"]
     native = settings["input_size"][-1]
 
     def build(side: int) -> nn.Module:
@@ -81,7 +81,7 @@ def from_timm(spec: BackboneSpec) -> Published:
         return module
 
     sha256 = file_checksum(spec.weights) if spec.weights else folder_checksum(Path(str(folder)), name)
-    patch = re.search(r"patch(\d+)", name)
+    patch = re.search(r"patch(\d+)", architecture)
     return Published(
         build, name, sha256, revision, settings["mean"], settings["std"], native, int(patch[1]) if patch else 1
     )
@@ -166,11 +166,13 @@ class _ImageEmbedding(nn.Module):
 def from_transformers(spec: BackboneSpec) -> Published:
     transformers = import_transformers()
     folder, revision = model_folder(spec.name, spec.revision)
-    if not (folder / "preprocessor_config.json").is_file():
-        raise ElementsError(
-            f"{spec.name} has no preprocessor_config.json, so it is not an image model for transformers."
-        )
-    steps = json.loads((folder / "preprocessor_config.json").read_bytes())
+    files = [
+        folder / name for name in ("preprocessor_config.json", "processor_config.json") if (folder / name).exists()
+    ]
+    if not files:
+        raise ElementsError(f"{spec.name} has no processor's config, so it is not an image model for transformers.")
+    steps = json.loads(files[0].read_bytes())
+    steps = steps.get("image_processor", steps)
     sha256 = file_checksum(spec.weights) if spec.weights else folder_checksum(folder, spec.name)
     model, has_pooler = pretrained(transformers.AutoModel, folder, spec.name)
     if spec.weights:

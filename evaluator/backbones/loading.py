@@ -69,5 +69,8 @@ def _network(spec: BackboneSpec, published: Published, size: int, device: torch.
     spec = spec.model_copy(update=pinned | {"preprocessing": steps.model_copy(update=settled)})
     with torch.random.fork_rng(devices=[]):  # building draws initial weights; a caller's seed must not feel it
         network = Network(published.build(steps.crop or size), spec, device, precision)
+    patch = getattr(getattr(network.module, "patch_embed", None), "patch_size", 1)
+    if not steps.size and size != published.native_size and size % (patch if isinstance(patch, int) else patch[0]):
+        raise ValueError("the image's edge would be lost")
     network.forward(torch.zeros(1, size, size, 3, dtype=torch.uint8, device=device))
     return network

@@ -39,7 +39,8 @@ class Synthetic:
 
     def on_scenes(self, scenes: Scenes) -> Tensor:
         objects, ground, present = scenes.objects, scenes.ground, scenes.present
-        means = [(objects[name] * present).sum(axis=1) / present.sum(axis=1) for name in ("x", "y", "body")]
+        attributes = [objects["x"] + objects["size"] / 2, objects["y"] + objects["size"] / 2, objects["body"]]
+        means = [(values * present).sum(axis=1) / present.sum(axis=1) for values in attributes]
         look = [*(mean / scenes.image_size for mean in means), *(ground["color"].T / 255), ground["noise"] / 100]
         noise = Stream(0, "synthetic", "").bits("noise", ground["seed"], SPARE) / 2**32 - 0.5
         spare = NOISE * 12**0.5 * noise + np.pad(np.stack(look, axis=1), ((0, 0), (0, SPARE - len(look))))

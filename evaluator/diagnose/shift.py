@@ -21,24 +21,34 @@ from ..report import Metric, Report
 from ..sheet import Sheet
 from .arrays import as_activations, as_labels, concept_names
 
-ROUNDS = 10
+ROUNDS, COMMITTEES = 10, 3
 MIN_EXAMPLES = 6
 SATURATED = 1.9
 
 
 @dataclass(frozen=True)
 class _Spread:
-    """A figure over the rounds. Each round halves the rows anew, so its spread is that of a fresh sample."""
+    """A figure over the rounds, and within each over its committees: (rounds, committees).
+
+    Each round halves the rows anew, so rounds differ as fresh samples would, and that part of their variance stays
+    in full. The part that is the luck of the committee averages out.
+    """
 
     values: np.ndarray
 
+    @property
+    def error(self) -> float:
+        between, committees = self.values.mean(axis=1).var(ddof=1), self.values.shape[1]
+        luck = self.values.var(axis=1, ddof=1).mean() / committees if committees > 1 else 0
+        return float(np.sqrt(max(between - luck, 0) + between / ROUNDS))
+
     def metric(self, low: float, high: float) -> Metric:
-        mean, reach = float(self.values.mean()), student_quantile(0.95, ROUNDS - 1) * float(self.values.std(ddof=1))
+        mean, reach = float(self.values.mean()), student_quantile(0.95, ROUNDS - 1) * self.error
         return Metric(value=mean, low=max(low, mean - reach), high=min(high, mean + reach))
 
     def below(self, other: "_Spread") -> bool:
-        error = np.hypot(self.values.std(ddof=1), other.values.std(ddof=1))
-        return bool(other.values.mean() - self.values.mean() > student_quantile(0.95, 2 * ROUNDS - 2) * error)
+        reach = student_quantile(0.95, ROUNDS - 1) * np.hypot(self.error, other.error)
+        return bool(other.values.mean() - self.values.mean() > reach)
 
 
 def _halves(rows: int, generator: torch.Generator, device: torch.device) -> tuple[Tensor, ...]:
@@ -46,18 +56,19 @@ def _halves(rows: int, generator: torch.Generator, device: torch.device) -> tupl
 
 
 def _rounds(aux: Tensor, task: Tensor, labels: Tensor | None, seed: int) -> dict[str, np.ndarray]:
-    """`d_discriminator` (rounds,), and with labels `d_committee`, `acc_aux` and `bound` (rounds, K)."""
+    """`d_discriminator` (rounds, 1), and with labels `acc_aux`, `d_committee` and `bound` (rounds, committees, K)."""
     generator, found = torch.Generator().manual_seed(seed), []
     with progress("Diagnosing", ROUNDS, "round") as bar:
         for number in range(ROUNDS):
             (fit, held), (task_fit, task_held) = (_halves(len(one), generator, aux.device) for one in (aux, task))
-            one = {"d_discriminator": discriminator(aux[fit], task[task_fit], aux[held], task[task_held])}
+            one = {"d_discriminator": discriminator(aux[fit], task[task_fit], aux[held], task[task_held])[None]}
             if labels is not None:
                 known, has = ~labels[held].isnan(), torch.ones_like(labels[0], dtype=torch.bool)
-                gaps = committee_divergence(aux[fit], labels[fit], aux[held], known, task[task_held], seed + number)
+                rows, first = (aux[fit], labels[fit], aux[held], known, task[task_held]), (seed + number) * COMMITTEES
+                gaps = torch.stack([committee_divergence(*rows, first + own) for own in range(COMMITTEES)])
                 right = correct(fit_probes(aux[fit], labels[fit])(aux[held]) > 0, labels[held], has).nanmean(dim=0)
                 # A rare concept's examples can all fall in one half. That round then knows nothing: the worst case.
-                gaps, right = gaps.nan_to_num(2), right.nan_to_num(0)
+                gaps, right = gaps.nan_to_num(2), right.nan_to_num(0)[None]
                 one |= {"d_committee": gaps, "acc_aux": right, "bound": 1 - right + gaps / 2}
             found.append(one)
             bar.update()
@@ -94,9 +105,9 @@ def _diagnose(
         if known is None:
             raise Undefined("It needs concept labels for the auxiliary rows.")
         for key, top in (("acc_aux", 1), ("d_committee", 2), ("bound", 2)):
-            sheet.metrics[key] = _Spread(found[key].mean(axis=1)).metric(0, top)
-            sheet.put_concepts(key, torch.tensor(found[key].mean(axis=0)))
-        spreads |= {concept: _Spread(column) for concept, column in zip(names, found["bound"].T, strict=True)}
+            sheet.metrics[key] = _Spread(found[key].mean(axis=2)).metric(0, top)
+            sheet.put_concepts(key, torch.tensor(found[key].mean(axis=(0, 1))))
+        spreads |= {concept: _Spread(found["bound"][..., k]) for k, concept in enumerate(names)}
     about = {"aux_rows": len(values), "task_rows": len(task), "dimensions": task.shape[1], "seed": seed}
     return sheet.report(f"shift from {name}", task.device, about), spreads
 

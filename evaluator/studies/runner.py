@@ -51,6 +51,11 @@ def _run_job(job: Job, where: tuple[str, str, str, str]) -> list[Row]:
     return function(_bench(*where), **arguments)
 
 
+def _public(setting: Any) -> Any:
+    """Results are shared, so a model's folder goes by its name alone."""
+    return Path(setting).name if isinstance(setting, str) and Path(setting).is_absolute() else setting
+
+
 def run_study(name: str, out: str | Path, settings: Settings, scheduler: str | None = None) -> dict[str, Any]:
     """Write `<name>.csv`, `.json`, `.pdf` and `.png` under `out`, and return what the JSON holds."""
     if name not in STUDIES:
@@ -79,7 +84,8 @@ def run_study(name: str, out: str | Path, settings: Settings, scheduler: str | N
                 bar.update()
         rows = [row for path in paths for row in json.loads(path.read_bytes())]
         summary = study.summary(rows)
-        about = asdict(settings) | {"scenario": data.manifest.name, "backbone": backbone, "device": bench.device.type}
+        about = {key: _public(value) for key, value in asdict(settings).items()}
+        about |= {"scenario": data.manifest.name, "backbone": backbone, "device": bench.device.type}
         about |= {"protocol": PROTOCOL, "dataset_digest": data.digest}
         result = {"format": 1, "study": name, "summary": summary, "rows": rows, "provenance": about}
         write_csv(out / f"{name}.csv", rows)

@@ -19,8 +19,8 @@ from scipy import ndimage
 from elements_gen import ElementsError, Painting, generate, render
 from elements_gen.columns import objects_column
 
-TINY_DIGEST = "TINY_PIN"
-EVERY_SHIFT_DIGEST = "SHIFT_PIN"
+TINY_DIGEST = "0c7f12cfb3541294460d1c693e276c129d5db6fdc3c67955ead2f7998ff99f60"
+EVERY_SHIFT_DIGEST = "f872713bb197ab469c0232645565cdcb35377f169edb6ad3184b1a2005e45d69"
 EVERY_SHIFT = small(
     {
         "objects": [1, 3], "mixed": True, "rotation": 20, "hue_drift": 15, "color_contrast": [0.7, 1], "texture_scale": [1, 2],
@@ -63,7 +63,7 @@ def boxes(batch, planes):
             yield number, one, plane[one["y"] : one["y"] + one["size"], one["x"] : one["x"] + one["size"]]
 
 
-@pytest.mark.parametrize(("shape", "rotation"), itertools.product(SHAPES, [0, [8, 22]]))
+@pytest.mark.parametrize(("shape", "rotation"), list(itertools.product(SHAPES, [0, [8, 22]])))
 def test_painted_shapes_match_an_independent_drawing(shape, rotation):
     batch = scenes(6, {"rotation": rotation}, image_size=256, concepts={"shape": shape, "texture": "solid"})
     for _, one, box in boxes(batch, render(batch)):
