@@ -3,7 +3,7 @@
 from .added_labels import write_added_labels
 from .colors import is_dark
 from .counterfactuals import every_change
-from .documents import Document, first_problem, read_document
+from .documents import Document, first_problem, read_document, yaml_text
 from .domains import Domain, Name
 from .errors import ElementsError, SettingError, suggestion
 from .files import atomically, checksum, claimed, write_text
@@ -71,4 +71,5 @@ __all__ = [
     "suggestion",
     "write_added_labels",
     "write_text",
+    "yaml_text",
 ]

@@ -5,6 +5,7 @@ from typing import Any
 
 import yaml
 
+from .documents import yaml_text
 from .domains import Domain
 from .manifest import CONTACT_SHEET, Manifest
 
@@ -69,9 +70,7 @@ def _brief_scenario(scenario: dict[str, Any]) -> str:
         },
     }
     shown = {key: value for key, value in brief.items() if value not in ("", [], {})}
-    return yaml.safe_dump(
-        _without_blanks(shown), sort_keys=False, default_flow_style=None, allow_unicode=True, width=110
-    )
+    return yaml_text(_without_blanks(shown))
 
 
 def _without_blanks(value: Any, depth: int = 0) -> Any:

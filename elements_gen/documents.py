@@ -1,5 +1,6 @@
 """Users' YAML files, read within limits and with the line of every key kept for error messages."""
 
+import io
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -120,6 +121,14 @@ def read_document(path: Path) -> Document:
     except (YAMLError, ValueError, TypeError) as error:
         raise ElementsError(f"{path} is not valid YAML: {str(error).splitlines()[0]}") from None
     return Document(str(path), data, places)
+
+
+def yaml_text(data: dict[str, Any]) -> str:
+    """`data` in the dialect that `read_document` reads, so that a name like 1e4 comes back as text."""
+    writer, text = YAML(typ="safe", pure=True), io.StringIO()
+    writer.width, writer.representer.sort_base_mapping_type_on_output = 110, False
+    writer.dump(data, text)
+    return text.getvalue()
 
 
 def _check_limits(text: str, path: Path) -> None:

@@ -47,7 +47,7 @@ def _identity(spec: BackboneSpec | None) -> str:
     """Equal for specs that must give equal activations. Once the checksum is known, the file's place is no matter."""
     if spec is None:
         return "no backbone"
-    return repr(spec.record() | {"weights": bool(spec.weights)} if spec.sha256 else spec)
+    return repr(spec.record() if spec.sha256 else spec)
 
 
 class Bench:

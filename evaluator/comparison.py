@@ -6,7 +6,7 @@ import numpy as np
 
 from elements_gen import ElementsError
 
-from .metrics.intervals import Difference, difference
+from .metrics.intervals import difference
 from .report import METRICS, Report
 
 Runs = Report | Sequence[Report]
@@ -24,10 +24,9 @@ def same_images(first: Runs, second: Runs) -> bool:
     return listed(first)[0].provenance.get("test_digest") == listed(second)[0].provenance.get("test_digest")
 
 
-def metric_difference(first: Runs, second: Runs, key: str) -> Difference:
-    """Paired over images where the two share them."""
-    one, other = (np.stack([report.images(key) for report in listed(runs)]) for runs in (first, second))
-    return difference(one, other, paired=same_images(first, second))
+def per_image(runs: Runs, key: str) -> np.ndarray:
+    """(seeds, n)."""
+    return np.stack([report.images(key) for report in listed(runs)])
 
 
 def compare(first: Runs, second: Runs) -> dict[str, dict[str, float]]:
@@ -46,6 +45,6 @@ def compare(first: Runs, second: Runs) -> dict[str, dict[str, float]]:
         one, other = (float(np.mean(np.array(side))) for side in values)
         found[key] = {"first": one, "second": other, "value": one - other}
         if all(key in report.per_image for side in sides for report in side):
-            _, low, high = metric_difference(first, second, key).interval()
+            _, low, high = difference(per_image(first, key), per_image(second, key)).interval()
             found[key] |= {"low": low, "high": high}
     return found

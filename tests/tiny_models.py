@@ -1,6 +1,7 @@
 """Randomly initialised models of the real classes, small enough to run in a moment."""
 
 import json
+import shutil
 import string
 
 import torch
@@ -73,3 +74,11 @@ def save_transformers(folder, kind):
     processor.save_pretrained(folder)
     assert json.loads((folder / "config.json").read_text())["model_type"] == kind
     return folder
+
+
+def cache_as(cache, name, folder):
+    """Put a model into a Hugging Face cache under a Hub name, as if it had been downloaded."""
+    repo, commit = cache / f"models--{name.replace('/', '--')}", "0123456789" * 4
+    shutil.copytree(folder, repo / "snapshots" / commit)
+    (repo / "refs").mkdir()
+    (repo / "refs" / "main").write_text(commit)

@@ -60,9 +60,9 @@ class BackboneSpec(Strict):
         return {"source": source, "name": name} | ({"revision": revision} if revision else {})
 
     @field_serializer("weights", when_used="json")
-    def _file_name_only(self, weights: Path | None) -> str | None:
+    def _not_the_path(self, weights: Path | None) -> str | None:
         """Reports are shared, and the checksum says which file it was."""
-        return weights.name if weights else None
+        return "a local file" if weights else None
 
     @property
     def _public_name(self) -> str:

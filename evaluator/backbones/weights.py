@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from elements_gen import ElementsError
+from elements_gen import ElementsError, checksum
 
 MAX_BYTES = 8 << 30
 MODEL_FILES = ["*.json", "*.safetensors", "*.txt", "*.model"]
@@ -56,10 +56,15 @@ def _cached_model(name: str, revision: str | None) -> Path | None:
     return folder if whole else None
 
 
-def model_folder(name: str, revision: str | None) -> tuple[Path, str | None]:
-    """A model's files, from a folder or the Hub, and the Hub's commit."""
+def model_folder(name: str, revision: str | None) -> tuple[Path, str]:
+    """A model's files, and their revision: the Hub's commit, or for a folder a hash of its config."""
     if Path(name).is_dir():
-        return Path(name), None
+        if not (Path(name) / "config.json").is_file():
+            raise ElementsError(f"{name} is not a model's folder: it has no config.json.")
+        found = "config-" + checksum(Path(name) / "config.json")[:16]
+        if revision not in (None, found):
+            raise ElementsError(f"{name}/config.json is {found}, not the revision {revision} that is named.")
+        return Path(name), found
     from huggingface_hub import snapshot_download
 
     try:

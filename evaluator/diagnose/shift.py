@@ -82,7 +82,7 @@ def _diagnose(
     values = as_activations(aux, name, task.device)
     if values.shape[1] != task.shape[1]:
         raise ElementsError(
-            f"{name} has {values.shape[1]} dimensions and the task {task.shape[1]}. Use one backbone and layer for both."
+            f"{name} has {values.shape[1]} dimensions and the task {task.shape[1]}. Use one backbone for both."
         )
     names, notes, known = [], [], None
     if labels is not None:

@@ -126,7 +126,7 @@ def label(
         error_rate = float((labels != true).mean())
         about = {
             "made_by": "a model",
-            "model": Path(source).name if commit is None else source,
+            "model": folder.resolve().name if Path(source).is_dir() else source,
             "revision": commit,
             "sha256": weights,
             "kind": kind.name,

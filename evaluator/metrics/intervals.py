@@ -57,15 +57,36 @@ class Difference:
         return Estimate(self.value, self.value - reach, self.value + reach)
 
 
-def difference(first: np.ndarray, second: np.ndarray, *, paired: bool = True) -> Difference:
-    """Compare two sets of per-image figures (seeds, n), on the same images if `paired`.
+Variance = tuple[float, float]
+"""One independent part of a difference's variance, and its degrees of freedom."""
 
-    The variance over images and each side's variance over seeds add, with Welch's degrees of freedom. One image's
-    worth is added either way, as in Agresti and Min's interval, so that a few identical results never look certain.
+
+def over_images(first: np.ndarray, second: np.ndarray, paired: bool) -> list[Variance]:
+    """From per-image figures (seeds, n), on the same images if `paired`.
+
+    One image's worth is added, as in Agresti and Min's interval, so that a few identical results never look certain.
     """
     images = [first.mean(axis=0) - second.mean(axis=0)] if paired else [first.mean(axis=0), second.mean(axis=0)]
-    parts = [((one.var() * len(one) + 1) / len(one) ** 2, max(1, len(one) - 1)) for one in images]
-    parts += [(one.mean(axis=1).var(ddof=1) / len(one), len(one) - 1) for one in (first, second) if len(one) > 1]
+    return [((one.var() * len(one) + 1) / len(one) ** 2, max(1, len(one) - 1)) for one in images]
+
+
+def over_seeds(*sides: np.ndarray, new_training_set: bool = False) -> list[Variance]:
+    """From each side's figure for each seed.
+
+    Seeds resample one training set, so they differ as fresh training sets would. More seeds pin down the result on
+    this set, but for a claim about a `new_training_set` their variance stays in full.
+    """
+    return [(one.var(ddof=1) * (new_training_set + 1 / len(one)), len(one) - 1) for one in sides if len(one) > 1]
+
+
+def combined(first: float, second: float, parts: list[Variance]) -> Difference:
+    """With Welch's degrees of freedom."""
     variance = sum(part for part, _ in parts)
-    freedom = variance**2 / sum(part**2 / degrees for part, degrees in parts)
-    return Difference(float(first.mean()), float(second.mean()), math.sqrt(variance), float(freedom))
+    freedom = variance**2 / sum(part**2 / degrees for part, degrees in parts) if variance > 1e-30 else 1
+    return Difference(float(first), float(second), math.sqrt(variance), float(freedom))
+
+
+def difference(first: np.ndarray, second: np.ndarray) -> Difference:
+    """Between per-image figures (seeds, n) on the same test images, for one fixed training set."""
+    seeds = over_seeds(first.mean(axis=1), second.mean(axis=1))
+    return combined(first.mean(), second.mean(), over_images(first, second, paired=True) + seeds)

@@ -61,18 +61,20 @@ def _worst_group(trial: Trial, sheet: Sheet, credit: Tensor) -> None:
 
 
 def _worst_images(trial: Trial, sheet: Sheet, shares: Tensor) -> None:
-    """Where most groups go wrong, and among those by the widest margin."""
+    """Where most groups go wrong, and among those by the widest margin; one image for each class."""
     truth, names = trial.rows.truth, trial.bench.vocabulary.concepts
     lost = ((1 - shares) * truth).sum(dim=1)
     margin = (trial.values * (shares - truth)).sum(dim=1)
     order = (lost + 0.5 * margin / margin.abs().max().clamp(min=1e-30)).argsort(descending=True, stable=True)
+    worst_of_class = dict(zip(trial.rows.classes[order].tolist()[::-1], order.tolist()[::-1], strict=True))
+    shown = order[torch.isin(order, order.new_tensor(list(worst_of_class.values())))][:WORST_IMAGES].tolist()
     sheet.detail["worst_images"] = [
         {
             "id": trial.rows.ids[row],
             "true": trial.bench.vocabulary.classes[int(trial.rows.classes[row])],
             "predicted": " ".join("|".join(names[k] for k in group if shares[row, k] > 0) for group in trial.groups),
         }
-        for row in order[:WORST_IMAGES].tolist()
+        for row in shown
         if lost[row] > 0
     ]
 

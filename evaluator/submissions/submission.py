@@ -5,9 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import yaml
-
-from elements_gen import Document, ElementsError, claimed, read_document, write_text
+from elements_gen import Document, ElementsError, claimed, read_document, write_text, yaml_text
 
 from ..backbones.spec import BackboneSpec
 from .projection import Projection, read_projection
@@ -65,8 +63,7 @@ class Submission:
                 fields["labels_file"] = "labels.parquet"
                 self.own_labels.write(folder / fields["labels_file"])
             fields = {key: value for key, value in fields.items() if value not in (None, (), {})}
-            text = yaml.safe_dump(fields, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110)
-            write_text(folder / FILE, text)
+            write_text(folder / FILE, yaml_text(fields))
         return folder
 
 

@@ -1,4 +1,4 @@
-"""Greater, less and equivalent, each at the 5% level over both test images and seeds."""
+"""Greater, less and equivalent, each at the 5% level over both test images and training sets."""
 
 import math
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from elements_gen import ElementsError, suggestion
 
-from ..comparison import Runs, listed, metric_difference
-from ..metrics.intervals import Difference, difference
+from ..comparison import Runs, listed, per_image, same_images
+from ..metrics.intervals import Difference, combined, over_images, over_seeds
 from ..report import METRICS, Report
 
 LEVEL = 0.90
@@ -30,12 +30,18 @@ def _values(reports: list[Report], metric: str) -> np.ndarray:
     return np.array([report.metrics[metric].value for report in reports])
 
 
-def _over_seeds(first: np.ndarray, second: np.ndarray) -> Difference:
-    """Welch's comparison, for a metric that has no figure for each image."""
-    parts = [(one.var(ddof=1) / len(one), len(one) - 1) for one in (first, second) if len(one) > 1]
-    variance = sum(part for part, _ in parts)
-    freedom = variance**2 / sum(part**2 / degrees for part, degrees in parts) if variance > 1e-30 else 1
-    return Difference(float(first.mean()), float(second.mean()), math.sqrt(variance), float(freedom))
+def _difference(one: list[Report], other: list[Report] | float, metric: str) -> Difference:
+    """Paired over images where the sides share them, and over seeds where they share those."""
+    sides = [one, other] if isinstance(other, list) else [one]
+    values = [_values(side, metric) for side in sides]
+    seeds = [[report.provenance.get("seed") for report in side] for side in sides]
+    varying = [values[0] - values[1]] if len(sides) == 2 and seeds[0] == seeds[1] else values
+    parts = over_seeds(*varying, new_training_set=True)
+    if all(metric in report.per_image for side in sides for report in side):
+        first = per_image(one, metric)
+        second = per_image(other, metric) if isinstance(other, list) else np.zeros_like(first)
+        parts += over_images(first, second, paired=not isinstance(other, list) or same_images(one, other))
+    return combined(values[0].mean(), values[1].mean() if isinstance(other, list) else other, parts)
 
 
 def _describe(side: list[Report] | float, mean: float) -> str:
@@ -54,14 +60,7 @@ def _test(first: Runs, second: Runs | float, metric: str, claim: str, low: float
     one = listed(first)
     other = float(second) if isinstance(second, int | float) else listed(second)
     sides = [one, other] if isinstance(other, list) else [one]
-    values = [_values(side, metric) for side in sides]
-    if any(metric not in report.per_image for side in sides for report in side):
-        found = _over_seeds(values[0], values[1] if isinstance(other, list) else np.array([other]))
-    elif isinstance(other, list):
-        found = metric_difference(one, other, metric)
-    else:
-        images = np.stack([report.images(metric) for report in one])
-        found = difference(images, np.full_like(images[:1], other))
+    found = _difference(one, other, metric)
     _, lowest, highest = found.interval(LEVEL)
     figures = (
         f"{metric}: {claim}\n  first:  {_describe(one, found.first)}\n  second: {_describe(other, found.second)}\n"
@@ -77,7 +76,7 @@ def _test(first: Runs, second: Runs | float, metric: str, claim: str, low: float
         return found
     if highest < low or lowest > high:
         raise Refuted(f"Refuted. {figures}")
-    raise Inconclusive(f"Inconclusive: use more seeds or more test images. {figures}")
+    raise Inconclusive(f"Inconclusive: use more seeds, test images or training rows. {figures}")
 
 
 def assert_greater(first: Runs, second: Runs | float, metric: str = "h_star", *, margin: float = 0) -> Difference:

@@ -19,12 +19,19 @@ from scenarios import small
 from elements_gen import Dataset, ElementsError, SceneDataset, claimed, generate, generation, load_scenario
 
 RICH = small(
-    {"masks": True, "counterfactuals": True, "rotation": 9, "objects": [1, 3], "splits": {"train": 130, "test": 7}, "background": {"gradient": "#999", "clutter": 4},
-     "ties": [{"when": "red", "look": {"noise": 0.05, "blur": 0.4}}]},
+    {
+        "masks": True,
+        "counterfactuals": True,
+        "rotation": 9,
+        "objects": [1, 3],
+        "splits": {"train": 130, "test": 7},
+        "background": {"gradient": "#999", "clutter": 4},
+        "ties": [{"when": "red", "look": {"noise": 0.05, "blur": 0.4}}],
+    },
     domains={"some": {"probe": "exists"}},
     labels={"noisy": [{"kind": "flip", "rate": 0.2}]},
     multilabel=["red"],
-)  # fmt: skip
+)
 
 
 @pytest.fixture(scope="module")
@@ -123,7 +130,7 @@ def written(monkeypatch):
 
 def test_after_a_full_disk_nothing_passes_for_complete_and_a_rerun_does_the_rest(tmp_path, written, load_dataset):
     out, written.room = tmp_path / "out", 3
-    with pytest.raises(ElementsError, match="No space left on device. Finished shards are kept"):
+    with pytest.raises(ElementsError, match=r"No space left on device\. Finished shards are kept"):
         generate(small(), out, shard_rows=10, workers=1)
     with pytest.raises(ElementsError, match="incomplete"):
         Dataset(out)

@@ -23,16 +23,26 @@ TINY_DIGEST = "0c7f12cfb3541294460d1c693e276c129d5db6fdc3c67955ead2f7998ff99f60"
 EVERY_SHIFT_DIGEST = "f872713bb197ab469c0232645565cdcb35377f169edb6ad3184b1a2005e45d69"
 EVERY_SHIFT = small(
     {
-        "objects": [1, 3], "mixed": True, "rotation": 20, "hue_drift": 15, "color_contrast": [0.7, 1], "texture_scale": [1, 2],
-        "texture_contrast": [0.7, 1], "position": {"y": [0.1, 1]}, "frequencies": {"red": 0.4},
-        "correlations": [{"given": "blue", "then": "cross", "rate": 0.8}], "masks": True, "counterfactuals": True,
+        "objects": [1, 3],
+        "mixed": True,
+        "rotation": 20,
+        "hue_drift": 15,
+        "color_contrast": [0.7, 1],
+        "texture_scale": [1, 2],
+        "texture_contrast": [0.7, 1],
+        "position": {"y": [0.1, 1]},
+        "frequencies": {"red": 0.4},
+        "correlations": [{"given": "blue", "then": "cross", "rate": 0.8}],
+        "masks": True,
+        "counterfactuals": True,
         "background": {"color": ["#eee", "#ddd"], "gradient": "#bbb", "clutter": 9, "strength": 0.8},
-        "ties": [{"when": "square", "rate": 0.7, "look": {"noise": 0.03, "blur": 0.6}}], "splits": {"train": 120},
+        "ties": [{"when": "square", "rate": 0.7, "look": {"noise": 0.03, "blur": 0.6}}],
+        "splits": {"train": 120},
     },
     image_size=128,
     concepts=EVERYTHING,
     labels={"some": {"error_rate": 0.07, "steps": [{"kind": "flip", "when": {"position": "left"}}]}},
-)  # fmt: skip
+)
 
 
 def drawn_by_pillow(shape, side, turn=0, box=None):
@@ -113,16 +123,23 @@ def subset(names):
 LOOKS = st.fixed_dictionaries(
     {},
     optional={
-        "objects": st.integers(1, 9), "size": ranges(0.07, 0.35), "rotation": st.integers(0, 26), "brightness": ranges(0.2, 1),
-        "hue_drift": st.integers(0, 33), "color_contrast": ranges(0.1, 1), "texture_scale": ranges(0.4, 2),
-        "texture_contrast": ranges(0.02, 1), "position": st.sampled_from(["left", "bottom", {"x": [0.1, 0.9]}]),
-        "probe": st.sampled_from(["forall", "exists"]), "mixed": st.booleans(),
+        "objects": st.integers(1, 9),
+        "size": ranges(0.07, 0.35),
+        "rotation": st.integers(0, 26),
+        "brightness": ranges(0.2, 1),
+        "hue_drift": st.integers(0, 33),
+        "color_contrast": ranges(0.1, 1),
+        "texture_scale": ranges(0.4, 2),
+        "texture_contrast": ranges(0.02, 1),
+        "position": st.sampled_from(["left", "bottom", {"x": [0.1, 0.9]}]),
+        "probe": st.sampled_from(["forall", "exists"]),
+        "mixed": st.booleans(),
         "background": st.fixed_dictionaries(
             {"color": st.sampled_from(["#fff", "#000", "#888", "#a33", "#ffd"])},
             optional={"gradient": st.sampled_from(["#444", "#cdf"]), "clutter": st.integers(0, 60)},
         ),
     },
-)  # fmt: skip
+)
 
 
 @settings(max_examples=120)

@@ -21,7 +21,8 @@ def load(tmp_path):
 
 
 REFUSALS = {
-    HEAD + "domains:\n  dark:\n    backgroud: '#000'": "s.yaml:6: domains.dark.backgroud is not a setting. Did you mean background?",
+    HEAD
+    + "domains:\n  dark:\n    backgroud: '#000'": "s.yaml:6: domains.dark.backgroud is not a setting. Did you mean background?",
     HEAD + "  noise: 0.1\n  noise: 0.2": "s.yaml:5: noise is given twice",
     HEAD + "concepts: {color: [red], colour: [blue]}": "is given twice",
     HEAD + "  background: #282828": 's.yaml:4: YAML reads #282828 as a comment. Put the colour in quotes: "#282828"',
@@ -52,8 +53,10 @@ REFUSALS = {
     HEAD + "domains: {../../out: {}}": "cannot be a name",
     HEAD + "domains: {a: {}, A: {}}": "is given twice",
     HEAD + "domains: {a: {}}\nlabels: {a: []}": "share one namespace",
-    HEAD + "domains:\n  a:\n    sweep: {noize: [0, 0.1]}": "s.yaml:5: domains.a_1.noize is not a setting. Did you mean noise?",
-    HEAD + "labels:\n  a:\n    - {kind: flip}\n    - {kind: swap, concepts: [red]}": "s.yaml:7: labels.a.steps.1.concepts must name two",
+    HEAD
+    + "domains:\n  a:\n    sweep: {noize: [0, 0.1]}": "s.yaml:5: domains.a_1.noize is not a setting. Did you mean noise?",
+    HEAD
+    + "labels:\n  a:\n    - {kind: flip}\n    - {kind: swap, concepts: [red]}": "s.yaml:7: labels.a.steps.1.concepts must name two",
     HEAD + "labels: {a: [{kind: add, when: {not: {color: pink}}}]}": "labels.a.steps.0.when.not names pink",
     HEAD + "labels: {a: [{kind: add, when: {background: murky}}]}": "labels.a.steps.0.when.background.0",
     HEAD + "image_size: 100000": "must be less than or equal to 1024",
@@ -64,14 +67,17 @@ REFUSALS = {
     HEAD + "#" * 200_000: "limit of 128 KB",
     HEAD + "x: " + "[" * 5000: "limit of 24 levels",
     HEAD + "x: &x [*x]": "stands inside what it refers to",
-    "a: &a [1, 1, 1, 1, 1, 1, 1, 1]\n" + "".join(f"{b}: &{b} [{', '.join(['*' + a] * 8)}]\n" for a, b in zip("abcdefgh", "bcdefghi", strict=True)): "50,000 values",
+    "a: &a [1, 1, 1, 1, 1, 1, 1, 1]\n"
+    + "".join(
+        f"{b}: &{b} [{', '.join(['*' + a] * 8)}]\n" for a, b in zip("abcdefgh", "bcdefghi", strict=True)
+    ): "50,000 values",
     "name: !!python/object/apply:os.getcwd []": "not valid YAML",
     "name: s\ntask: {splits: {train: 1e12}}": "less than or equal to 20000000",
     "name: s\ntask: {splits: {my-test: 5}}": "cannot name a split",
     "name: s\ntask: {objects: 2}": "task.splits is required",
     "": "must hold `key: value` pairs",
     HEAD.encode("utf-16"): "not UTF-8",
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("text", REFUSALS, ids=list(REFUSALS.values()))

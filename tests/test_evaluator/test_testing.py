@@ -11,14 +11,14 @@ from evaluator.report import pack
 from evaluator.testing import Inconclusive, Refuted, assert_equivalent, assert_greater, assert_less
 
 
-def runs(rng, level, difficulty, seeds=5, unsteadiness=0.03):
+def runs(rng, level, difficulty, seeds=5, unsteadiness=0.015):
     """Seeds of a method whose true h* is `level`, on images that are hard or easy for every method alike."""
-    reports = []
+    reports, level_here = [], level + rng.normal(0, unsteadiness)  # the luck of the training set
     for seed in range(seeds):
-        right = rng.random(len(difficulty)) < level + difficulty + rng.normal(0, unsteadiness)
+        right = rng.random(len(difficulty)) < level_here + difficulty + rng.normal(0, unsteadiness)
         metrics = {
             "h_star": Metric(value=right.mean()),
-            "sim": Metric(value=rng.normal(level, unsteadiness)),
+            "sim": Metric(value=rng.normal(level_here, unsteadiness)),
             "rho": Metric(value=None, reason="No errors."),
         }
         about = {"seed": seed, "on": "task", "test_rows": len(right), "test_digest": "same"}
@@ -39,12 +39,12 @@ def test_each_assertion_passes_is_refuted_or_is_inconclusive_as_the_data_warrant
     difficulty = rng.uniform(-0.15, 0.15, 500)
     high, twin, low = (runs(rng, level, difficulty) for level in (0.75, 0.75, 0.45))
     assert (
-        outcome(assert_greater, high, low, margin=0.2)
+        outcome(assert_greater, high, low, margin=0.15)
         is outcome(assert_less, low, 0.6)
         is outcome(assert_greater, high, low, "sim")
         is True
     )
-    assert outcome(assert_equivalent, high, twin, margin=0.12) is True
+    assert outcome(assert_equivalent, high, twin, margin=0.15) is True
     assert outcome(assert_less, high, low) is outcome(assert_equivalent, high, low, margin=0.1) is Refuted
     assert (
         outcome(assert_equivalent, high, twin, margin=0.001)
@@ -59,7 +59,7 @@ def test_a_failure_prints_both_figures_the_interval_and_the_seeds():
     rng = np.random.default_rng(0)
     with pytest.raises(
         Refuted,
-        match=r"(?s)at 0.3 on task: 0\.\d{4}.*seeds \[0, 1, 2, 3, 4\].*at 0.8 on task: 0\.\d{4}.*90% interval -0\.\d+ to -0",
+        match=r"(?s)0.3 on task: 0\.\d{4}.*seeds \[0, 1, 2, 3, 4\].*0.8 on task: 0\.\d{4}.*90% interval -0.* to -0",
     ):
         assert_greater(runs(rng, 0.3, np.zeros(99)), runs(rng, 0.8, np.zeros(99)))
 

@@ -1,0 +1,47 @@
+"""What the benchmarks share. Each compares two things in one run, so that its ratios carry over to other machines."""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+
+
+def options(description: str | None, parts: dict[str, Callable[[float], None]]) -> None:
+    """Run the parts named on the command line, or all of them."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", help=", ".join(parts))
+    parser.add_argument("--scale", type=float, default=1, help="Multiplies the number of rows.")
+    given = parser.parse_args()
+    for name in given.parts or parts:
+        print(f"\n{name}")
+        parts[name](given.scale)
+
+
+def race(contenders: dict[str, Callable[[], object]], rounds: int = 3) -> dict[str, float]:
+    """Each one's best time in seconds. They take turns, so that a busy spell hurts all alike."""
+    best = dict.fromkeys(contenders, float("inf"))
+    for _ in range(rounds):
+        for name, work in contenders.items():
+            start = time.perf_counter()
+            work()
+            best[name] = min(best[name], time.perf_counter() - start)
+    return best
+
+
+def command(*arguments: object, cache: str | None = None) -> tuple[float, float]:
+    """The seconds and the peak megabytes of one `elements` command."""
+    environment = os.environ | ({"ELEMENTS_CACHE": cache} if cache else {})
+    start = time.perf_counter()
+    line = [sys.executable, "-m", "evaluator", *map(str, arguments)]
+    process = subprocess.Popen(line, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"This failed: {' '.join(line)}")
+    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def show(what: str, value: float, target: str = "", detail: str = "") -> None:
+    figure = f"{value:.1e}" if 0 < abs(value) < 0.01 else f"{value:.2f}"
+    print(f"  {what:<52}{figure:>9}  {f'target {target}' if target else '':<22}{detail}", flush=True)

@@ -1,0 +1,164 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from huggingface_hub import constants
+from safetensors.torch import load_file, save_file
+
+from elements_gen import ElementsError, checksum
+from evaluator import fit, read_submission
+from evaluator.backbones.loading import as_spec
+from evaluator.leaderboard import tracks
+from evaluator.leaderboard.adding import add
+from evaluator.leaderboard.board import Board
+from evaluator.leaderboard.checking import check
+from evaluator.leaderboard.entries import Entry, read_entry
+from evaluator.leaderboard.ranking import ranks
+
+PCBM = "hard/pcbm-resnet18"
+
+
+def forge(folder, change):
+    """Edit an entry as a determined cheat would: with its checksums and its seal made to fit."""
+    data = json.loads((folder / "entry.json").read_text())
+    change(data)
+    data["files"] = {name: checksum(folder / name) for name in data["files"]}
+    entry = Entry.model_validate(data)
+    entry.seal = entry.derived_seal()
+    (folder / "entry.json").write_text(entry.model_dump_json())
+
+
+def outcome(board, name):
+    [(_, passed, words)] = check(board, [board.root / name])
+    return passed or words
+
+
+def test_every_entry_recomputes_and_has_the_tier_of_its_form(board, cli):
+    result = cli("leaderboard", "check", "--root", board.root)
+    assert result.status == 0 and result.out.count("figures recomputed") == len(board.folders()) == 11
+    assert "hard/cheat: figures recomputed (self-reported)" in result.out
+    means = [read_entry(board.root / "hard" / name, board).mean("h_star") for name in ("oracle", "chance")]
+    assert means == pytest.approx([1, 1 / 36])
+
+
+def test_an_edited_figure_or_file_fails_by_name(board, cli):
+    path = board.root / PCBM / "entry.json"
+    path.write_text(path.read_text().replace('"value":1.0', '"value":0.9999', 1))
+    (board.root / "hard/cheat/run-0/submission.yaml").write_text("name: other")
+    (board.root / "hard/chance/payload.py").write_text("")
+    result = cli("leaderboard", "check", "--no-recompute", "--root", board.root)
+    assert result.refused(f"hard/chance, hard/cheat, {PCBM}") and result.out.count("FAIL") == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "words"),
+    [
+        (PCBM, lambda data: data["reports"][1]["metrics"]["sim"].update(value=0.123), "sim.value is given as 0.123"),
+        (PCBM, lambda data: data["reports"][0]["metrics"]["h_star"].update(value=0.99), "not the mean"),
+        (
+            PCBM,
+            lambda data: data["reports"][0]["provenance"]["backbone"].update(name="resnet50.a1_in1k"),
+            "provenance.backbone.name",
+        ),
+        (PCBM, lambda data: data["reports"].append(data["reports"][0]), "run-3"),
+        (PCBM, lambda data: data.update(tier="method rerun"), "does not record"),
+        (PCBM, lambda data: data.update(reference="oracle"), "reference row"),
+        (
+            "hard/cheat",
+            lambda data: data.update(tier="scores verified, training declared"),
+            "its files earn 'self-reported'",
+        ),
+    ],
+)
+def test_a_forgery_with_a_fitting_seal_fails(board, name, change, words):
+    forge(board.root / name, change)
+    assert words in outcome(board, name)
+
+
+def test_swapped_weights_fail_and_an_entry_cannot_move_to_another_track(board):
+    path = board.root / PCBM / "run-2" / "projection.safetensors"
+    save_file({name: torch.roll(values, 1, 0) for name, values in load_file(path).items()}, path)
+    forge(board.root / PCBM, lambda _: None)
+    assert "comes out as" in outcome(board, PCBM)
+    shutil.copytree(board.root / "hard/cheat", board.root / "ood/cheat")
+    assert "made for the track hard" in outcome(board, "ood/cheat")
+
+
+def test_add_refuses_what_breaks_a_tracks_rules(board):
+    bench = board.bench("standard").with_backbone(as_spec("resnet18.a1_in1k"))
+    run = fit("pcbm", bench, trained_on="ood", seed=0)
+    for track, runs, words in (
+        ("near-exists", [run], "needs trained_on: near_exists"),
+        ("ood", [run, run], "seed` of its own"),
+        ("ood", [run, run.changed(seed=1)], "copies of each other"),
+        ("ood", [run], "exists"),
+        ("ood", [run.changed(backbone="synthetic")], "reads the true concepts"),
+    ):
+        with pytest.raises(ElementsError, match=words):
+            add(board, track, runs)
+    with pytest.raises(ElementsError, match="url"):
+        add(board, "ood", [run], name="linked", url="javascript:alert(1)")
+    assert not read_entry(board.root / "ood/pcbm-resnet18", board).ranked
+
+
+def test_large_files_may_live_at_a_pinned_hub_commit(board, filled, hub, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(filled.parent / "models"))
+    runs = [read_submission(board.root / PCBM / f"run-{n}") for n in range(3)]
+    commit = hub.put_folder("lab/files", board.root / PCBM, "datasets")
+    folder = add(board, "hard", runs, name="remote", hub=f"lab/files@{commit}")
+    hub.put("lab/files", {"README.md": b"moved on"})
+    assert not list(folder.rglob("*.safetensors")) and outcome(board, f"hard/{folder.name}") is True
+    with pytest.raises(ElementsError, match="not the file that was scored"):
+        add(board, "hard", runs[::-1], name="other", hub=f"lab/files@{commit}")
+
+
+def test_a_rerun_uses_secret_data_and_only_the_seeds_hash_is_kept(board, cli, tmp_path):
+    secret, root = tmp_path / "seed.txt", ["--root", board.root]
+    assert cli("leaderboard", "secret", secret, *root).status == 0
+    assert cli("leaderboard", "secret", tmp_path / "again.txt", *root).refused("already")
+    assert cli("leaderboard", "rerun", "pcbm", "--track", "hard", "--secret-seed", secret, *root).status == 0
+    name, seed = "hard/pcbm-rerun-resnet18", secret.read_text().strip()
+    entry = read_entry(board.root / name, Board(board.root))
+    assert entry.tier == "method rerun" and entry.reports[0].provenance["dataset_digest"] != tracks.DIGESTS["hard"]
+    kept = b"".join(path.read_bytes() for path in board.root.rglob("*") if path.is_file())
+    assert len(seed) == 32 and seed.encode() not in kept and str(int(seed, 16)).encode() not in kept
+    assert "need the secret seed" in cli("leaderboard", "check", board.root / name, *root).out
+    assert "figures recomputed" in cli("leaderboard", "check", board.root / name, "--secret-seed", secret, *root).out
+    secret.write_text("00" * 16)
+    assert cli("leaderboard", "check", "--secret-seed", secret, *root).refused("does not hold the seed")
+
+
+def test_published_datasets_are_fetched_and_otherwise_redrawn_and_checked(board, hub, cli, monkeypatch):
+    assert cli("leaderboard", "publish", "lab", "--root", board.root).status == 0
+    assert (
+        "snapshots" in Board(board.root).dataset("hard").path.parts
+        and "v1" in hub.repos["datasets", "lab/elements-bench-standard"].tags
+    )
+    hub.repos.clear()
+    assert Board(board.root).dataset("standard").digest == tracks.DIGESTS["standard"]
+    monkeypatch.setitem(tracks.DIGESTS, "hard", "0" * 64)
+    with pytest.raises(ElementsError, match="not the frozen"):
+        Board(board.root).dataset("hard")
+
+
+def test_fit_on_a_track_then_add(board, cli, tmp_path):
+    assert cli("fit", "rescaled", "--track", "ood", "--out", tmp_path / "runs").refused("not allowed")
+    assert cli("fit", "rescaled", "--track", "ood-unlabelled", "--out", tmp_path / "runs").status == 0
+    assert (
+        "scores verified"
+        in cli("leaderboard", "add", tmp_path / "runs", "--track", "ood-unlabelled", "--root", board.root).out
+    )
+    assert read_entry(board.root / "ood-unlabelled/rescaled-resnet18", board).ranked
+
+
+def test_entries_that_cannot_be_separated_share_a_rank_and_a_noisy_one_cannot_merge_ranks():
+    rng = np.random.default_rng(0)
+
+    def entry(*levels):
+        return (rng.random((3, 2000)) < np.array(levels)[:, None]).astype(float)
+
+    steady = [entry(0.7, 0.7, 0.7), entry(0.9, 0.9, 0.9), entry(0.89, 0.9, 0.9), entry(0.5, 0.5, 0.5)]
+    assert ranks(steady) == [3, 1, 1, 4] and ranks([]) == []
+    assert ranks([*steady, entry(0.2, 0.6, 1)]) == [3, 1, 1, 5, 3]
