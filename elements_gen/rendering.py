@@ -111,8 +111,10 @@ class Painting:
 
     def masks(self, part: slice = slice(None)) -> np.ndarray:
         """(n, side, side): 0 on the ground and i + 1 on object i, its texture's gaps included."""
-        slots = self._stamps.shape[1]
-        return self._plane(np.pad(np.arange(2 * slots) // 2 + 1, (self.palettes.shape[1] - 2 * slots, 0)), part)
+        slots = self.scenes.objects.shape[1]
+        values = np.zeros(len(self.palettes[0]))
+        values[-2 * slots :] = np.arange(2 * slots) // 2 + 1
+        return self._plane(values, part)
 
     def _plane(self, values: np.ndarray, part: slice) -> np.ndarray:
         ground, side = self.scenes.ground[part], self.scenes.image_size

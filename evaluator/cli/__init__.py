@@ -1,5 +1,6 @@
 """The `elements` command. Commands import what they need when they run, so that those without torch start fast."""
 
+import io
 import sys
 from collections.abc import Callable, Sequence
 
@@ -25,6 +26,8 @@ app.add_typer(leaderboard.app, name="leaderboard", rich_help_panel="Score")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal that lacks ρ must still show the figures
     try:
         app(arguments, prog_name="elements")
     except (ElementsError, OSError) as error:

@@ -70,7 +70,7 @@ def shift(
         source = reader.read(name, None if table else path)
         sets[name] = source.activations
         if table:
-            notes += name_rows(source, [table])
+            notes += table.notes + name_rows(source, [table])
             concepts[name] = sorted(table.columns, key=str.casefold)
             labels[name] = joined(table, source, concepts[name])
         elif source.labels:
@@ -104,7 +104,7 @@ def labels(
     concepts, notes = shared_concepts(*tables)
     reader = _reader(backbone, size, device)
     source = reader.read(activations)
-    notes += name_rows(source, tables)
+    notes += tables[0].notes + tables[1].notes + name_rows(source, tables)
     checked, given = (joined(table, source, concepts) for table in tables)
     report = evaluator.diagnose_labels(
         source.activations, checked, given, concepts, permutations=permutations, seed=seed, device=device

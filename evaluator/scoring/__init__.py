@@ -53,6 +53,7 @@ def score(submission: Submission, bench: Bench, on: str = "task") -> Report:
 def _coverage(scores: ConceptScores, sheet: Sheet) -> None:
     aliases = suggest_aliases(scores.extra, scores.missing)
     sheet.put("coverage", 1 - len(scores.missing) / len(scores.has), missing=scores.missing, extra=len(scores.extra))
+    sheet.notes += scores.notes
     if scores.missing:
         sheet.notes.append(f"The model does not score {', '.join(scores.missing)}.")
     if scores.extra:

@@ -1,6 +1,6 @@
 """Random projections: accuracy without concepts."""
 
-from collections.abc import Callable
+from typing import Any
 
 import torch
 from matplotlib.figure import Figure
@@ -44,7 +44,7 @@ def project(bench: Bench, width: int, seed: int) -> list[Row]:
     gaussian = torch.randn(width, raw.shape[1], generator=torch.Generator().manual_seed(seed)).to(centred)
     projection = gaussian / centred.norm(dim=1).square().mean().sqrt()  # unit logits, so that σ does not saturate
     scores, test_scores = ((values @ projection.T).sigmoid().float().to(raw.device) for values in (centred, held))
-    heads: dict[str, Callable[[Tensor], Tensor]] = {
+    heads: dict[str, Any] = {
         "h": fit_head(scores, train.classes, count),
         "h_mlp": fit_mlp(scores, train.classes, count, seed),
     }

@@ -20,8 +20,8 @@ Scale = Annotated[
 
 
 def plain_name(name: object) -> str:
-    """Columns and concepts match whatever their case and outer spaces."""
-    return str(name).strip().casefold()
+    """Columns and concepts match whatever their case and spacing."""
+    return " ".join(str(name).split()).casefold()
 
 
 class Description(Strict):

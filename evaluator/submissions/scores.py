@@ -85,8 +85,14 @@ class ConceptScores:
         """Whether the model scores each of the dataset's concepts."""
         self.missing = [name for name, column in zip(concepts, self.matched, strict=True) if column < 0]
         self.extra = [name for column, name in enumerate(self.columns) if column not in self.matched]
+        self.notes = scorer.notes if isinstance(scorer, Table) else []
         self._memo: dict[Part, Tensor] = {}
         if isinstance(scorer, Table):
+            needed = {*concepts, *map(plain_name, self.about.aliases)}
+            if worded := [name for name in scorer.remarks if plain_name(name) in needed]:
+                raise ElementsError(
+                    f"{scorer.source}: the column {worded[0]} holds words. Give a number for each image."
+                )
             self._check_values(scorer.values, scorer.place)
             self._rows = rows_by_part(scorer, bench)
             for part, rows in self._rows.items():

@@ -43,6 +43,8 @@ class Table:
     predicted: list[str] | None = None
     row_numbers: list[str] | None = None
     """A data frame's index, if one was saved."""
+    remarks: tuple[str, ...] = ()
+    """The columns that hold words and no number, which are passed over."""
 
     def __post_init__(self) -> None:
         for kind, names in (("column", list(map(plain_name, self.columns))), ("id", self.ids or [])):
@@ -58,6 +60,12 @@ class Table:
         if plain_name(name) not in names:
             raise ElementsError(f"{self.source} has no column {name}. {suggestion(name, names[:50])}")
         return names.index(plain_name(name))
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"Passed over in {Path(self.source).name} for holding no number: {', '.join(self.remarks)}."] * bool(
+            self.remarks
+        )
 
     def as_labels(self) -> "Table":
         """Checked to hold 0, 1 and empty cells alone."""
@@ -168,12 +176,11 @@ def _table(source: str, named: list[tuple[str, Any]], needs_ids: bool) -> Table:
     if key is None and needs_ids:
         raise ElementsError(f"{source} has no `id` column; its header is {', '.join(names[:6])[:200]}. Add the ids.")
     ids = None if key is None else [str(cell).strip() for cell in named[key][1]]
-    predicted = [str(cell).strip() for cell in named[names.index(PREDICTED)][1]] if PREDICTED in names else None
-    kept = [
-        one
-        for n, one in enumerate(named)
-        if n != key and names[n] != PREDICTED and not _ROW_NUMBERS.fullmatch(names[n])
-    ]
+    own = next((n for n, name in enumerate(names) if re.fullmatch(r"predicted[ _.-]class", name)), None)
+    predicted = None if own is None else [str(cell).strip() for cell in named[own][1]]
+    kept = [one for n, one in enumerate(named) if n not in (key, own) and not _ROW_NUMBERS.fullmatch(names[n])]
+    remarks = [name.strip() for name, cells in kept if _all_words(cells)]
+    kept = [(name, cells) for name, cells in kept if name.strip() not in remarks]
     if not kept or not len(kept[0][1]):
         raise ElementsError(f"{source} holds no numbers. It needs a column for each concept, and a row for each image.")
     indices = [
@@ -184,7 +191,13 @@ def _table(source: str, named: list[tuple[str, Any]], needs_ids: bool) -> Table:
     if len(marks) == 2:
         raise ElementsError(f"{source} has both commas and points in its numbers. Save it with no thousands separator.")
     values = np.stack([_numbers(source, name.strip(), cells, ids) for name, cells in kept], axis=1)
-    return Table(source, ids, [name.strip() for name, _ in kept], values, predicted, index)
+    return Table(source, ids, [name.strip() for name, _ in kept], values, predicted, index, tuple(remarks))
+
+
+def _all_words(cells: Sequence[Any]) -> bool:
+    written = (plain_name(cell) for cell in cells if cell is not None and str(cell).strip())
+    words = (text not in _WORDS and not re.match(r"[-+−(]?(\d|[.,]\d|nan$|inf)", text) for text in written)
+    return next(words, False) and all(words)
 
 
 def _numbers(source: str, name: str, cells: Sequence[Any], ids: list[str] | None) -> np.ndarray:

@@ -21,8 +21,9 @@ def load(tmp_path):
 
 
 REFUSALS = {
-    HEAD
-    + "domains:\n  dark:\n    backgroud: '#000'": "s.yaml:6: domains.dark.backgroud is not a setting. Did you mean background?",
+    HEAD + "domains:\n  dark:\n    backgroud: '#000'": (
+        "s.yaml:6: domains.dark.backgroud is not a setting. Did you mean background?"
+    ),
     HEAD + "  noise: 0.1\n  noise: 0.2": "s.yaml:5: noise is given twice",
     HEAD + "concepts: {color: [red], colour: [blue]}": "is given twice",
     HEAD + "  background: #282828": 's.yaml:4: YAML reads #282828 as a comment. Put the colour in quotes: "#282828"',
@@ -53,10 +54,12 @@ REFUSALS = {
     HEAD + "domains: {../../out: {}}": "cannot be a name",
     HEAD + "domains: {a: {}, A: {}}": "is given twice",
     HEAD + "domains: {a: {}}\nlabels: {a: []}": "share one namespace",
-    HEAD
-    + "domains:\n  a:\n    sweep: {noize: [0, 0.1]}": "s.yaml:5: domains.a_1.noize is not a setting. Did you mean noise?",
-    HEAD
-    + "labels:\n  a:\n    - {kind: flip}\n    - {kind: swap, concepts: [red]}": "s.yaml:7: labels.a.steps.1.concepts must name two",
+    HEAD + "domains:\n  a:\n    sweep: {noize: [0, 0.1]}": (
+        "s.yaml:5: domains.a_1.noize is not a setting. Did you mean noise?"
+    ),
+    HEAD + "labels:\n  a:\n    - {kind: flip}\n    - {kind: swap, concepts: [red]}": (
+        "s.yaml:7: labels.a.steps.1.concepts must name two"
+    ),
     HEAD + "labels: {a: [{kind: add, when: {not: {color: pink}}}]}": "labels.a.steps.0.when.not names pink",
     HEAD + "labels: {a: [{kind: add, when: {background: murky}}]}": "labels.a.steps.0.when.background.0",
     HEAD + "image_size: 100000": "must be less than or equal to 1024",

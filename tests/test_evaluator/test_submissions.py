@@ -39,6 +39,7 @@ WRITERS = {
         "\ufeffsep=;\r\n" + f.to_csv(sep=";", decimal=",", index=False, lineterminator="\r\n") + ";;;\r\n"
     ),
     "quoted decimal commas": lambda f: f.to_csv(decimal=",", index=False),
+    "a column of remarks": lambda f: f.assign(Remarks="fine, really.").to_csv(index=False),
     "tabs": lambda f: f.to_csv(sep="\t", index=False),
     "title": lambda f: "Scores by id, run 3\n\n" + f.to_csv(index=False).replace("\n", "\n\n", 3),
     "shuffled and upper-case": lambda f: (
@@ -68,6 +69,7 @@ FAULTS = {
     "2 times": lambda f: pd.concat([f, f[:1]]),
     "empty, NaN or infinite (first: red of task/test/17-": lambda f: put(f, np.nan),
     "'high', which is not a number": lambda f: put(f, "high"),
+    "the column red holds words": lambda f: f.assign(red="high"),
     "both commas and points": lambda f: put(f, "1,000.5"),
     "declared as probabilities": lambda f: put(f, 3.2),
     "not ids of this dataset": lambda f: f.assign(id=[one.split("-")[0] for one in f["id"]]),
