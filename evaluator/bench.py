@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from .backbones.loading import BackboneName, load_backbone
 from .backbones.network import Backbone
 from .backbones.spec import DEFAULT_BACKBONE, BackboneSpec
 from .cache import cache_key, cached
-from .devices import choose_device
+from .devices import checked_precision, choose_device
 from .fitting.linear import Linear
 from .fitting.probes import fit_probes
 from .metrics import Undefined, divergence
@@ -62,7 +63,7 @@ class Bench:
         precision: str = "fp32",
     ) -> None:
         self.data: Dataset = open_dataset(data)
-        self.device, self.precision = choose_device(device), precision
+        self.device, self.precision = choose_device(device), checked_precision(precision)
         self.vocabulary = self.data.vocabulary
         if backbone is not None and not hasattr(backbone, "on_scenes"):
             backbone = load_backbone(backbone, self.data, self.device, precision)
@@ -78,7 +79,10 @@ class Bench:
         """A bench on the same data with the backbone `spec`: this one if it fits, or one made before."""
         if _identity(spec) == _identity(self.backbone.spec if self.backbone else None):
             return self
-        other = self.once(_identity(spec), lambda: Bench(self.data, spec, device=self.device, precision=self.precision))
+        load = partial(Bench, self.data, spec, device=self.device, precision=self.precision)
+        # A local file may have been overwritten since it was last read.
+        local = spec and not spec.sha256 and (spec.weights or Path(spec.name).is_dir())
+        other = load() if local else self.once(_identity(spec), load)
         return self.once(_identity(other.backbone.spec if other.backbone else None), lambda: other)
 
     def require(self, domain: str, split: str) -> Part:
@@ -167,7 +171,9 @@ class Bench:
             on_task = self.activations(*task)[task_rows]
             return {"d": diagnostics.committee_divergence(fitting, fit_labels, held_out, known, on_task)}
 
-        return self._stored("committee", [fit, held, task], torch.cat([fit_labels, known]), compute)["d"]
+        return self._stored(
+            f"committee {held_rows} {task_rows}", [fit, held, task], torch.cat([fit_labels, known]), compute
+        )["d"]
 
     def error_correlations(self, part: Part, errors: Tensor) -> dict[str, Tensor]:
         truth = self.rows(*part).truth

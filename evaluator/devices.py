@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -23,17 +24,34 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
     return torch.device(name)
 
 
+def checked_precision(precision: str) -> str:
+    if precision not in PRECISIONS:
+        raise ElementsError(f"{precision} is not a precision. {suggestion(precision, PRECISIONS)}")
+    return precision
+
+
 @contextmanager
-def computing_in(precision: str, device: torch.device) -> Iterator[None]:
-    """Run a network without gradients. fp32 means fp32: cuDNN would otherwise use TF32."""
-    switches = (torch.backends.cudnn.conv, torch.backends.cuda.matmul)  # type: ignore[attr-defined]
+def exact_fp32() -> Iterator[None]:
+    """fp32 means fp32. cuDNN uses TF32 unless told not to, and a caller may have lowered the precision of products."""
+    backends: Any = torch.backends
+    switches = (backends.cudnn.conv, backends.cuda.matmul, backends.mkldnn.conv, backends.mkldnn.matmul)
     before = [switch.fp32_precision for switch in switches]
     for switch in switches:
         switch.fp32_precision = "ieee"
     try:
-        reduced = precision != "fp32"
-        with torch.no_grad(), torch.autocast(device.type, PRECISIONS[precision] if reduced else None, reduced):
-            yield
+        yield
     finally:
         for switch, setting in zip(switches, before, strict=True):
             switch.fp32_precision = setting
+
+
+@contextmanager
+def computing_in(precision: str, device: torch.device) -> Iterator[None]:
+    """Run a network, without gradients."""
+    reduced = precision != "fp32"
+    with (
+        exact_fp32(),
+        torch.no_grad(),
+        torch.autocast(device.type, PRECISIONS[precision] if reduced else None, reduced),
+    ):
+        yield

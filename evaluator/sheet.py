@@ -51,7 +51,9 @@ class Sheet:
             raise Undefined("No row has a label to compare with.")
         self.metrics[key] = Metric(**accuracy(credit.cpu().numpy())._asdict(), **notes)
         if on_test_rows:
-            self.per_image[key] = pack(credit.reshape(len(credit), -1).float().nanmean(dim=1).cpu().numpy())
+            cells = credit.reshape(len(credit), -1).float()
+            rows = (~cells.isnan()).sum(dim=0)  # in a probe domain concepts may have unequal numbers of rows
+            self.per_image[key] = pack(((cells * (len(cells) / rows)).nansum(dim=1) / (rows > 0).sum()).cpu().numpy())
 
     def put_concepts(self, key: str, values: Tensor) -> None:
         for row, value in zip(self.concepts.values(), plain(values), strict=True):

@@ -7,7 +7,6 @@ import torch
 
 from elements_gen import Dataset, Document, ElementsError, suggestion
 
-from ..devices import PRECISIONS
 from .cnn import trained_cnn
 from .libraries import Published, from_timm, from_torchvision, from_transformers
 from .network import Backbone, Network
@@ -34,8 +33,6 @@ def load_network(
     name: BackboneName, image_size: int, device: torch.device, precision: str = "fp32", data: Dataset | None = None
 ) -> Network:
     spec = as_spec(name)
-    if precision not in PRECISIONS:
-        raise ElementsError(f"{precision} is not a precision. {suggestion(precision, PRECISIONS)}")
     if spec.source != "builtin":
         published = _LIBRARIES[spec.source](spec)
     elif spec.name == "cnn":

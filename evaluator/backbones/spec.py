@@ -69,9 +69,13 @@ class BackboneSpec(Strict):
         return Path(self.name).name if Path(self.name).is_absolute() else self.name
 
     @property
+    def _local(self) -> bool:
+        return bool(self.weights) or (self.revision or "").startswith("config-")
+
+    @property
     def label(self) -> str:
-        name = f"{self.source}/{self.name}" if self.source in ("timm", "torchvision") else self._public_name
-        own = f" with weights {(self.sha256 or '')[:8]}" if self.weights and self.source != "builtin" else ""
+        name = f"{self.source}/{self._public_name}" if self.source in ("timm", "torchvision") else self._public_name
+        own = f" with weights {(self.sha256 or '')[:8]}" if self._local and self.source != "builtin" else ""
         return name + own + (f" at {self.layer}" if self.layer else "")
 
     def record(self) -> dict[str, Any]:

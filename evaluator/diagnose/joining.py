@@ -16,46 +16,60 @@ def read_labels(path: Path) -> Table:
 
 
 def name_rows(source: Source, tables: list[Table]) -> list[str]:
-    """An array has no ids. If a table calls its rows by name and lists them all, its order is the array's."""
+    """Settle, for all `tables` alike, what their ids mean where the source's rows have no names. Gives notes."""
     count = len(source.activations)
-    whole = [one for one in tables if one.ids and len(one.ids) == count and _numbers(one.ids, count) is None]
-    if source.ids is not None or not whole:
+    if source.ids is not None:
         return []
-    if any(one.ids != whole[0].ids for one in whole):
+    numbered = [rows for table in tables if (rows := _numbers(table.ids or table.row_numbers))]
+    whole = [one for one in tables if one.ids and len(one.ids) == count and not _counts_rows(one.ids, count)]
+    if whole:
+        if any(one.ids != whole[0].ids for one in whole):
+            raise ElementsError(
+                f"{' and '.join(one.source for one in whole)} list their ids in different orders, and {source.name} "
+                "has no ids. Sort both as it is, or use its row numbers as ids."
+            )
+        source.ids = [[one] for one in whole[0].ids or ()]
+        return [f"The rows of {source.name} are taken to be in the order of {whole[0].source}."]
+    from_zero, from_one = any(0 in rows for rows in numbered), any(count in rows for rows in numbered)
+    if from_zero and from_one:
+        raise ElementsError(f"The tables count the rows of {source.name} both from 0 and from 1. Count from 0 in all.")
+    source.first_row = int(from_one)
+    return (
+        [f"Ids are read as row numbers of {source.name}, from {source.first_row}."]
+        if numbered and not from_zero
+        else []
+    )
+
+
+def _numbers(ids: list[str] | None) -> list[int] | None:
+    return [int(one) for one in ids] if ids and all(one.strip().isdecimal() for one in ids) else None
+
+
+def _counts_rows(ids: list[str], count: int) -> bool:
+    return sorted(_numbers(ids) or ()) in (list(range(count)), list(range(1, count + 1)))
+
+
+def _by_number(table: Table, source: Source) -> list[int]:
+    count, first = len(source.activations), source.first_row
+    if table.ids is None and (
+        len(table.values) != count or (table.row_numbers and not _counts_rows(table.row_numbers, count))
+    ):
         raise ElementsError(
-            f"{' and '.join(one.source for one in whole)} list their ids in different orders, and {source.name} has "
-            "no ids. Sort both as the array is, or use its row numbers as ids."
+            f"{table.source} has {len(table.values):,} rows and {source.name} has {count:,}, or its index does not "
+            "count them. Add an `id` column of row numbers, from 0."
         )
-    source.ids = [[one] for one in whole[0].ids or ()]
-    return [f"The rows of {source.name} are taken to be in the order of {whole[0].source}."]
-
-
-def _numbers(ids: list[str], count: int) -> list[int] | None:
-    """The ids as row numbers from 0, if that is what they are. All rows counted from 1, as R does, pass too."""
-    if not all(one.strip().isdecimal() for one in ids):
-        return None
-    rows = [int(one) for one in ids]
-    if len(rows) == count and sorted(rows) == list(range(1, count + 1)):
-        return [row - 1 for row in rows]
-    return rows if max(rows) < count and len(set(rows)) == len(rows) else None
+    if not (named := table.ids or table.row_numbers):
+        return list(range(count))
+    if not (rows := _numbers(named)) or min(rows) < first or max(rows) >= count + first:
+        raise ElementsError(f"The ids of {table.source} must be row numbers of {source.name}: 0 to {count - 1:,}.")
+    return [row - first for row in rows]
 
 
 def _rows(table: Table, source: Source) -> list[int]:
-    count = len(source.activations)
-    if table.ids is None:
-        if source.ids and source.ids[0][-1] != "0":
-            raise ElementsError(f"{table.source} has no `id` column. Add one with the file name or id of each image.")
-        rows = _numbers(table.row_numbers, count) if table.row_numbers else list(range(len(table.values)))
-        if rows is None or len(rows) != count:
-            raise ElementsError(
-                f"{table.source} has {len(table.values):,} rows and {source.name} has {count:,}, or its index does not "
-                "count them. Add an `id` column of row numbers, from 0."
-            )
-        return rows
     if source.ids is None:
-        if (rows := _numbers(table.ids, count)) is None:
-            raise ElementsError(f"The ids of {table.source} must be row numbers of {source.name}: 0 to {count - 1:,}.")
-        return rows
+        return _by_number(table, source)
+    if table.ids is None:
+        raise ElementsError(f"{table.source} has no `id` column. Add one with the file name or id of each image.")
     known: dict[str, set[int]] = {}
     for row, names in enumerate(source.ids):
         for name in names:

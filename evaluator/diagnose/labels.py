@@ -7,7 +7,7 @@ import torch
 
 from elements_gen import ElementsError
 
-from ..devices import choose_device
+from ..devices import choose_device, exact_fp32
 from ..diagnostics import RHO_KEYS, error_correlations, put_correlations, put_error_rate
 from ..metrics.label_errors import PERMUTATIONS
 from ..report import Report
@@ -15,6 +15,7 @@ from ..sheet import Sheet
 from .arrays import MIN_ROWS, as_activations, as_labels, concept_names
 
 
+@exact_fp32()
 def diagnose_labels(
     activations: Any,
     true: Any,
@@ -32,6 +33,8 @@ def diagnose_labels(
     if hasattr(true, "columns") and hasattr(surrogate, "columns"):  # data frames match by name
         if set(true.columns) != set(surrogate.columns):
             raise ElementsError("The true and the surrogate labels must have the same columns.")
+        if not true.index.equals(surrogate.index):
+            raise ElementsError("The two data frames have different indexes. Reindex both to the activations' order.")
         surrogate = surrogate[list(true.columns)]
     values = as_activations(activations, "activations", chosen)
     truth, given = (

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from elements_gen import ElementsError, progress
 
-from ..devices import choose_device
+from ..devices import choose_device, exact_fp32
 from ..diagnostics import committee_divergence
 from ..fitting.probes import fit_probes
 from ..metrics import Undefined
@@ -55,6 +55,7 @@ def _halves(rows: int, generator: torch.Generator, device: torch.device) -> tupl
     return torch.randperm(rows, generator=generator).to(device).tensor_split(2)
 
 
+@exact_fp32()
 def _rounds(aux: Tensor, task: Tensor, labels: Tensor | None, seed: int) -> dict[str, np.ndarray]:
     """`d_discriminator` (rounds, 1), and with labels `acc_aux`, `d_committee` and `bound` (rounds, committees, K)."""
     generator, found = torch.Generator().manual_seed(seed), []

@@ -27,9 +27,11 @@ class Source:
     name: str
     activations: Any
     ids: list[list[str]] | None = None
-    """The names by which a table may call each row."""
+    """The names by which a table may call each row. Rows without names go by number."""
     labels: dict[str, np.ndarray] = field(default_factory=dict)
     """From folders of positives and negatives."""
+    first_row: int = 0
+    """The number by which tables call the first row."""
 
 
 class Reader:
@@ -103,7 +105,7 @@ class Reader:
             data, where = Dataset(source), (config or "task", split or "train")
             ids = data.table(*where, ["id"])["id"].to_pylist()
             activations = self.network.activations(data, *where)
-            return Source(name, activations, [[one, str(row)] for row, one in enumerate(ids)])
+            return Source(name, activations, [[one] for one in ids])
         import datasets
 
         # For a local folder `datasets` would serve the rows that it cached before the folder changed.
@@ -114,8 +116,8 @@ class Reader:
                 raise ElementsError(f"{name} must have an image column, and at most {MAX_IMAGES:,} rows.")
             column = "image" if "image" in columns else columns[0]
             images: Iterator[Image.Image] = (as_seen(row[column]) for row in rows.select_columns([column]))
-            own = rows["id"] if "id" in rows.features else range(len(rows))
-            return Source(name, self._encode(images, len(rows), name), [[str(one)] for one in own])
+            own = [[str(one)] for one in rows["id"]] if "id" in rows.features else None
+            return Source(name, self._encode(images, len(rows), name), own)
 
 
 def _load_dataset(source: str, config: str | None, split: str | None, cache: str | None) -> Any:

@@ -47,7 +47,7 @@ def reference_row(name: str, bench: Bench, track: Track) -> Submission:
     return Submission(describe(name="chance", scale="logit", trained_on="none"), table)
 
 
-def check_runs(runs: Sequence[Submission], track: Track) -> Tier:
+def check_runs(runs: Sequence[Submission], track: Track, control: bool) -> Tier:
     """That the runs are seeds of one method which keep the track's rules. Gives the tier that their form earns."""
     for run in runs:
         declared = run.about.trained_on, run.about.labels
@@ -57,6 +57,8 @@ def check_runs(runs: Sequence[Submission], track: Track) -> Tier:
                 f"So it needs trained_on: {track.trained_on}"
                 + (f" and labels: {track.labels}." if track.labels else ".")
             )
+        if not control and run.about.unlabelled and not track.unlabelled:
+            raise ElementsError(f"{run.about.name} saw unlabelled task images. {track.rules}")
         spec = run.about.backbone
         if spec and (spec.source, spec.name) == ("builtin", "synthetic"):
             raise ElementsError("The synthetic backbone reads the true concepts, so it cannot enter.")
@@ -64,25 +66,25 @@ def check_runs(runs: Sequence[Submission], track: Track) -> Tier:
             raise ElementsError(
                 "The cnn backbone is trained on the task's true labels, which this track does not allow."
             )
-    kinds = {
-        (type(run.scorer), run.about.method, repr(run.about.backbone and run.about.backbone.record())) for run in runs
-    }
+    shared = {"method", "backbone", "trained_on", "labels", "unlabelled"}
+    kinds = {(type(run.scorer), run.about.model_dump_json(include=shared)) for run in runs}
     if len(kinds) > 1:
-        raise ElementsError("The runs of an entry must share one method, backbone and form. Enter the others apart.")
+        raise ElementsError(
+            "The runs of an entry must share one method, backbone, training and form. Enter the others apart."
+        )
     if len(runs) > 1 and len({run.about.seed for run in runs} - {None}) < len(runs):
         raise ElementsError("Each run needs a `seed` of its own in its submission.yaml.")
-    contents = {
-        (one.values if isinstance(one, Table) else one.output.weight.cpu().numpy()).tobytes()
-        + (
-            b"".join(layer.weight.cpu().numpy().tobytes() for layer in one.hidden)
-            if isinstance(one, Projection)
-            else b""
-        )
-        for one in (run.scorer for run in runs)
-    }
+    contents = {_content(run.scorer) for run in runs}
     if len(contents) < len(runs) and runs[0].about.trained_on != "none":
         raise ElementsError("Two runs are copies of each other. Fit each seed on training rows resampled anew.")
     return "self-reported" if isinstance(runs[0].scorer, Table) else "scores verified, training declared"
+
+
+def _content(scorer: Projection | Table) -> bytes:
+    """Equal for copies, in whichever order a table's rows and columns stand."""
+    if isinstance(scorer, Table):
+        return scorer.values[np.argsort(scorer.ids or [])][:, np.argsort(scorer.columns)].tobytes()
+    return b"".join(layer.weight.cpu().numpy().tobytes() for layer in (*scorer.hidden, scorer.output))
 
 
 def score_runs(runs: Sequence[Submission], bench: Bench, track: Track) -> list[Report]:
@@ -110,7 +112,8 @@ def add(
     track = find_track(track_name)
     if not 1 <= len(runs) <= MAX_SEEDS:
         raise ElementsError(f"An entry has 1 to {MAX_SEEDS} runs, and is ranked from {RANKED_SEEDS}.")
-    tier, bench = check_runs(runs, track), board.bench(track.dataset, secret=rerun)
+    fields["control"] = fields.get("control", False) or runs[0].about.method == "class-readback"
+    tier, bench = check_runs(runs, track, fields["control"]), board.bench(track.dataset, secret=rerun)
     name = name or runs[0].about.method or runs[0].about.name
     folder = board.root / track_name / _slug(name + " rerun" * rerun, runs[0])
     if folder.exists() and not (replace and (folder / FILE).is_file()):

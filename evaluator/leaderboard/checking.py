@@ -15,6 +15,7 @@ from ..submissions.submission import read_submission
 from .adding import check_runs, fetch, reference_row, score_runs
 from .board import Board
 from .entries import Entry, entry_name, read_entry
+from .site import prepare
 from .tracks import TRACKS
 
 TOLERANCE = 0.005
@@ -54,6 +55,10 @@ def _compare(stored: Report, found: Report) -> None:
     for key in recomputed:
         if problem := _first_difference(given[key], recomputed[key], TOLERANCES.get(key, TOLERANCE), key):
             raise ElementsError(problem + ".")
+    shown, words = stored.detail.get("worst_images", []), set(found.concepts)
+    captions = [f"{one['true']} {one['predicted']}".replace("|", " ").split() for one in shown]
+    if len(shown) != len(found.detail.get("worst_images", [])) or any(not words.issuperset(one) for one in captions):
+        raise ElementsError("Its most wrong images are not what its scores give.")
     if np.abs(stored.images("h_star") - found.images("h_star")).mean() > TOLERANCES["h_star"]:
         raise ElementsError("Its h* for each image is not what its scores give.")
 
@@ -70,7 +75,7 @@ def _recompute(entry: Entry, folder: Path, board: Board) -> None:
             runs = [reference_row(entry.reference, bench, track)]
         else:
             runs = [read_submission(Path(scratch) / f"run-{number}") for number in range(len(entry.reports))]
-            if entry.tier not in ("method rerun", earned := check_runs(runs, track)):
+            if entry.tier not in ("method rerun", earned := check_runs(runs, track, entry.control)):
                 raise ElementsError(f"It claims the tier '{entry.tier}', but its files earn '{earned}'.")
         if len(runs) != len(entry.reports):
             raise ElementsError("It has more reports than runs.")
@@ -89,6 +94,7 @@ def check(board: Board, folders: Sequence[Path] = (), *, recompute: bool = True)
                 outcome = "files and seal match; figures not recomputed"
             else:
                 _recompute(entry, folder, board)
+                prepare(entry, folder)
                 outcome = f"figures recomputed ({entry.tier})"
         except Exception as error:  # whatever a stranger's files set off, it is that entry's failure alone
             yield entry_name(folder), False, str(error) if isinstance(error, ElementsError) else repr(error)

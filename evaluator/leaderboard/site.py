@@ -3,7 +3,6 @@
 import shutil
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -13,10 +12,10 @@ import numpy as np
 from elements_gen import ElementsError, SceneDataset, claimed, load_scenario, progress, write_text
 
 from ..backbones.spec import BackboneSpec
+from ..cache import cache_key
 from ..metrics.intervals import Estimate
 from ..pages import render
 from ..pages.model import model_page
-from ..report import Report
 from ..scoring.verdict import verdict
 from ..spreadsheet import write_csv
 from .board import Board
@@ -38,19 +37,26 @@ class Row:
     """In the `open` view, and among its own `backbone`. Empty if it is not ranked."""
 
 
-@cache
 def _test_images(track: str) -> SceneDataset:
     return SceneDataset(load_scenario(TRACKS[track].dataset), TRACKS[track].on, "test")
 
 
-def _backbone_label(report: Report, track: str) -> str:
-    """Equal labels mean equal activations: whatever departs from the backbone's defaults is spelt out."""
-    if not (record := report.provenance["backbone"]):
-        return ""
-    spec = BackboneSpec.model_validate(record)
-    steps = spec.preprocessing
-    resized = abs((steps.size or 0) - _test_images(track).scenario.image_size) > 8
-    return spec.label + f" at {steps.size} px" * resized + f" cropped to {steps.crop}" * bool(steps.crop)
+def _tell_backbones_apart(rows: list[Row]) -> None:
+    """Within a track, one label means one set of activations: namesakes that differ in anything get a suffix."""
+    namesakes: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    for row in rows:
+        namesakes[row.entry.track, row.backbone].append(row)
+    for own in namesakes.values():
+        keys = [cache_key(row.entry.reports[0].provenance["backbone"])[:6] for row in own]
+        for row, key in zip(own, keys, strict=True):
+            row.backbone += f" #{key}" if len(set(keys)) > 1 else ""
+
+
+def prepare(entry: Entry, folder: Path) -> tuple[Row, str]:
+    """The entry's row, and its report's page. `check` calls this too, so that what passes is sure to show."""
+    record = entry.reports[0].provenance["backbone"]
+    label = BackboneSpec.model_validate(record).label if record else ""
+    return Row(entry, f"reports/{entry_name(folder)}.html", label, mean_interval(entry.credits())), _entry_page(entry)
 
 
 def _entry_page(entry: Entry) -> str:
@@ -116,14 +122,14 @@ def build(board: Board, out: Path) -> dict[str, str]:
         shutil.rmtree(out / "reports", ignore_errors=True)
         for folder in folders:
             try:
-                entry, page = read_entry(folder, board), f"reports/{entry_name(folder)}.html"
-                row = Row(entry, page, _backbone_label(entry.reports[0], entry.track), mean_interval(entry.credits()))
-                write_text(out / page, _entry_page(entry))
+                row, page = prepare(read_entry(folder, board), folder)
+                write_text(out / row.page, page)
                 rows.append(row)
             except Exception as error:  # whatever a stranger's files set off, the other entries' pages stand
                 skipped[entry_name(folder)] = str(error) if isinstance(error, ElementsError) else repr(error)
             bar.update()
         rows.sort(key=lambda row: (list(TRACKS).index(row.entry.track), -row.h_star.value, row.page))
+        _tell_backbones_apart(rows)
         _rank(rows)
         write_csv(out / "leaderboard.csv", [_record(row) for row in rows])
         write_text(out / "board.js", files("evaluator.pages").joinpath("board.js").read_text(encoding="utf-8"))

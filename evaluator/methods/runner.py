@@ -16,6 +16,7 @@ from torch import Tensor
 from elements_gen import ElementsError, suggestion
 
 from ..bench import Bench
+from ..devices import exact_fp32
 from ..fitting.heads import fit_sparse_head
 from ..fitting.linear import Linear
 from ..submissions.projection import Projection
@@ -59,6 +60,7 @@ def find_method(name: str) -> Method:
     return found
 
 
+@exact_fp32()
 def fit(
     method: str | Method,
     bench: Bench,
@@ -112,8 +114,9 @@ def fit(
             f"{title} cannot be called: {error}. A method takes activations and labels, then its own options and any "
             f"of {', '.join(OFFERED)}."
         ) from None
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed or 0)
+    on_gpu = bench.device.type != "cpu"
+    with torch.random.fork_rng(None if on_gpu else [], device_type=bench.device.type if on_gpu else "cuda"):
+        (torch.manual_seed if on_gpu else torch.default_generator.manual_seed)(seed or 0)
         result = function(bench.activations(trained_on, "train")[rows], given[rows], **arguments)
 
     projection = _as_projection(result, bench.vocabulary.concepts, title)
@@ -125,6 +128,7 @@ def fit(
         seed=seed,
         backbone=bench.backbone.spec,
         scale=projection.scale,
+        unlabelled=(unlabelled and "unlabelled" in parameters) or None,
         **({"trained_on": "none"} if function is random_projection else {"trained_on": trained_on, "labels": labels}),
     )
     return Submission(about, projection)

@@ -5,6 +5,7 @@ from typing import Any
 from elements_gen import ElementsError, suggestion
 
 from ..bench import Bench
+from ..devices import exact_fp32
 from ..report import Report
 from ..sheet import Sheet
 from ..submissions.scores import ConceptScores, suggest_aliases
@@ -28,6 +29,7 @@ FAMILIES = (
 )
 
 
+@exact_fp32()
 def score(submission: Submission, bench: Bench, on: str = "task") -> Report:
     """Every metric of `submission` on the test split of the domain `on`. `bench` must hold its backbone."""
     about, data, on = submission.about, bench.data, on.strip().lower()
@@ -78,6 +80,7 @@ def _provenance(trial: Trial) -> dict[str, Any]:
         "test_digest": bench.data.split(trial.on, "test").pixel_digest,
         "backbone": backbone,
         "precision": bench.precision,
-        **about.model_dump(include={"method", "seed", "trained_on", "scale"}),
+        **about.model_dump(include={"method", "seed", "scale"}),
+        "trained_on": about.trained_on or ("task" if trial.scores.surrogate else None),
         "labels": about.labels or ("its own file" if trial.scores.surrogate else None),
     }

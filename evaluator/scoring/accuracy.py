@@ -7,7 +7,7 @@ from torch import Tensor
 from elements_gen import is_dark
 
 from ..fitting.heads import fit_mlp
-from ..metrics import rule
+from ..metrics import Undefined, rule
 from ..metrics.concepts import auroc, correct
 from ..sheet import Sheet, plain
 from .trial import Trial
@@ -86,6 +86,10 @@ def heads(trial: Trial, sheet: Sheet) -> None:
         sheet.put_accuracy("h", (trial.head(test).argmax(dim=1) == classes).float())
         mlp = fit_mlp(scores.submitted("task", "train"), trial.classes("task", "train"), trial.class_count)
         sheet.put_accuracy("h_mlp", (mlp(test).argmax(dim=1) == classes).float())
+        try:
+            trial.require_seen_classes()
+        except Undefined as reason:
+            sheet.notes.append(f"{reason} So h is low whatever the scores.")
     with sheet.measuring("h_own"):
         sheet.put_accuracy("h_own", (scores.predicted(*trial.test) == trial.classes(*trial.test)).float())
 

@@ -32,6 +32,7 @@ def intervention(trial: Trial, sheet: Sheet) -> None:
                 with torch.no_grad(), evaluating(live.model):
                     return torch.as_tensor(intervene(embeddings.to(live.home), own(truth), own(cells))).to(truth.device)
         else:
+            trial.require_seen_classes()
             covers, submitted = "scores", scores.submitted(*trial.test)
             right = measures.corrected_scores(scores.of("task", "train"), truth)
 
@@ -58,6 +59,7 @@ def leakage(trial: Trial, sheet: Sheet) -> None:
         classes = trial.classes(*trial.test)
         leaks = measures.score_leakage(trial.values, truth, classes)
         if test is not None:
+            trial.require_seen_classes()
             fit_on, check_on = train_and_test()
             leaks = leaks.maximum(
                 measures.embedding_leakage(fit_on, trial.classes("task", "train"), check_on, truth, classes)

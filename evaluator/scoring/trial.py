@@ -32,6 +32,11 @@ class Trial:
             raise Undefined(f"Scenes of {domain} mix object types, so an image has no single class.")
         return classes
 
+    def require_seen_classes(self) -> None:
+        """For what rests on a classifier of the task's train split."""
+        if not torch.isin(self.classes(*self.test), self.classes("task", "train")).all():
+            raise Undefined("The test has classes that the task's train split lacks, and no fitted head names those.")
+
     @cached_property
     def head(self) -> Linear:
         return fit_head(self.scores.submitted("task", "train"), self.classes("task", "train"), self.class_count)

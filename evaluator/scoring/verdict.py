@@ -47,7 +47,11 @@ def verdict(report: Report) -> dict[str, str]:
         )
     if report.metrics["coverage"].note("missing"):
         return say("none found", f"{opening} The model lacks some concepts, and that alone lowers it.")
-    unchecked = report.metrics["d_discriminator"].reason
+    # With true labels there is no error to test, and that is an answer.
+    needed = {"shift": "d_discriminator", "offsets": "h_star_calibrated"}
+    needed |= {"label errors": "rho_p"} if value["error_rate"] != 0 else {}
+    unchecked = {cause: report.metrics[key].reason for cause, key in needed.items() if value[key] is None}
     if unchecked:
-        return say("none found", f"{opening} The diagnostics could not run. {unchecked}")
+        reasons = " ".join(dict.fromkeys(map(str, unchecked.values())))
+        return say("none found", f"{opening} Not checked: {', '.join(unchecked)}. {reasons}")
     return say("none found", f"{opening} Neither shift, systematic label errors nor offsets explain it.")

@@ -36,6 +36,7 @@ class Description(Strict):
     backbone: BackboneSpec | None = None
     trained_on: Word | None = None
     labels: Word | None = None
+    unlabelled: bool | None = None
     scale: Scale
     aliases: dict[Text, Text] = Field(default_factory=dict)
 

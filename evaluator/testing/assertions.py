@@ -7,12 +7,14 @@ import numpy as np
 from elements_gen import ElementsError, suggestion
 
 from ..comparison import Runs, listed, per_image, same_images
-from ..metrics.intervals import Difference, combined, over_images, over_seeds
+from ..metrics.intervals import Difference, Z, combined, over_images, over_seeds
 from ..report import METRICS, Report
 
 LEVEL = 0.90
 """Of the two-sided interval, so that each of its ends is a one-sided test at 5%."""
 MIN_SEEDS, MIN_IMAGES = 3, 30
+OF_THE_DATA = ("d_discriminator", "d_committee", "bound", "error_rate", "rho", "rho_within", "rho_p")
+"""These rest on the whole training split, whichever rows a seed drew from it."""
 
 
 class Refuted(AssertionError):
@@ -41,6 +43,9 @@ def _difference(one: list[Report], other: list[Report] | float, metric: str) -> 
         first = per_image(one, metric)
         second = per_image(other, metric) if isinstance(other, list) else np.zeros_like(first)
         parts += over_images(first, second, paired=not isinstance(other, list) or same_images(one, other))
+    else:  # an accuracy on other rows than the test's has an interval of its own
+        own = [side[0].metrics[metric] for side in sides]
+        parts += [((((m.high or 0) - (m.low or 0)) / (2 * Z)) ** 2, MIN_IMAGES) for m in own]
     return combined(values[0].mean(), values[1].mean() if isinstance(other, list) else other, parts)
 
 
@@ -72,6 +77,10 @@ def _test(first: Runs, second: Runs | float, metric: str, claim: str, low: float
             raise Inconclusive(
                 f"Inconclusive: a side needs {MIN_SEEDS} distinct seeds and {MIN_IMAGES} images. {figures}"
             )
+    if metric in OF_THE_DATA or not found.error:
+        raise Inconclusive(
+            f"Inconclusive: seeds do not show how {metric} varies. Compare its values yourself. {figures}"
+        )
     if lowest > low and highest < high:
         return found
     if highest < low or lowest > high:

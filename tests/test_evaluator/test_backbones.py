@@ -13,7 +13,7 @@ from torchvision import transforms
 
 from elements_gen import ElementsError, generate
 from evaluator import Bench, evaluate, fit
-from evaluator.backbones.loading import load_network
+from evaluator.backbones.loading import as_spec, load_network
 from evaluator.backbones.network import Network
 from evaluator.backbones.pipeline import rebatched, run_batches
 
@@ -140,3 +140,11 @@ def test_running_out_of_memory_halves_the_batch_and_loses_no_image():
     images = np.arange(25, dtype=np.uint8)[:, None]
     assert run_batches(network, rebatched([images[:7], images[7:]], 12), 25, None)["a"].tolist() == list(range(25))
     assert sizes == [12, 6, *[3] * 8, 1]
+
+
+def test_a_held_bench_notices_that_a_weights_file_was_overwritten(synthetic, tmp_path):
+    spec, sums = as_spec({"name": "timm/test_resnet", "weights": tmp_path / "model.safetensors"}), set()
+    for seed in (0, 1):
+        save_timm(tmp_path, seed=seed)
+        sums.add(synthetic.with_backbone(spec).backbone.spec.sha256)
+    assert len(sums) == 2

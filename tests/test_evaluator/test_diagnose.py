@@ -180,3 +180,22 @@ def test_folders_of_positives_and_negatives_equal_a_table(tmp_path, backbone, cl
     assert by_folder["metrics"]["bound"]["value"] > 0 and "bound" in cli(*common).out
     (tmp_path / "task" / "cut.png").write_bytes((tmp_path / "task" / "0.png").read_bytes()[:50])
     assert cli(*common).refused("cut.png cannot be read")
+
+
+def test_rows_never_join_one_off_or_by_a_position_that_means_nothing(tmp_path, backbone, cli):
+    np.save(tmp_path / "a.npy", PIXELS[:100])
+    from_one = LABELS[:100].rename(index=lambda row: row + 1)
+    from_one.to_csv(tmp_path / "s.csv", index_label="id")
+    from_one[10:60].to_csv(tmp_path / "t.csv", index_label="id")
+    tables = ["--true", tmp_path / "t.csv", "--surrogate", tmp_path / "s.csv", "--json"]
+    report = json.loads(cli("diagnose", "labels", "--activations", tmp_path / "a.npy", *tables).out)
+    assert report["metrics"]["error_rate"]["value"] == 0 and "from 1" in report["notes"][0]
+
+    for row in range(24):  # in the order of their names, 10.png comes before 2.png
+        picture(row).save(tmp_path / f"{row}.png")
+    LABELS[:24].to_csv(tmp_path / "t.csv", index=False)
+    assert cli("diagnose", "labels", "--images", tmp_path, "--backbone", backbone, "--size", 32, *tables).refused(
+        "no `id`"
+    )
+    with pytest.raises(ElementsError, match="different indexes"):
+        diagnose_labels(PIXELS, LABELS, LABELS[::-1])

@@ -202,6 +202,7 @@ def test_on_changes_the_test_rows_and_nothing_that_is_fitted(tmp_path):
     bench = Bench(generate(small(task, domains=domains), tmp_path), "synthetic")
     report = evaluate(projection(bench), bench, on="NEW")
     assert (report.h_star.value, report.h.value, report.provenance["test_rows"]) == (1, 0, 60)
+    assert "lacks" in report.intervention.reason and "So h is low" in report.notes[0]
     assert len(report.detail["groups"]) == 6 and report.h_star_worst.note("group").endswith("ground")
     assert report.sim.value == evaluate(projection(bench), bench).sim.value
     with pytest.raises(ElementsError, match="different test images"):
@@ -230,3 +231,30 @@ def test_compare_gives_the_known_paired_difference(truth, synthetic):
     found = compare(evaluate(truth, synthetic), evaluate(truth.with_columns_swapped("red", "green"), synthetic))
     assert found["h_star"]["low"] < found["h_star"]["value"] == pytest.approx(2 / 3) and found["h_star"]["low"] > 0.55
     assert found["h"]["low"] < 0 < found["h"]["high"] and "low" not in found["auroc"] and "sim" not in found
+
+
+def test_a_verdict_never_rules_out_what_was_not_checked(synthetic, truth):
+    test_rows = [row for row, one in enumerate(truth.scorer.ids) if one.startswith("task/test")]
+    ids, values = [truth.scorer.ids[row] for row in test_rows], truth.scorer.values[test_rows] + 2 * np.arange(10)
+    offset = replace(truth, scorer=replace(truth.scorer, ids=ids, values=values)).changed(
+        scale="logit", trained_on="task"
+    )
+    assert "Not checked: offsets." in evaluate(offset, synthetic).verdict["explanation"]
+
+
+def test_each_images_figure_averages_to_the_metric_where_concepts_have_unequal_rows(tmp_path):
+    bench = Bench(
+        generate(small({"splits": SPLITS}, domains={"p": {"probe": "exists", "splits": {"test": 27}}}), tmp_path),
+        "synthetic",
+    )
+    report = evaluate(fit("random", bench), bench, on="p")
+    assert report.images("acc_task").mean() == pytest.approx(report.acc_task.value)
+
+
+def test_a_callers_lowered_precision_changes_no_figure(cnn):
+    expected = evaluate(fit("pcbm", cnn, trained_on="ood"), cnn)
+    torch.set_float32_matmul_precision("medium")
+    try:
+        assert evaluate(fit("pcbm", cnn, trained_on="ood"), cnn).metrics == expected.metrics
+    finally:
+        torch.set_float32_matmul_precision("highest")

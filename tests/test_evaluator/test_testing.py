@@ -107,3 +107,14 @@ def test_the_fixture_remembers_built_in_methods_and_never_a_users(elements):
         and len(calls) == 2
         and elements.activations("tiny", "ood", backbone="synthetic").shape == (108, 32)
     )
+
+
+def test_a_figure_that_seeds_do_not_move_is_never_significant(elements):
+    near, far = (
+        elements.run("pcbm", "tiny", seeds=3, backbone="synthetic", trained_on=name) for name in ("task", "ood")
+    )
+    assert (
+        outcome(assert_less, near, far, "d_discriminator")
+        is outcome(assert_less, near, 2.0, "coverage")
+        is Inconclusive
+    )

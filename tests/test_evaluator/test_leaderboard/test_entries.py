@@ -64,6 +64,8 @@ def test_an_edited_figure_or_file_fails_by_name(board, cli):
         ),
         (PCBM, lambda data: data["reports"].append(data["reports"][0]), "run-3"),
         (PCBM, lambda data: data.update(tier="method rerun"), "does not record"),
+        (PCBM, lambda data: data["reports"][0]["detail"]["worst_images"][0].update(true="buy now"), "most wrong"),
+        (PCBM, lambda data: data["reports"][0]["provenance"].pop("versions"), "versions"),
         (PCBM, lambda data: data.update(reference="oracle"), "reference row"),
         (
             "hard/cheat",
@@ -94,6 +96,8 @@ def test_add_refuses_what_breaks_a_tracks_rules(board):
         ("ood", [run, run], "seed` of its own"),
         ("ood", [run, run.changed(seed=1)], "copies of each other"),
         ("ood", [run], "exists"),
+        ("ood", [run.changed(trained_on="none"), run.changed(seed=1)], "must share"),
+        ("ood", [fit("rescaled", bench, trained_on="ood", unlabelled=True)], "saw unlabelled"),
         ("ood", [run.changed(backbone="synthetic")], "reads the true concepts"),
     ):
         with pytest.raises(ElementsError, match=words):

@@ -11,6 +11,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 from small_benchmark import HOSTILE
 
+from evaluator.leaderboard.adding import add_method
 from evaluator.leaderboard.board import Board
 from evaluator.leaderboard.site import build
 
@@ -110,3 +111,13 @@ def test_no_page_is_wider_than_a_phone(page):
     page.get_by_role("link", name="pcbm-svm").click()
     page.wait_for_load_state()
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_other_preprocessing_does_not_pass_for_the_same_backbone(board, tmp_path):
+    for folder in board.folders():
+        if folder.parent.name != "ood":
+            shutil.rmtree(folder)
+    add_method(board, "ood", "pcbm", {"name": "resnet18.a1_in1k", "preprocessing": {"std": [9, 9, 9]}}, 1, name="other")
+    assert not build(board, tmp_path / "site")
+    with (tmp_path / "site" / "leaderboard.csv").open(newline="", encoding="utf-8") as file:
+        assert len({row["backbone"] for row in csv.DictReader(file)}) == 2
