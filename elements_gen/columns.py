@@ -94,13 +94,13 @@ def read_scenes(table: pa.Table, vocabulary: Vocabulary, image_size: int, photos
 
 def _check_bounds(objects: np.ndarray, ground: np.ndarray, side: int) -> None:
     """The painter checks no index, and these scenes come from a file."""
-    size = objects["size"].astype(np.int64)
+    size, highest = objects["size"].astype(np.int64), {"texture_scale": 2000, "phase_x": 999, "phase_y": 999}
     bounds: list[tuple[np.ndarray, int, Any]] = [
         (objects["body"], 1, size),
         (objects["x"], 0, side - size),
         (objects["y"], 0, side - size),
     ]
-    bounds += [(objects[name], 0, 2000 if name == "texture_scale" else 1000) for name in OBJECT_SHARES]
+    bounds += [(objects[name], 0, highest.get(name, 1000)) for name in OBJECT_SHARES]
     bounds += [(ground["clutter"], 0, 1000), (ground["blur"], 0, 100_000)]
     if not all(((low <= values) & (values <= high)).all() for values, low, high in bounds):
         raise ElementsError("The `objects` or `scene` column holds values that no scenario gives. Generate it again.")

@@ -21,22 +21,7 @@ MAX_DEPTH = 24
 MAX_ALIASES = 200
 MAX_VALUES = 50_000
 
-_BARE_HEX = re.compile(r"^[^#]*[:,\[-]\s*(#[0-9a-fA-F]{6}\b|#[0-9a-fA-F]{3}(?=\s*($|[,\]}#])))")
-
-
-@dataclass(frozen=True)
-class Place:
-    file: str
-    line: int
-    text: str
-
-    def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
-
-    def bare_color(self) -> str | None:
-        """The message for a colour on this line that YAML took for a comment, if there is one."""
-        found = _BARE_HEX.match(re.sub(r"\"[^\"]*\"|'[^']*'", "_", self.text))
-        return found and f'{self}: YAML reads {found[1]} as a comment. Put the colour in quotes: "{found[1]}".'
+_BARE_HEX = re.compile(r"^[^#]*[:,\[-] *(#[0-9a-fA-F]{6}\b|#[0-9a-fA-F]{3}(?=\s*($|[,\]}#])))")
 
 
 @dataclass(frozen=True)
@@ -45,7 +30,8 @@ class Document:
 
     name: str
     data: dict[str, Any]
-    places: dict[tuple[str, ...], Place]
+    places: dict[tuple[str, ...], str]
+    """As `file:line`."""
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -67,10 +53,7 @@ class Document:
             keys = (*keys[:2], *keys[3:])
         while keys and keys not in self.places:
             keys = keys[:-1]
-        if not keys:
-            return ElementsError(f"{self.name}: {error}")
-        place = self.places[keys]
-        return ElementsError(place.bare_color() or f"{place}: {error}")
+        return ElementsError(f"{self.places.get(keys, self.name)}: {error}")
 
 
 def first_problem(error: ValidationError) -> SettingError:
@@ -102,20 +85,19 @@ def read_document(path: Path) -> Document:
         raise ElementsError(f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise ElementsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    lines = [Place(str(path), number, line) for number, line in enumerate([*text.splitlines(), ""], start=1)]
     try:
+        _check_quotes(text, path)
         _check_limits(text, path)
         data = YAML(typ="safe", pure=True).load(text)
         if not isinstance(data, dict):
             raise ElementsError(f"{path} must hold `key: value` pairs, such as `name: my-name`.")
-        places = {keys: lines[line] for keys, line in _lines(YAML(typ="safe", pure=True).compose(text), ())}
+        places = {keys: f"{path}:{line + 1}" for keys, line in _lines(YAML(typ="safe", pure=True).compose(text), ())}
     except DuplicateKeyError as error:
         key = str(error.problem).split('"')[1]
-        raise ElementsError(f"{lines[error.problem_mark.line]}: {key} is given twice. Keep one.") from None
+        raise ElementsError(f"{path}:{error.problem_mark.line + 1}: {key} is given twice. Keep one.") from None
     except MarkedYAMLError as error:
-        line = min(error.problem_mark.line, len(lines) - 1)
-        bare = next(filter(None, map(Place.bare_color, lines[: line + 1])), None)
-        raise ElementsError(bare or f"{lines[line]}: this is not valid YAML: {error.problem}.") from None
+        where = f"{path}:{error.problem_mark.line + 1}"
+        raise ElementsError(f"{where}: this is not valid YAML: {error.problem}.") from None
     except ElementsError:
         raise
     except (YAMLError, ValueError, TypeError) as error:
@@ -129,6 +111,15 @@ def yaml_text(data: dict[str, Any]) -> str:
     writer.width, writer.representer.sort_base_mapping_type_on_output = 110, False
     writer.dump(data, text)
     return text.getvalue()
+
+
+def _check_quotes(text: str, path: Path) -> None:
+    """A bare #282828 is a comment, and would leave an optional setting silently unset."""
+    for number, line in enumerate(text.splitlines(), start=1):
+        if found := "#" in line and _BARE_HEX.match(re.sub(r"\"[^\"]*\"|'[^']*'", "_", line)):
+            raise ElementsError(
+                f'{path}:{number}: YAML reads {found[1]} as a comment. Put the colour in quotes: "{found[1]}".'
+            )
 
 
 def _check_limits(text: str, path: Path) -> None:

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_serializer, f
 from .errors import SettingError, suggestion
 from .patterns import Pattern
 from .schema import Color, Degrees, Number, OneOrMore, Range, Share, Strict, Whole, Word, lowered
+from .vocabulary import group_of
 
 MAX_OBJECTS = 64
 MAX_ROWS = 20_000_000
@@ -183,7 +184,8 @@ class Domain(Look):
     @field_validator("hold_out", "only", mode="before")
     @classmethod
     def _one_pattern_is_a_list(cls, value: Any) -> Any:
-        if isinstance(value, list | tuple) and len(value) > 1 and all(isinstance(item, str) for item in value):
+        bare = isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
+        if bare and len({group_of(lowered(item)) for item in value}) > 1:
             raise SettingError(
                 f"is ambiguous. Write [[{', '.join(value)}]] for the combination, "
                 f"or [{', '.join(f'[{item}]' for item in value)}] for each concept."

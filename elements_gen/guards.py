@@ -135,7 +135,11 @@ def _check_colors(look: Look, task: Look, vocabulary: Vocabulary) -> None:
                 raise SettingError(
                     f"lets {names[one]} be painted like {names[two]}. Narrow brightness or hue_drift, raise "
                     "color_contrast, or choose colours further apart.",
-                    "color_contrast" if look.color_contrast[0] < 1 else "brightness",
+                    "hue_drift"
+                    if any(look.hue_drift)
+                    else "color_contrast"
+                    if look.color_contrast[0] < 1
+                    else "brightness",
                 )
 
 

@@ -23,6 +23,8 @@ def builtin_scenarios() -> dict[str, Path]:
 
 def load_scenario(source: ScenarioSource, *, seed: int | None = None) -> Scenario:
     """A checked scenario from a file, a built-in name, or a mapping with the keys of a file."""
+    if seed is not None and not 0 <= seed < 2**128:
+        raise ElementsError(f"A seed is a whole number from 0 to 2^128 - 1, not {seed}.")
     if isinstance(source, Scenario):
         if seed is None:
             return source

@@ -8,6 +8,7 @@ import numpy as np
 from . import camera, photos, shapes, textures
 from .colors import blend, ink, is_dark
 from .painter import CLUTTER_TONES, GRADIENT_STEPS, STAMP, paint
+from .phases import visible_phases
 from .placement import TURNS
 from .scenes import Scenes
 
@@ -59,7 +60,8 @@ class Painting:
             stamps[name] = objects[name]
         stamps["body"], stamps["period"] = body * scenes.present, period
         stamps["cos"], stamps["sin"] = TURNS.T[:, objects["rotation"] % 360]
-        stamps["phase_x"], stamps["phase_y"] = objects["phase_x"] * period // 1000, objects["phase_y"] * period // 1000
+        phase = objects["phase_y"] * period // 1000 * period + objects["phase_x"] * period // 1000
+        stamps["phase_y"], stamps["phase_x"] = np.divmod(visible_phases(shape, texture, body, period, phase), period)
         self._runs, stamps["first_run"], stamps["end_run"] = _atlas(shape, body, shapes.runs)
         self._tiles, stamps["tile"], _ = _atlas(texture, period, lambda kind, side: textures.tile(kind, side).ravel())
         self._stamps = stamps

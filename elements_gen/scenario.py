@@ -27,6 +27,8 @@ MAX_LABEL_SETS = 200
 MAX_COLORS = 24
 # Columns of score tables, and rows of the benchmark.
 _RESERVED = {"id", "predicted_class", "task", "none"}
+# A Hugging Face config of the first name would displace `task`; the second is a folder of the dataset.
+_RESERVED_DOMAINS = {"default", "labels"}
 
 Group = Annotated[OneOrMore[Word], Field(min_length=1, max_length=MAX_COLORS)]
 
@@ -124,10 +126,10 @@ class Scenario(Strict):
                     )
                 if names.count(name) > 1:
                     raise SettingError(f"names {name} twice. Name it once.", "concepts", group)
-        for section, taken in (("domains", _RESERVED), ("labels", _RESERVED | set(self.domains))):
+        for section, taken in (("domains", _RESERVED | _RESERVED_DOMAINS), ("labels", _RESERVED | set(self.domains))):
             if clash := taken & set(getattr(self, section)):
                 raise SettingError(
-                    "is taken: domains and label sets share one namespace with `task`. Rename it.", section, min(clash)
+                    "is reserved or taken: domains and label sets share one namespace. Rename it.", section, min(clash)
                 )
 
     @cached_property

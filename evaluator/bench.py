@@ -111,9 +111,10 @@ class Bench:
         return labels.masked_fill(~rows.scored | (labels < 0), torch.nan)
 
     def activations(self, domain: str, split: str) -> Tensor:
+        """(n, d). A copy, which the caller may change."""
         if (backbone := self.backbone) is None:
             raise Undefined("The submission names no backbone.")
-        return self.once(("activations", domain, split), lambda: backbone.activations(self.data, domain, split))
+        return self.once(("activations", domain, split), lambda: backbone.activations(self.data, domain, split)).clone()
 
     def _stored(
         self, kind: str, parts: list[Part], labels: Tensor | None, compute: Callable[[], dict[str, Tensor]]

@@ -16,7 +16,7 @@ from .report import Report
 from .scoring import score
 from .submissions.models import Intervene, LiveModel, OwnBackbone
 from .submissions.submission import Submission, describe, read_submission
-from .submissions.tables import read_table
+from .submissions.tables import frame_table, read_table
 from .submissions.template import parts_to_score
 
 
@@ -41,7 +41,7 @@ def evaluate(
 ) -> Report:
     """Score a model on the test split of the domain `on`.
 
-    `model` is a `Submission`, the path of a submission folder or of a table of scores, or a module or function.
+    `model` is a `Submission`, the path of a submission folder or a table, a data frame, or a module or function.
     A function takes images (n, 3, side, side) in [0, 1], or a stack of what `preprocess` makes of PIL images. It
     returns scores (n, K), or a dict with `scores` and perhaps `classes` and `embeddings`. `concepts` names its
     columns, if they are not the dataset's in order.
@@ -64,7 +64,17 @@ def evaluate(
     if callable(model):
         about = describe(**{"name": getattr(model, "__name__", type(model).__name__)} | given)
         columns = list(concepts or dataset.vocabulary.concepts)
-        live = LiveModel(model, columns, bench.device, preprocess, own_backbone, layer, intervene, bench.precision)
+        live = LiveModel(
+            model,
+            columns,
+            len(dataset.vocabulary.classes),
+            bench.device,
+            preprocess,
+            own_backbone,
+            layer,
+            intervene,
+            bench.precision,
+        )
         submission = Submission(about, live.table(dataset, parts_to_score(dataset, about.trained_on, on)), live=live)
     elif any(one is not None for one in (own_backbone, layer, concepts, preprocess, intervene)):
         raise ElementsError("A module as backbone, layer, concepts, preprocess and intervene need a Python model.")
@@ -81,6 +91,12 @@ def evaluate(
 
 def _stored(source: Submission | str | os.PathLike[str], given: dict[str, Any]) -> Submission:
     """Options fill in what a submission leaves open. They never overrule it, the name aside."""
+    if hasattr(source, "iloc"):
+        return Submission(describe(**{"name": "scores"} | given), frame_table(source))
+    if not isinstance(source, Submission | str | os.PathLike):
+        raise ElementsError(
+            f"A {type(source).__name__} cannot be scored. Give scores as a data frame with an `id` column."
+        )
     if not isinstance(source, Submission):
         path = Path(source)
         if path.is_file() and path.suffix.lower() not in (".yaml", ".yml"):

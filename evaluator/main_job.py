@@ -16,7 +16,7 @@ from .methods.runner import fit, oracle
 from .pages.benchmark import benchmark_page
 from .report import Report
 from .scoring import score
-from .submissions.submission import Submission, read_submission
+from .submissions.submission import Submission, read_submission, remove_submission
 
 
 def baseline_rows(bench: Bench) -> list[Callable[[], Submission]]:
@@ -42,16 +42,19 @@ def benchmark(
     for domain, split in (("task", "train"), (on, "test")):
         if split not in scenario.domain(domain).splits:
             raise ElementsError(f"The benchmark needs a {split} split in {domain}. Add one to its `splits`.")
-    with claimed(out, "benchmark"):
+    with claimed(out, "benchmark") as work:
         for name in ("results.json", "report.html"):  # they would pass for this run's if it were cut off
             (out / name).unlink(missing_ok=True)
         bench = Bench(generate(scenario, out / "data"), spec, device=device, precision=precision)
-        rows, reports = baseline_rows(bench), []
+        rows, reports, ledger = baseline_rows(bench), [], work / "rows"
+        for earlier in ledger.read_text().split() if ledger.exists() else ():
+            remove_submission(out / "submissions" / Path(earlier).name)
         with progress("Scoring", len(rows), "model") as bar:
             for make in rows:
                 submission = make()
                 folder = submission.save(out / "submissions" / submission.about.name)
                 reports.append(score(read_submission(folder), bench, on))
+                write_text(ledger, "\n".join(report.name for report in reports))
                 bar.update()
         write_text(out / "report.html", benchmark_page(reports, bench.data))
         write_text(out / "results.json", "[\n" + ",\n".join(report.to_json() for report in reports) + "\n]\n")

@@ -123,13 +123,14 @@ def print_report(report: Report) -> None:
         say(f"Likely cause: {report.verdict['cause']}. {report.verdict['explanation']}")
 
 
-def print_comparison(first: list[Report], second: list[Report], differences: dict[str, dict[str, float]]) -> None:
+def print_comparison(first: list[Report], second: list[Report], differences: dict[str, dict[str, Any]]) -> None:
     rows = []
     for key, one in differences.items():
         interval = f"{one['low']:+.3f} to {one['high']:+.3f}" if "low" in one else ""
         call = (
             "" if not interval else "A higher" if one["low"] > 0 else "B higher" if one["high"] < 0 else "not separated"
         )
+        call += ", over seeds alone" * (one.get("over") == "seeds")
         rows.append([METRICS[key].title, one["first"], one["second"], f"{one['value']:+.3f}", interval, call])
     say(
         f"A: {first[0].name}",

@@ -5,12 +5,12 @@ from typing import Any
 
 import torch
 
-from elements_gen import Dataset, Document, ElementsError, suggestion
+from elements_gen import Dataset, Document, ElementsError
 
 from .cnn import trained_cnn
 from .libraries import Published, from_timm, from_torchvision, from_transformers
 from .network import Backbone, Network
-from .spec import OFFLINE, BackboneSpec
+from .spec import DEFAULT_BACKBONE, BackboneSpec
 from .synthetic import Synthetic
 
 BackboneName = BackboneSpec | Mapping[str, Any] | str
@@ -38,7 +38,9 @@ def load_network(
     elif spec.name == "cnn":
         spec, published = trained_cnn(spec, data, device)
     else:
-        raise ElementsError(f"{spec.name} is not a built-in backbone for images. {suggestion(spec.name, OFFLINE[:1])}")
+        raise ElementsError(
+            f"{spec.name} cannot read images. Choose a pretrained backbone, such as {DEFAULT_BACKBONE}."
+        )
     if spec.sha256 and spec.sha256 != published.sha256:
         raise ElementsError(
             f"{spec.label} now has weights {published.sha256[:12]}, but {spec.sha256[:12]} are named. "

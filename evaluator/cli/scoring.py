@@ -122,6 +122,7 @@ def fit(
     from ..leaderboard.board import Board
     from ..leaderboard.tracks import find_track
     from ..methods.runner import find_method
+    from ..submissions.submission import remove_submission
 
     if bool(track) == bool(data) or (track and (trained_on or labels or unlabelled)):
         raise ElementsError("Pass --data, or else --track with no --trained-on, --labels or --unlabelled.")
@@ -139,8 +140,8 @@ def fit(
         return
     with claimed(out, "set of seeds"):
         runs = evaluator.fit_seeds(method, bench, seeds or 3, **settings)
-        for earlier in out.glob("seed-*/submission.yaml"):  # a leftover seed would pass for one of this fit
-            earlier.unlink()
+        for earlier in out.glob("seed-*"):  # a leftover seed would pass for one of this fit
+            remove_submission(earlier)
         for number, run in enumerate(runs):
             echo(run.save(out / f"seed-{number}"))
 

@@ -44,9 +44,17 @@ def as_activations(values: Any, name: str, device: torch.device) -> Tensor:
 def as_labels(values: Any, rows: int, name: str, device: torch.device) -> Tensor:
     """(rows, K) of 0, 1 and NaN."""
     tensor = _tensor(values, name, device)
+    index = list(values.index) if hasattr(values, "iloc") else []
+    if set(index) == set(range(rows)) and index != list(range(rows)):
+        raise ElementsError(
+            f"{name} has a shuffled index. If its rows are in the activations' order, pass it with "
+            "reset_index(drop=True); if its index numbers them, with sort_index()."
+        )
     tensor = tensor[:, None] if tensor.ndim == 1 else tensor
     if tensor.ndim != 2 or len(tensor) != rows:
-        raise ElementsError(f"{name} has shape {tuple(tensor.shape)}, but there are {rows:,} rows of activations.")
+        raise ElementsError(
+            f"{name} has shape {tuple(tensor.shape)}, but there are {rows:,} rows. Fill in NaN for the rest."
+        )
     if not (tensor.isnan() | (tensor == 0) | (tensor == 1)).all():
         raise ElementsError(f"{name} must hold 0 or 1, with NaN where a label is unknown.")
     return tensor

@@ -56,7 +56,7 @@ def _by_number(table: Table, source: Source) -> list[int]:
     ):
         raise ElementsError(
             f"{table.source} has {len(table.values):,} rows and {source.name} has {count:,}, or its index does not "
-            "count them. Add an `id` column of row numbers, from 0."
+            "count them. Empty rows are not counted: write NA in them, or add an `id` column of row numbers, from 0."
         )
     if not (named := table.ids or table.row_numbers):
         return list(range(count))

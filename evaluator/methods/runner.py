@@ -106,6 +106,8 @@ def fit(
     parameters = inspect.signature(function).parameters
     if "unlabelled" in parameters and parameters["unlabelled"].default is inspect.Parameter.empty and not unlabelled:
         raise ElementsError(f"{title} needs unlabelled task images, which are not allowed here. See --unlabelled.")
+    for key, value in (options or {}).items() if function in METHODS.values() else ():
+        _check_option(key, value, parameters)
     arguments = {key: offer() for key, offer in offers.items() if key in parameters} | dict(options or {})
     try:
         inspect.signature(function).bind(None, None, **arguments)
@@ -132,6 +134,14 @@ def fit(
         **({"trained_on": "none"} if function is random_projection else {"trained_on": trained_on, "labels": labels}),
     )
     return Submission(about, projection)
+
+
+def _check_option(key: str, value: Any, parameters: Mapping[str, inspect.Parameter]) -> None:
+    """The built-in methods' options are numbers, and all but the cutoffs are above 0."""
+    if key in parameters:
+        kinds = (int,) if isinstance(parameters[key].default, int) else (int, float)
+        if type(value) not in kinds or not (value > 0 or key.endswith("cutoff")) or key in OFFERED:
+            raise ElementsError(f"The option {key} cannot be {value!r}. Give a number like its default.")
 
 
 def fit_seeds(method: str | Method, bench: Bench, seeds: int | Iterable[int] = 3, **settings: Any) -> list[Submission]:

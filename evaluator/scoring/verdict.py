@@ -17,6 +17,10 @@ def verdict(report: Report) -> dict[str, str]:
 
     if figure is None:
         return say("none found", "Neither h* nor AUROC is defined on these rows.")
+    if not value["coverage"]:
+        return say("none found", f"No column matches a concept. Name or alias them as {', '.join(report.concepts)}.")
+    if key == "auroc" and figure >= 0.99 and (value["acc_task"] or 1) < FAITHFUL:
+        return say("offsets only", f"AUROC is {figure:.2f}, but accuracy {value['acc_task']:.2f}: move the thresholds.")
     if figure >= (FAITHFUL if key == "h_star" else 0.99):
         labels = " The training labels' errors are systematic, but did little harm." if report.systematic else ""
         return say("none found", f"The concepts are right: {title} is {figure:.2f}.{labels}")

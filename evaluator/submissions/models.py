@@ -42,6 +42,7 @@ class LiveModel:
         self,
         model: Callable[[Tensor], Any],
         concepts: list[str],
+        classes: int,
         device: torch.device,
         preprocess: Callable[[Image.Image], Any] | None = None,
         backbone: Callable[[Tensor], Any] | None = None,
@@ -52,19 +53,26 @@ class LiveModel:
         self.model, self.concepts, self.device, self.preprocess = model, concepts, device, preprocess
         self.backbone, self.layer, self.intervene, self.precision = backbone, layer, intervene, precision
         self.has_activations = backbone is not None or layer is not None
-        if layer and not isinstance(model if backbone is None else backbone, nn.Module):
-            raise ElementsError("`layer` names a submodule, so the model or the backbone must be an nn.Module.")
+        self.classes = classes
+        if layer is not None and not (
+            isinstance(layer, str) and isinstance(model if backbone is None else backbone, nn.Module)
+        ):
+            raise ElementsError('`layer` is the name of a submodule of an nn.Module, such as "encoder" or "4".')
         # The model stays where its owner put it. A plain function gets its inputs on the CPU.
         weights = [weight for one in (model, backbone) if isinstance(one, nn.Module) for weight in one.parameters()]
         self.home = weights[0].device if weights else torch.device("cpu")
+        self.dtype = weights[0].dtype if weights else torch.float32
         self.outputs: dict[Part, dict[str, Tensor]] = {}
 
     def _inputs(self, images: Tensor) -> Tensor:
         if self.preprocess is None:
-            return images.to(self.home).permute(0, 3, 1, 2).contiguous().float().div_(255)
-        return torch.stack([torch.as_tensor(self.preprocess(Image.fromarray(one))) for one in images.numpy()]).to(
-            self.home
-        )
+            return images.to(self.home).permute(0, 3, 1, 2).contiguous().to(self.dtype).div_(255)
+        prepared = [self.preprocess(Image.fromarray(one)) for one in images.numpy()]
+        if not isinstance(prepared[0], Tensor | np.ndarray):
+            raise ElementsError(
+                f"`preprocess` gives a {type(prepared[0]).__name__}. It must end in a tensor: add ToTensor."
+            )
+        return torch.stack([torch.as_tensor(one) for one in prepared]).to(self.home)
 
     def _forward(self, images: Tensor) -> dict[str, Tensor]:
         inputs = self._inputs(images)
@@ -105,6 +113,8 @@ class LiveModel:
                 f"Embeddings must be (images, concepts, width), not {tuple(outputs['embeddings'].shape)}."
             )
         if "classes" in outputs and outputs["classes"].ndim == 2:
+            if (width := outputs["classes"].shape[1]) != self.classes:
+                raise ElementsError(f"The model gives logits for {width} classes, and the dataset has {self.classes}.")
             outputs["classes"] = outputs["classes"].argmax(dim=1)
         return outputs
 

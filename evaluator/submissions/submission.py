@@ -67,6 +67,16 @@ class Submission:
         return folder
 
 
+def remove_submission(folder: Path) -> None:
+    """Delete what `save` wrote there, and the folder too unless someone has added to it."""
+    if (folder / ".elements" / "submission").exists():
+        for pattern in (FILE, "projection.safetensors", "scores.parquet", "labels.parquet", "backbone.*"):
+            for path in folder.glob(pattern):
+                path.unlink()
+        if [path.name for path in folder.iterdir()] == [".elements"]:
+            shutil.rmtree(folder)
+
+
 def _save_backbone(spec: BackboneSpec, folder: Path) -> dict[str, Any]:
     """Local weights are copied in, so that the folder is whole wherever it goes."""
     record = spec.record()
@@ -95,6 +105,8 @@ def read_submission(path: str | Path) -> Submission:
     """From a folder, or from its `submission.yaml`."""
     path = Path(path)
     path = inside(path, FILE) if path.is_dir() else path
+    if not path.is_file() and (path.parent / "seed-0").is_dir():
+        raise ElementsError(f"{path.parent} holds several seeds. Name one, such as {path.parent / 'seed-0'}.")
     if not path.is_file():
         raise ElementsError(f"{path} does not exist. `elements template` writes a submission folder to fill in.")
     document, folder = read_document(path), path.parent

@@ -103,6 +103,12 @@ def read_table(path: Path, *, needs_ids: bool = True) -> Table:
     return _table(str(path), named, needs_ids)
 
 
+def frame_table(frame: Any) -> Table:
+    """From a pandas data frame, whose ids may be its index."""
+    named = [(str(name), column.to_numpy()) for name, column in frame.items()]
+    return _table("The data frame", [*named, ("", frame.index.to_numpy())], needs_ids=True)
+
+
 def _check_size(path: Path, rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise ElementsError(f"{path} is past the limit of {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells.")

@@ -6,15 +6,13 @@ import numpy as np
 
 from elements_gen import ElementsError, suggestion
 
-from ..comparison import Runs, listed, per_image, same_images
+from ..comparison import OF_THE_DATA, Runs, listed, per_image, same_images
 from ..metrics.intervals import Difference, Z, combined, over_images, over_seeds
 from ..report import METRICS, Report
 
 LEVEL = 0.90
 """Of the two-sided interval, so that each of its ends is a one-sided test at 5%."""
 MIN_SEEDS, MIN_IMAGES = 3, 30
-OF_THE_DATA = ("d_discriminator", "d_committee", "bound", "error_rate", "rho", "rho_within", "rho_p")
-"""These rest on the whole training split, whichever rows a seed drew from it."""
 
 
 class Refuted(AssertionError):
@@ -61,7 +59,9 @@ def _test(first: Runs, second: Runs | float, metric: str, claim: str, low: float
     """The claim is that first − second lies between `low` and `high`."""
     __tracebackhide__ = True
     if metric not in METRICS:
-        raise ElementsError(f"{metric} is not a metric. {suggestion(metric, METRICS)}")
+        raise ElementsError(f"{metric} is not a metric. {suggestion(str(metric), METRICS)} Pass a margin as margin=.")
+    if isinstance(first, int | float):
+        raise ElementsError("The reports come first, and a constant second.")
     one = listed(first)
     other = float(second) if isinstance(second, int | float) else listed(second)
     sides = [one, other] if isinstance(other, list) else [one]

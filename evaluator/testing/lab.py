@@ -42,7 +42,7 @@ class Lab:
     def activations(
         self, scenario: ScenarioSource, domain: str = "task", split: str = "train", backbone: BackboneName | None = None
     ) -> Tensor:
-        return self.bench(scenario, backbone).activations(domain, split).clone()
+        return self.bench(scenario, backbone).activations(domain, split)
 
     def run(
         self,

@@ -20,7 +20,7 @@ from elements_gen import ElementsError, Painting, generate, render
 from elements_gen.columns import objects_column
 
 TINY_DIGEST = "0c7f12cfb3541294460d1c693e276c129d5db6fdc3c67955ead2f7998ff99f60"
-EVERY_SHIFT_DIGEST = "f872713bb197ab469c0232645565cdcb35377f169edb6ad3184b1a2005e45d69"
+EVERY_SHIFT_DIGEST = "121c0c3e2ac0d138380f5c5960a8a211cd3daba8523088e70bf2e6bf78573ca7"
 EVERY_SHIFT = small(
     {
         "objects": [1, 3],
@@ -110,6 +110,18 @@ def test_each_texture_is_the_one_named(image_size):
     batch = scenes(27, image_size=image_size, concepts={"shape": "square", "color": "red", "texture": TEXTURES})
     for _, one, box in boxes(batch, render(batch)):
         assert read_texture((box == 255).all(axis=2)) == one["texture"]
+
+
+@pytest.mark.parametrize(("side", "scale"), [(64, 1), (64, [1, 2]), (256, 1), (256, [0.3, 2])])
+def test_no_phase_leaves_a_textured_object_looking_solid_or_without_ink(side, scale):
+    look = {"objects": 1, "texture_scale": scale, "rotation": [0, 22], "background": "#000"}
+    painting = Painting(
+        scenes(8000, look, image_size=side, concepts={"shape": SHAPES, "color": "red", "texture": TEXTURES[1:]})
+    )
+    for part in painting.slices():
+        slots = painting.indices(part)
+        ink, gaps = ((slots == slot).sum(axis=(1, 2)) for slot in (1, 2))
+        assert (gaps / (ink + gaps)).min() > 0.005 and (ink / (ink + gaps)).min() > 0.15
 
 
 def ranges(low, high):

@@ -28,6 +28,8 @@ REFUSALS = {
     HEAD + "concepts: {color: [red], colour: [blue]}": "is given twice",
     HEAD + "  background: #282828": 's.yaml:4: YAML reads #282828 as a comment. Put the colour in quotes: "#282828"',
     HEAD + "domains:\n  a: {background: #282828, noise: 0}\n  b: {}": "s.yaml:5: YAML reads #282828 as a comment",
+    HEAD + "  background:\n    gradient: #282828": "s.yaml:5: YAML reads #282828 as a comment",
+    HEAD + "domains: {default: {}}": "is reserved",
     HEAD + "  objects: 10": "s.yaml:4: task.objects cannot fit",
     HEAD + "  objects: true": "must be a number",
     HEAD + "  objects: 2.5": "task.objects.0 must be a valid integer",

@@ -73,6 +73,7 @@ def test_errors_that_follow_the_digit_are_systematic_and_random_misses_are_not()
         ((PIXELS * np.nan, PIXELS), "NaN"),
         ((PIXELS, PIXELS, np.ones((1797, 2))), "No concept"),
         ((PIXELS, PIXELS, LABELS[:9]), "1,797 rows"),
+        ((PIXELS, PIXELS, LABELS[::-1]), "shuffled index"),
         ((PIXELS, PIXELS, LABELS * 2), "0 or 1"),
     ],
 )

@@ -24,6 +24,7 @@ def test_a_method_sees_only_what_is_allowed(synthetic):
     def spy(activations, labels, rows, unlabelled=None):
         seen.update(activations=activations.clone(), labels=labels, rows=rows, unlabelled=unlabelled)
         activations.zero_()
+        synthetic.activations("near_exists", "train").zero_()
         return torch.nn.Linear(32, 10)
 
     fit(spy, synthetic, trained_on="near_exists")
@@ -80,4 +81,9 @@ def test_a_users_method_runs_from_the_command_over_seeds(tiny, tmp_path, cli, mo
     assert json.loads(cli("compare", "a", "b", "--data", tiny.path, "--json").out)["metrics"]["h_star"]["value"] == 1
     assert "with 3 and 1 seeds" in cli("compare", "a", "b", "--data", tiny.path).out
     assert cli("fit", "mine:means", *common, "--option", "gian=2", "--out", "c").refused("gian")
+    assert cli("fit", "pcbm", *common, "--option", "penalty=-1", "--out", "c").refused("penalty cannot be -1")
+    assert (
+        not (tmp_path / "a" / "seed-3").exists()
+        and "over seeds alone" in cli("compare", "a", "a", "--data", tiny.path).out
+    )
     assert cli("fit", "mine:other", *common, "--out", "c").refused("no function other")

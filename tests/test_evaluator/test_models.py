@@ -82,6 +82,7 @@ def test_embeddings_show_the_leakage_that_clean_scores_hide(reader, tiny, leaks)
         (lambda n: torch.zeros(n, 7), "Pass the names of its columns"),
         (lambda n: (torch.zeros(n, 10), torch.zeros(n)), "returns a tuple"),
         (lambda n: {"score": torch.zeros(n, 10)}, "Did you mean scores?"),
+        (lambda n: dict.fromkeys(["scores", "classes"], torch.zeros(n, 10)), "logits for 10 classes"),
         (lambda n: torch.full((n, 10), torch.nan), "NaN"),
     ],
 )

@@ -58,6 +58,15 @@ def test_a_table_gives_the_same_report_however_it_was_saved(frame, synthetic, tm
     assert saved.metrics == clean.metrics and 0.4 < clean.h_star.value < 0.9 and "task/train" in clean.h.reason
 
 
+def test_a_data_frame_is_a_table(frame, synthetic, tmp_path):
+    frame.to_parquet(tmp_path / "clean.parquet")
+    reports = [
+        evaluate(one, synthetic, scale="probability")
+        for one in (tmp_path / "clean.parquet", frame, frame.set_index("id"))
+    ]
+    assert reports[0].metrics == reports[1].metrics == reports[2].metrics
+
+
 def put(frame, value):
     frame = frame.astype({"red": object})
     frame.loc[17, "red"] = value

@@ -113,3 +113,13 @@ def test_the_papers_findings_as_example_tests(root):
         [sys.executable, "-m", "pytest", "-q", "examples/test_findings.py"], cwd=root, capture_output=True, text=True
     )
     assert outcome.returncode == 0 and "4 passed" in outcome.stdout, outcome.stdout
+
+
+def test_a_rerun_removes_the_rows_that_it_no_longer_has_and_nothing_else(tmp_path):
+    benchmark("tiny", tmp_path, backbone="synthetic")
+    (tmp_path / "submissions" / "pcbm-ood" / "notes.txt").write_text("mine")
+    benchmark({"extends": "tiny", "domains": None, "labels": None}, tmp_path, backbone="synthetic")
+    assert {path.parent.name for path in tmp_path.glob("submissions/*/submission.yaml")} == set(ROWS[:3])
+    assert (tmp_path / "submissions" / "pcbm-ood" / "notes.txt").exists() and not (
+        tmp_path / "submissions" / ROWS[3]
+    ).exists()
