@@ -16,7 +16,7 @@ from .report import Report
 from .scoring import score
 from .submissions.models import Intervene, LiveModel, OwnBackbone
 from .submissions.submission import Submission, describe, read_submission
-from .submissions.tables import frame_table, read_table
+from .submissions.table_files import frame_table, read_table
 from .submissions.template import parts_to_score
 
 

@@ -8,10 +8,10 @@ import torch
 
 from elements_gen import ElementsError, ScenarioSource, claimed, generate, load_scenario, progress, write_text
 
-from .backbones.loading import BackboneName, as_spec
+from .backbones.loading import BackboneName, as_spec, load_network
 from .backbones.spec import DEFAULT_BACKBONE
 from .bench import Bench
-from .devices import choose_device
+from .devices import checked_precision, choose_device
 from .methods.runner import fit, oracle
 from .pages.benchmark import benchmark_page
 from .report import Report
@@ -38,14 +38,16 @@ def benchmark(
 ) -> list[Report]:
     """Write `data`, `submissions/<row>`, `results.json` and `report.html` under `out`."""
     scenario, out, on = load_scenario(scenario, seed=seed), Path(out), on.lower()
-    spec, device = as_spec(backbone), choose_device(device)
+    spec, device, precision = as_spec(backbone), choose_device(device), checked_precision(precision)
     for domain, split in (("task", "train"), (on, "test")):
         if split not in scenario.domain(domain).splits:
             raise ElementsError(f"The benchmark needs a {split} split in {domain}. Add one to its `splits`.")
+    # Before anything is touched, so that a misspelt name costs no earlier results. The built-in ones need the data.
+    network = None if spec.source == "builtin" else load_network(spec, scenario.image_size, device, precision)
     with claimed(out, "benchmark") as work:
         for name in ("results.json", "report.html"):  # they would pass for this run's if it were cut off
             (out / name).unlink(missing_ok=True)
-        bench = Bench(generate(scenario, out / "data"), spec, device=device, precision=precision)
+        bench = Bench(generate(scenario, out / "data"), network or spec, device=device, precision=precision)
         rows, reports, ledger = baseline_rows(bench), [], work / "rows"
         for earlier in ledger.read_text().split() if ledger.exists() else ():
             remove_submission(out / "submissions" / Path(earlier).name)

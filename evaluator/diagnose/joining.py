@@ -7,7 +7,8 @@ import numpy as np
 from elements_gen import ElementsError
 
 from ..submissions.schema import plain_name
-from ..submissions.tables import Table, read_table
+from ..submissions.table_files import read_table
+from ..submissions.tables import Table
 from .sources import Source
 
 

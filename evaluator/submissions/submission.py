@@ -10,7 +10,8 @@ from elements_gen import Document, ElementsError, claimed, read_document, write_
 from ..backbones.spec import BackboneSpec
 from .projection import Projection, read_projection
 from .schema import FILE, Description, SubmissionFile, inside
-from .tables import Table, read_table
+from .table_files import read_table
+from .tables import Table
 
 if TYPE_CHECKING:
     from .models import LiveModel

@@ -258,3 +258,11 @@ def test_a_callers_lowered_precision_changes_no_figure(cnn):
         assert evaluate(fit("pcbm", cnn, trained_on="ood"), cnn).metrics == expected.metrics
     finally:
         torch.set_float32_matmul_precision("highest")
+
+
+def test_what_no_submission_changes_is_worked_out_once(cnn, tiny, monkeypatch):
+    submission = fit("pcbm", cnn, labels="random25")
+    first = evaluate(submission, cnn)
+    for name in ("bench.fit_probes", "metrics.divergence.fit_probes", "diagnostics.correlations"):
+        monkeypatch.setattr(f"evaluator.{name}", None)
+    assert evaluate(submission, tiny, device="cpu").metrics == first.metrics

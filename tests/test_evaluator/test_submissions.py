@@ -10,8 +10,8 @@ from safetensors.torch import save_file
 
 from elements_gen import ElementsError, generate
 from evaluator import evaluate, fit, read_submission
-from evaluator.submissions import tables
-from evaluator.submissions.tables import read_table
+from evaluator.submissions import table_files
+from evaluator.submissions.table_files import read_table
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +111,7 @@ def test_corrupt_and_oversized_tables_are_refused(frame, tmp_path, monkeypatch):
     for name, words in (("cut.parquet", "damaged"), ("cut.csv", "cells, and the header 12")):
         with pytest.raises(ElementsError, match=words):
             read_table(tmp_path / name)
-    monkeypatch.setattr(tables, "MAX_CELLS", 100)
+    monkeypatch.setattr(table_files, "MAX_CELLS", 100)
     with pytest.raises(ElementsError, match="past the limit"):
         read_table(tmp_path / "large.parquet")
 

@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from unittest.mock import Mock
 
 import pytest
 from scenarios import small
@@ -67,13 +68,13 @@ def test_any_vocabulary_goes_through_the_whole_main_job(tmp_path, concepts, task
         )
 
 
-def test_a_failed_rerun_leaves_no_results_that_pass_for_its_own(cli, tmp_path):
-    assert cli("benchmark", "tiny", "--backbone", "synthetic", "--out", tmp_path / "out").status == 0
-    assert cli("benchmark", "tiny", "--seed", 1, "--backbone", "timm/nothing", "--out", tmp_path / "out").refused(
-        "no pretrained backbone"
-    )
-    assert not (tmp_path / "out" / "results.json").exists()
-    assert cli("benchmark", "tiny", "--out", tmp_path).refused("not a benchmark of ours")
+def test_a_mistake_loses_no_results_and_an_interruption_leaves_none_that_pass_for_its_own(cli, tmp_path, monkeypatch):
+    job = ["benchmark", "tiny", "--out", tmp_path / "out", "--backbone"]
+    assert cli(*job, "synthetic").status == 0
+    assert cli(*job, "timm/nothing").refused("no pretrained backbone") and (tmp_path / "out" / "results.json").exists()
+    monkeypatch.setattr("evaluator.main_job.score", Mock(side_effect=KeyboardInterrupt))
+    assert cli(*job, "synthetic", "--seed", 1).status and not (tmp_path / "out" / "results.json").exists()
+    assert cli("benchmark", "tiny", "--backbone", "cnn", "--out", tmp_path).refused("not a benchmark of ours")
 
 
 def test_help_and_the_drawing_commands_do_not_import_torch(tmp_path):

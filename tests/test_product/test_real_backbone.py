@@ -1,11 +1,16 @@
 """The findings on ResNet-18's real weights, which these tests download."""
 
+import json
 import shutil
 import site
 import subprocess
 import sys
 
+import numpy as np
+import pandas as pd
 import pytest
+import skimage.data
+from PIL import Image
 
 from evaluator import benchmark, evaluate
 
@@ -53,3 +58,54 @@ def test_an_install_outside_the_checkout_runs_the_main_job(root, tmp_path, sourc
         [venv / "bin" / "elements", "benchmark", "tiny", "--out", "out"], cwd=tmp_path, text=True
     )
     assert "pcbm-systematic15" in printed and (tmp_path / "out" / "report.html").is_file()
+
+
+def test_both_diagnostics_on_photographs(tmp_path, cli):
+    """scikit-image's 100 faces and 100 background patches from Labeled Faces in the Wild, as image folders."""
+    rng = np.random.default_rng(0)
+    order = rng.permutation(200)
+    photos, face = (skimage.data.lfw_subset()[order] * 255).astype(np.uint8), order < 100
+    framed = np.pad(photos[:, 1:-1, 1:-1], ((0, 0), (1, 1), (1, 1)))
+    speckled = np.where(rng.random(photos.shape) < 0.25, rng.integers(256, size=photos.shape), photos).astype(np.uint8)
+    for name, images, rows in (
+        ("framed", framed, range(120)),
+        ("speckled", speckled, range(120)),
+        ("task", photos, range(120, 200)),
+        ("all", photos, range(200)),
+    ):
+        (tmp_path / name).mkdir()
+        for row in rows:
+            Image.fromarray(images[row]).save(tmp_path / name / f"{row}.png")
+
+    def table(name, values):
+        pd.DataFrame({"face": values}).rename(index="{}.png".format).to_csv(tmp_path / name, index_label="file")
+        return tmp_path / name
+
+    def diagnose(*arguments):
+        return json.loads(cli("diagnose", *arguments, "--size", 96, "--json").out)
+
+    sets = [
+        one
+        for name in ("framed", "speckled")
+        for one in ("--aux", tmp_path / name, "--aux-labels", table("aux.csv", face[:120]))
+    ]
+    ranked = diagnose("shift", "--task", tmp_path / "task", *sets)["detail"]["ranking"]["face"]
+    assert [(one["set"], one["rank"]) for one in ranked] == [
+        (str(tmp_path / "framed"), 1),
+        (str(tmp_path / "speckled"), 2),
+    ]
+
+    dark = photos.mean(axis=(1, 2)) < np.median(photos[~face].mean(axis=(1, 2)))
+    calls = [
+        diagnose(
+            "labels",
+            "--images",
+            tmp_path / "all",
+            "--true",
+            table("t.csv", face),
+            "--surrogate",
+            table("s.csv", face | wrong),
+        )
+        for wrong in (rng.random(200) < 0.5, dark)
+    ]
+    assert [call["metrics"]["rho_p"]["systematic"] for call in calls] == [False, True]
