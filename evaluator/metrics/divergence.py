@@ -41,3 +41,15 @@ def disagreement(cast: Tensor, weights: Tensor | None = None) -> Tensor:
 def committee_gaps(on_aux: Tensor, aux_weights: Tensor, on_task: Tensor, task_weights: Tensor | None = None) -> Tensor:
     """Each concept's HΔH (K,): twice the largest gap, over pairs, between task and auxiliary disagreement."""
     return 2 * (disagreement(on_task, task_weights) - disagreement(on_aux, aux_weights)).abs().amax(dim=(1, 2))
+
+
+def rival_disagreement(probes: Linear, committee: Linear, aux: Tensor, task: Tensor) -> Tensor:
+    """An estimate of the probes' task error: how often their rivals, which fit `aux` as well, answer otherwise.
+
+    Half the weight goes to the committee. The other half goes to the probes themselves with the mean of `aux` moved
+    onto the task's, which catches a bias that every member shares.
+    """
+    present = probes(task) > 0
+    members = (votes(committee, task, present.shape[1]) > 0) != present.T[:, None]
+    recentred = (probes(task - task.mean(dim=0) + aux.mean(dim=0)) > 0) != present
+    return (members.float().mean() + recentred.float().mean()) / 2

@@ -18,6 +18,12 @@ def shift(trial: Trial, sheet: Sheet) -> None:
             raise Undefined("The bound does not hold for surrogate labels.")
         if (aux := sheet.metrics["acc_aux"]).value is None:
             raise Undefined(aux.reason)
+        vocabulary = bench.vocabulary
+        for name in (name for group in vocabulary.groups if len(group) > 1 for name in group):
+            if gaps[vocabulary.column(name)].isnan():
+                raise Undefined(
+                    f"The training domain shows too little of {name}, present and absent, to bound its error."
+                )
         sheet.put("bound", 1 - aux.value + float(gaps.nanmean()) / 2)
 
 

@@ -12,12 +12,15 @@ from elements_gen import load_scenario
 
 from ..bench import Bench
 from ..methods.runner import fit
+from ..metrics.divergence import fit_committee, rival_disagreement
 from ..pages.charts import GREY, canvas, style
 from ..scoring import score
+from ..submissions.projection import Projection
 from .common import column, means, pearson
 from .runner import Job, Row, Settings
 
-ESTIMATES = ("d_discriminator", "d_committee", "bound")
+REPORTED = ("d_discriminator", "d_committee", "bound")
+ESTIMATES = (*REPORTED, "disagreement")
 DEVELOPMENT = ("ground", "noise", "size", "count", "correlation", "probe")
 """The only kinds of shift, on ResNet-18 alone, on which estimators may be chosen. The rest test that choice."""
 
@@ -43,8 +46,9 @@ def _kinds(vocabulary: Any, photos: Path) -> dict[str, list[dict[str, Any]]]:
         "blur": [{"blur": blur} for blur in (0.5, 0.7)],
         "frequency": [{"frequencies": {shapes[0]: 0.85, colors[0]: 0.85}}],
         "correlation": [
-            {"correlations": [{"given": color, "then": shape, "rate": rate} for color, shape in pairs]}
-            for rate in (0.9, 1)
+            {"correlations": [{"given": color, "then": shape, "rate": 0.9} for color, shape in pairs]},
+            # A perfect confound, in which every concept still appears.
+            {"correlations": [{"given": a, "then": b, "rate": 1} for pair in pairs[:2] for a, b in (pair, pair[::-1])]},
         ],
         "held_out": [{"hold_out": [list(pair) for pair in pairs]}],
         "tie": [{"texture_contrast": 0.15, "ties": [{"when": textures[-1], "look": {"background": "#404040"}}]}],
@@ -68,11 +72,19 @@ def scenario(settings: Settings, work: Path) -> dict[str, Any]:
 
 
 def fit_domain(bench: Bench, domain: str, seed: int) -> list[Row]:
-    report = score(fit("pcbm", bench, trained_on=domain, seed=seed), bench)
+    submission, aux = fit("pcbm", bench, trained_on=domain, seed=seed), bench.activations(domain, "train")
+    assert isinstance(submission.scorer, Projection)
+    report, committee = score(submission, bench), fit_committee(aux, bench.labels(domain, "train"), seed)
+    rivals = rival_disagreement(submission.scorer.output, committee, aux, bench.activations("task", "test"))
     kind = domain.rpartition("_")[0]
     about = {"domain": domain, "kind": kind, "development": kind in DEVELOPMENT, "seed": seed}
     errors = {f"{side}_error": 1 - (report.metrics[f"acc_{side}"].value or 0) for side in ("aux", "task")}
-    return [about | errors | {key: report.metrics[key].value for key in (*ESTIMATES, "h_star")}]
+    return [
+        about
+        | errors
+        | {key: report.metrics[key].value for key in (*REPORTED, "h_star")}
+        | {"disagreement": float(rivals)}
+    ]
 
 
 def jobs(bench: Bench, settings: Settings) -> list[Job]:
@@ -88,13 +100,13 @@ def summary(rows: list[Row]) -> dict[str, list[Row]]:
     for title, wanted in (("all", (True, False)), ("development kinds", (True,)), ("other kinds", (False,))):
         own = [row for row in domains if row["development"] in wanted]
         errors = column(own, "task_error")
-        line = {"domains": title, "count": len(own)} | {key: pearson(column(own, key), errors) for key in ESTIMATES}
+        line = {"domains": title, "n": len(own)} | {key: pearson(column(own, key), errors) for key in ESTIMATES}
         lines.append(line | {"bound holds": float(np.mean(column(own, "bound") >= errors))})
     return {"correlation with task error": lines}
 
 
 def figure(rows: list[Row], summary: dict[str, list[Row]]) -> Figure:
-    drawing, axes = canvas(12, 4.6, 1, len(ESTIMATES), sharey=True)
+    drawing, axes = canvas(13, 4.6, 1, len(ESTIMATES), sharey=True)
     domains = _domains(rows)
     for one, key in zip(axes, ESTIMATES, strict=True):
         for number, kind in enumerate(dict.fromkeys(row["kind"] for row in domains)):
@@ -104,7 +116,7 @@ def figure(rows: list[Row], summary: dict[str, list[Row]]) -> Figure:
             )
         correlation = summary["correlation with task error"][0][key]
         one.set(xlabel=key, xlim=(0, None), title="" if correlation is None else f"r = {correlation:.2f}")
-        if key == "bound":
+        if key in ("bound", "disagreement"):
             one.axline((0, 0), slope=1, color=GREY, linewidth=1)
     axes[0].set(ylabel="concept error on the task", ylim=(0, None))
     drawing.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=8, frameon=False, fontsize=9)

@@ -9,6 +9,7 @@ from scipy import optimize, special, stats
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import mutual_info_score, roc_auc_score
 
+from evaluator.fitting.probes import fit_probes
 from evaluator.metrics import Undefined, directions, divergence, label_errors, leakage, rule
 from evaluator.metrics.concepts import auroc, best_thresholds
 from evaluator.metrics.intervals import accuracy, difference, student_quantile
@@ -150,6 +151,13 @@ def test_the_committee_ignores_a_harmless_shift_and_sees_a_broken_correlation():
     assert same < 0.15 and broken == pytest.approx(1, abs=0.1)
     pair = (on_aux[0, 0] != on_aux[0, 5]).float().mean()
     assert divergence.disagreement(on_aux)[0, 0, 5] == pytest.approx(float(pair), abs=1e-6)
+
+
+def test_rivals_disagree_on_the_rows_that_a_shared_offset_turns_over():
+    labels = (torch.arange(1000) % 2).float()[:, None]
+    aux = labels + 0.05 * torch.randn(1000, 4)
+    rivals = fit_probes(aux, labels), divergence.fit_committee(aux, labels), aux
+    assert [float(divergence.rival_disagreement(*rivals, aux + offset)) for offset in (0, 5)] == [0, 0.25]
 
 
 def test_both_correlations_equal_numpys_and_leave_out_what_is_constant():

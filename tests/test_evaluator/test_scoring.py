@@ -266,3 +266,9 @@ def test_what_no_submission_changes_is_worked_out_once(cnn, tiny, monkeypatch):
     for name in ("bench.fit_probes", "metrics.divergence.fit_probes", "diagnostics.correlations"):
         monkeypatch.setattr(f"evaluator.{name}", None)
     assert evaluate(submission, tiny, device="cpu").metrics == first.metrics
+
+
+def test_there_is_no_bound_for_a_concept_that_training_never_shows(tmp_path):
+    bench = Bench(generate(small({"splits": SPLITS}, domains={"few": {"hold_out": "plus"}}), tmp_path), "synthetic")
+    report = evaluate(fit("pcbm", bench, trained_on="few"), bench)
+    assert report.concepts["plus"]["acc_task"] == 0.75 and "too little of plus" in report.bound.reason

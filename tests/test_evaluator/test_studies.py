@@ -68,6 +68,14 @@ def test_label_errors_tells_systematic_rules_from_random_errors(tmp_path):
     assert all(row["error_rate"] == pytest.approx(row["asked"], abs=0.025) for row in result["rows"] if row["asked"])
 
 
+def test_the_shift_study_covers_every_kind_and_its_estimates_follow_the_error(tmp_path):
+    (tmp_path / "s.yaml").write_text("extends: tiny\nimage_size: 128\ntask: {splits: {train: 360, test: 72}}")
+    result = study("shift", tmp_path / "out", scenario=str(tmp_path / "s.yaml"), backbone="cnn")
+    overall = result["summary"]["correlation with task error"][0]
+    assert overall["n"] >= 24 and len({row["kind"] for row in result["rows"]}) == 21
+    assert overall["bound"] > 0.5 and overall["disagreement"] > 0.5
+
+
 def test_a_study_on_a_cluster_equals_a_local_one(tmp_path):
     with cluster(tmp_path, workers=1) as (address, _):
         spread = study("table", tmp_path / "spread", address)
