@@ -1,6 +1,6 @@
 """The compiled painter: scenes and palettes in, pixels out, in integer arithmetic.
 
-A canvas has any number of channels, and a palette gives each colour slot's value in them. So the same code paints
+A canvas has one channel or three, and a palette gives each colour slot's value in them. So the same code paints
 RGB, palette indices for PNG, and object masks. Kernels are serial and release the GIL; callers spread the work.
 Every kernel that `paint` calls lives in this file, because Numba's cache misses edits to other files.
 """
@@ -53,9 +53,16 @@ def _repeat(data: np.ndarray, start: int, unit: int, length: int) -> None:
 
 @njit(cache=True, nogil=True, inline="always")
 def _put(data: np.ndarray, pixel: int, palette: np.ndarray, slot: int) -> None:
-    channels = palette.shape[1]
-    for channel in range(channels):
-        data[np.uint64(pixel * channels + channel)] = palette[np.uint64(slot), channel]
+    at, color = np.uint64(pixel), np.uint64(slot)
+    if palette.shape[1] == 1:
+        data[at] = palette[color, 0]
+    else:
+        at *= np.uint64(3)
+        data[at], data[at + np.uint64(1)], data[at + np.uint64(2)] = (
+            palette[color, 0],
+            palette[color, 1],
+            palette[color, 2],
+        )
 
 
 @njit(cache=True, nogil=True)

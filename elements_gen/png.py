@@ -5,6 +5,7 @@ Pillow's encoder holds the GIL and spends half its time outside zlib, so the chu
 
 import struct
 import zlib
+from functools import cache
 
 import numpy as np
 
@@ -17,9 +18,15 @@ def _chunk(kind: bytes, data: bytes) -> bytes:
     return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
 
-def _file(side: int, kind: int, data: bytes, palette: bytes = b"") -> bytes:
+@cache
+def _frame(side: int, kind: int) -> tuple[bytes, bytes]:
     header = _chunk(b"IHDR", struct.pack(">IIBBBBB", side, side, 8, kind, 0, 0, 0))
-    return b"".join([b"\x89PNG\r\n\x1a\n", header, palette, _chunk(b"IDAT", data), _chunk(b"IEND", b"")])
+    return b"\x89PNG\r\n\x1a\n" + header, _chunk(b"IEND", b"")
+
+
+def _file(side: int, kind: int, data: bytes, palette: bytes = b"") -> bytes:
+    start, end = _frame(side, kind)
+    return b"".join([start, palette, _chunk(b"IDAT", data), end])
 
 
 def encode_planes(planes: np.ndarray, palettes: np.ndarray | None = None) -> list[bytes]:

@@ -34,7 +34,7 @@ def against(what: str, ours: Callable[[], Any], theirs: Callable[[], Any], gap: 
 
     counts = sorted({1, torch.get_num_threads()})
     rivals = {f"{threads} threads": lambda threads=threads: limited(threads) for threads in counts}
-    seconds = race({"ours": lambda: results.update(ours=ours())} | rivals, 2)
+    seconds = race({"ours": lambda: results.update(ours=ours())} | rivals, 3)
     best = min(seconds[name] for name in rivals)
     detail = f"{seconds['ours']:.2f} s against {best:.2f} s; gap {gap(results['ours'], results['theirs']):+.0e}"
     show(what, best / seconds["ours"], "2", detail)

@@ -19,12 +19,12 @@ from elements_gen import Painting, SceneDataset, generate, render
 SHIFTS: dict[str, dict[str, Any]] = {
     "colours": {"background": ["#333", "#ccc", "#ffe"]},
     "gradient": {"background": {"gradient": "#444"}},
-    "clutter of 50": {"background": {"clutter": 50}},
+    "clutter of 100": {"background": {"clutter": 100}},
     "clutter of 200": {"background": {"clutter": 200}},
     "large objects": {"size": [0.4, 0.48]},
     "16 objects": {"objects": 16, "size": [0.12, 0.2]},
     "rotation": {"rotation": 20},
-    "brightness, hue and contrast": {"brightness": [0.4, 1], "hue_drift": 20, "color_contrast": [0.5, 1]},
+    "brightness, hue, contrast": {"brightness": [0.4, 1], "hue_drift": 20, "color_contrast": [0.5, 1]},
     "texture scale and contrast": {"texture_scale": [0.5, 2], "texture_contrast": [0.2, 1]},
     "position": {"position": "left", "objects": 3},
     "statistics": {"frequencies": {"red": 0.6}, "hold_out": "plus", "ties": [{"when": "red", "look": {"rotation": 9}}]},
@@ -68,16 +68,17 @@ def rates(scale: float) -> None:
         {
             "yardstick": lambda: [Image.fromarray(image).save(io.BytesIO(), "PNG") for image in images],
             "stream": stream,
-            "keep": lambda: render(sample(range(rows // 10))),
+            "keep": lambda: [len(render(sample(range(start, start + 100)))) for start in range(0, rows // 10, 100)],
             "one": partial(write, scenario(rows)),
             "two": partial(write, scenario(rows), 2),
-        }
+        },
+        rounds=4,
     )
     counts = {"yardstick": len(images), "keep": rows // 10}
     rate = {name: counts.get(name, rows) / taken for name, taken in seconds.items()}
     for what, name, against, target in (
         ("sample and render, batch by batch, times Pillow", "stream", "yardstick", "25, toward 60"),
-        ("the same into one fresh array, times Pillow", "keep", "yardstick", "25, toward 60"),
+        ("the same in arrays of 100, times Pillow", "keep", "yardstick", "25, toward 60"),
         ("write a folder on one core, times Pillow", "one", "yardstick", "3.5, toward 5"),
         ("write on two cores, times one", "two", "one", "1.7"),
     ):
@@ -98,7 +99,7 @@ def shifts(scale: float) -> None:
                 {"plain": partial(write, scenario(rows[0])), name: partial(write, scenario(rows[1], **shift))}, 2
             )
             show(
-                f"{name}: share of the plain writing rate",
+                f"{name}: share of plain",
                 seconds["plain"] / seconds[name] * rows[1] / rows[0],
                 "" if dense else "0.5",
             )

@@ -24,6 +24,7 @@ def race(contenders: dict[str, Callable[[], object]], rounds: int = 3) -> dict[s
     best = dict.fromkeys(contenders, float("inf"))
     for _ in range(rounds):
         for name, work in contenders.items():
+            time.sleep(0.3)  # the last one's threads spin for a while
             start = time.perf_counter()
             work()
             best[name] = min(best[name], time.perf_counter() - start)
@@ -33,13 +34,14 @@ def race(contenders: dict[str, Callable[[], object]], rounds: int = 3) -> dict[s
 def command(*arguments: object, cache: str | None = None) -> tuple[float, float]:
     """The seconds and the peak megabytes of one `elements` command."""
     environment = os.environ | ({"ELEMENTS_CACHE": cache} if cache else {})
-    start = time.perf_counter()
-    line = [sys.executable, "-m", "evaluator", *map(str, arguments)]
-    process = subprocess.Popen(line, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"This failed: {' '.join(line)}")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    # A child starts with its parent's peak, so a small process stands in between.
+    between = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL); "
+    between += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    line, start = [sys.executable, "-m", "evaluator", *map(str, arguments)], time.perf_counter()
+    done = subprocess.run([sys.executable, "-c", between, *line], env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return time.perf_counter() - start, int(done.stdout) / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def show(what: str, value: float, target: str = "", detail: str = "") -> None:

@@ -9,8 +9,9 @@ from torch import Tensor
 
 from elements_gen import progress
 
-# A CPU is fastest when a batch's feature maps stay in its cache; a GPU, when it is kept full.
-_BATCH_PIXELS = {"cpu": 16 * 128 * 128, "cuda": 512 * 128 * 128, "mps": 128 * 128 * 128}
+# A CPU is fastest when a batch's feature maps stay in its cache, and in memory that the allocator reuses;
+# a GPU, when it is kept full.
+_BATCH_PIXELS = {"cpu": 8 * 128 * 128, "cuda": 512 * 128 * 128, "mps": 128 * 128 * 128}
 
 
 def batch_size(device: torch.device, side: int) -> int:

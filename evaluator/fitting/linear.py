@@ -24,6 +24,13 @@ class Linear(NamedTuple):
         return Linear(self.weight / scale[:, None], (self.bias - mean) / scale)
 
 
+def product(rows: Tensor, others: Tensor) -> Tensor:
+    """`rows @ others.T`. For thin float32 matrices on a CPU, oneDNN is over twice as fast as torch's BLAS."""
+    if rows.is_cpu and rows.dtype == torch.float32 and torch.backends.mkldnn.is_available():
+        return torch.ops.mkldnn._linear_pointwise(rows, others, None, "none", [], "")
+    return rows @ others.T
+
+
 def precise(values: Tensor) -> Tensor:
     """In float64, which Apple's GPUs lack."""
     return (values.cpu() if values.device.type == "mps" else values).double()

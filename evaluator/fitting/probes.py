@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from .lbfgs import minimise
-from .linear import Linear
+from .linear import Linear, product
 
 PENALTY = 0.01
 TOLERANCE = 1e-4
@@ -56,12 +56,12 @@ def fit_probes(
 
     def objective(parameters: Tensor) -> tuple[Tensor, Tensor]:
         direction, offset = parameters[:, :-1], parameters[:, -1:]
-        logits = torch.addmm(offset, direction, inputs.T)
+        logits = product(inputs, direction.contiguous()).T.contiguous().add_(offset)
         loss = (weights * (softplus(logits) - targets * logits)).sum(dim=1) + penalty / 2 * direction.square().sum(
             dim=1
         )
         residual = logits.sigmoid_().sub_(targets).mul_(weights)
-        slope = torch.addmm(direction, residual, inputs, beta=penalty)
+        slope = product(residual, inputs.T).add_(direction, alpha=penalty)
         slope = slope if dimensions is None else slope * dimensions
         return loss, torch.cat([slope, residual.sum(dim=1, keepdim=True)], dim=1)
 

@@ -37,7 +37,9 @@ class Track:
 
 
 TRACKS = {
-    "hard": Track("hard", "Do faint, correlated concepts carry over to combinations never seen?", on="unseen"),
+    "hard": Track(
+        "hard", "Do faint, correlated concepts carry over to unseen classes? No head can: h is 0.", on="unseen"
+    ),
     "near-exists": Track("standard", "Can a concept be learned from one object among four?", "near_exists"),
     "ood": Track("standard", "Do concepts learned in another look carry over?", "ood"),
     "ood-unlabelled": Track("standard", "Do unlabelled task images close that gap?", "ood", unlabelled=True),

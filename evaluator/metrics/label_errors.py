@@ -3,18 +3,24 @@
 import torch
 from torch import Tensor
 
+from ..fitting.linear import precise, product
+
 PERMUTATIONS = 199
 LEVEL = 0.01
 
 
-def _unit_columns(centred: Tensor, before: Tensor) -> Tensor:
-    """Columns scaled to length 1, in place. One that centring left at rounding error of its length `before` is 0."""
-    lengths = centred.square().sum(dim=0).sqrt()
-    return centred.mul_(torch.where(lengths > 1e-5 * before, 1 / lengths, 0))
-
-
-def _lengths(values: Tensor) -> Tensor:
-    return values.square().sum(dim=0).sqrt()
+def _inverse_lengths(values: Tensor, known: Tensor, present: Tensor) -> Tensor:
+    """(K, d): 1 / the length of each column of `values` (n, d) over each concept's `known` rows (n, K), once centred
+    within the strata. It is 0 where next to nothing is left, which leaves that column out."""
+    members = precise(torch.cat([known & present, known & ~present], dim=1).T.float())
+    sums, squares = (members.new_zeros(len(members), values.shape[1]) for _ in range(2))
+    for rows, own in zip(values.split(512), members.split(512, dim=1), strict=True):
+        sums.addmm_(own, rows := precise(rows))
+        squares.addmm_(own, rows.square())
+    within = (
+        (squares - sums.square() / members.sum(dim=1, keepdim=True).clamp(min=1)).view(2, -1, len(sums[0])).sum(dim=0)
+    )
+    return torch.where(within > 1e-6 * squares.view(2, *within.shape).sum(dim=0), within.rsqrt(), 0).to(values)
 
 
 def centre_within(values: Tensor, present: Tensor) -> Tensor:
@@ -24,6 +30,15 @@ def centre_within(values: Tensor, present: Tensor) -> Tensor:
     """
     strata = torch.stack([~present, present]).to(values)
     return torch.addmm(values, strata.T, strata @ values / strata.sum(dim=1, keepdim=True).clamp(min=1), alpha=-1)
+
+
+def _shuffled_within(values: Tensor, present: Tensor, shuffles: Tensor) -> Tensor:
+    """(P, n): each stratum's `values` (n,) in the order in which `shuffles` (P, n) meets its rows."""
+    met = present.take(shuffles)
+    # The i-th absent row met goes to the i-th absent row, and likewise for the present ones, which are listed after.
+    slots = torch.where(met, met.cumsum(1, dtype=torch.int32) + (~present).sum(), (~met).cumsum(1, dtype=torch.int32))
+    rows = present.to(torch.uint8).argsort(stable=True).index_select(0, slots.sub_(1).flatten())
+    return values.new_empty(shuffles.shape).scatter_(1, rows.view_as(shuffles), values.take(shuffles))
 
 
 def correlations(
@@ -37,24 +52,20 @@ def correlations(
     generator = torch.Generator().manual_seed(seed)
     orders = [torch.randperm(len(errors), generator=generator) for _ in range(permutations)]
     shuffles = torch.stack([torch.arange(len(errors)), *orders]).to(errors.device)
-    activations = activations - activations[0]  # makes a constant column exactly 0
-    lengths = _lengths(activations)
+    activations = activations - activations.mean(dim=0)
+    every_known = ~errors.isnan()
+    every_present = torch.zeros_like(every_known) if strata is None else strata > 0
+    scales = _inverse_lengths(activations, every_known, every_present)
     matrix = activations.new_zeros(errors.shape[1], activations.shape[1])
     peaks = activations.new_full((errors.shape[1], len(shuffles)), torch.nan)
-    for concept, error in enumerate(errors.T):
-        known = ~error.isnan()
-        present = torch.zeros_like(known) if strata is None else strata[:, concept] > 0
-        own = error[known, None].to(activations)
-        own = _unit_columns(centre_within(own, present[known]), _lengths(own))[:, 0]
-        if not own.any():
+    for concept, (error, known, present) in enumerate(zip(errors.T, every_known.T, every_present.T, strict=True)):
+        own = centre_within(error[known, None].to(activations), present[known])[:, 0]
+        if not own.norm() > 1e-3:
             continue
-        values = _unit_columns(
-            centre_within(activations if known.all() else activations[known], present[known]), lengths
-        )
-        shuffled, spread = own.new_empty(len(shuffles), len(own)), own.new_zeros(len(error)).masked_scatter(known, own)
-        for stratum in (known & present, known & ~present):
-            shuffled[:, stratum[known]] = spread[shuffles[stratum[shuffles]]].view(len(shuffles), -1)
-        rho = (shuffled @ values).clamp(-1, 1)
+        among_known = shuffles if known.all() else (known.cumsum(dim=0) - 1)[shuffles[known[shuffles]]]
+        shuffled = _shuffled_within(own / own.norm(), present[known], among_known.view(len(shuffles), -1))
+        # Errors that sum to 0 in each stratum centre the activations for free.
+        rho = (product(shuffled, (activations if known.all() else activations[known]).T) * scales[concept]).clamp(-1, 1)
         matrix[concept], peaks[concept] = rho[0], rho.abs().amax(dim=1)
     return matrix, peaks
 
