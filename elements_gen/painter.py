@@ -96,11 +96,14 @@ def _clutter(canvas: np.ndarray, side: int, palette: np.ndarray, first_tone: int
         left, top = draws[0] * side >> 32, draws[1] * side >> 32
         across, down = (draws[2] * (2 * reach + 1) >> 32) - reach, (draws[3] * (2 * reach + 1) >> 32) - reach
         tone, steps = first_tone + (draws[4] * CLUTTER_TONES >> 32), max(abs(across), abs(down), 1)
-        for step in range(steps + 1):
-            x, y = left + across * step // steps, top + down * step // steps
+        x, y, x_rest, y_rest = left, top, 0, 0
+        for _ in range(steps + 1):
             for row in range(max(y, 0), min(y + width, side)):
                 for column in range(max(x, 0), min(x + width, side)):
                     _put(canvas, row * side + column, palette, tone)
+            x_rest, y_rest = x_rest + across, y_rest + down
+            x_step, y_step = int(x_rest >= steps) - int(x_rest < 0), int(y_rest >= steps) - int(y_rest < 0)
+            x, y, x_rest, y_rest = x + x_step, y + y_step, x_rest - x_step * steps, y_rest - y_step * steps
 
 
 @njit(cache=True, nogil=True)

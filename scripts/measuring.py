@@ -22,7 +22,10 @@ def options(description: str | None, parts: dict[str, Callable[[float], None]]) 
 def race(contenders: dict[str, Callable[[], object]], rounds: int = 3) -> dict[str, float]:
     """Each one's best time in seconds. They take turns, so that a busy spell hurts all alike."""
     best = dict.fromkeys(contenders, float("inf"))
+    deadline = time.perf_counter() + 12 * rounds
     for _ in range(rounds):
+        if time.perf_counter() > deadline:  # long work needs no repeat
+            break
         for name, work in contenders.items():
             time.sleep(0.3)  # the last one's threads spin for a while
             start = time.perf_counter()
