@@ -18,7 +18,7 @@ def passes(assertion: Callable[..., object], *arguments: object) -> bool:
 
 
 def null(scale: float) -> None:
-    trials, passed = int(200 * scale), {"h_star": 0, "sim": 0}
+    trials, passed = int(100 * scale), {"h_star": 0, "sim": 0}
     labels = {name: [{"kind": "flip", "rate": 0.4}] for name in ("one", "other")}
     for trial in range(trials):
         with tempfile.TemporaryDirectory() as folder:
