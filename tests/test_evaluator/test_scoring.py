@@ -262,7 +262,7 @@ def test_a_callers_lowered_precision_changes_no_figure(cnn):
 
 def test_what_no_submission_changes_is_worked_out_once(cnn, tiny, monkeypatch):
     submission = fit("pcbm", cnn, labels="random25")
-    first = evaluate(submission, cnn)
+    first = evaluate(submission, tiny, device="cpu")
     for name in ("bench.fit_probes", "metrics.divergence.fit_probes", "diagnostics.correlations"):
         monkeypatch.setattr(f"evaluator.{name}", None)
     assert evaluate(submission, tiny, device="cpu").metrics == first.metrics

@@ -68,6 +68,7 @@ def test_label_errors_tells_systematic_rules_from_random_errors(tmp_path):
     assert all(row["error_rate"] == pytest.approx(row["asked"], abs=0.025) for row in result["rows"] if row["asked"])
 
 
+@pytest.mark.slow
 def test_the_shift_study_covers_every_kind_and_its_estimates_follow_the_error(tmp_path):
     (tmp_path / "s.yaml").write_text("extends: tiny\nimage_size: 128\ntask: {splits: {train: 360, test: 72}}")
     result = study("shift", tmp_path / "out", scenario=str(tmp_path / "s.yaml"), backbone="cnn")
