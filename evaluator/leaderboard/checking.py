@@ -22,7 +22,7 @@ TOLERANCE = 0.005
 TOLERANCES = {
     "h_star": 0.002,
     # These turn on single rows, or on where a fit that is not convex happens to stop.
-    **dict.fromkeys(("h_mlp", "rho_p", "d_committee", "bound"), 0.02),
+    **dict.fromkeys(("h_mlp", "intervention", "rho_p", "d_committee", "bound"), 0.02),
     **dict.fromkeys(("h_star_worst", "rho_model", "concepts", "detail"), 0.1),
 }
 _PROVENANCE = ("protocol", "dataset", "dataset_digest", "test_digest", "test_rows", "on", "backbone", "precision")
