@@ -6,7 +6,7 @@ from .counterfactuals import every_change
 from .documents import Document, first_problem, read_document, yaml_text
 from .domains import Domain, Name
 from .errors import ElementsError, SettingError, suggestion
-from .files import atomically, checksum, claimed, write_text
+from .files import atomically, checksum, claimed, is_desktop_litter, write_text
 from .folder import Dataset
 from .generation import generate
 from .hub import DataSource, hub_call, open_dataset, publish
@@ -58,6 +58,7 @@ __all__ = [
     "generate",
     "hub_call",
     "is_dark",
+    "is_desktop_litter",
     "json_schema",
     "list_images",
     "load_scenario",

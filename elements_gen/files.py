@@ -4,7 +4,7 @@ import hashlib
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from filelock import FileLock, Timeout
 
@@ -12,6 +12,29 @@ from .errors import ElementsError
 
 WORK = ".elements"
 """The hidden folder that marks an output folder as ours, and holds its lock and unfinished work."""
+
+DESKTOP_FILES = {".ds_store", ".localized", ".directory", "icon\r", "thumbs.db", "ehthumbs.db", "desktop.ini"}
+DESKTOP_FOLDERS = {
+    "__macosx",
+    ".appledouble",
+    ".fseventsd",
+    ".spotlight-v100",
+    ".temporaryitems",
+    ".trashes",
+    "$recycle.bin",
+    "system volume information",
+}
+
+
+def is_desktop_litter(path: str | PurePath) -> bool:
+    """Whether a file manager left this behind, so that a listing of its folder should pass over it.
+
+    Args:
+        path: A file or folder. Every part of the path is looked at, so that what lies in `__MACOSX` counts too.
+            Give it relative to the folder that is being listed.
+    """
+    names = [part.lower() for part in PurePath(path).parts]
+    return any(name in DESKTOP_FILES or name in DESKTOP_FOLDERS or name.startswith("._") for name in names)
 
 
 @contextmanager
@@ -44,7 +67,7 @@ def claimed(folder: Path, kind: str, *, ours: bool = False) -> Iterator[Path]:
     """
     work = folder / WORK
     try:
-        used = folder.exists() and any(path.name not in (WORK, ".DS_Store") for path in folder.iterdir())
+        used = folder.exists() and any(path != work and not is_desktop_litter(path.name) for path in folder.iterdir())
         if used and not ours and not (work / kind).exists():
             raise ElementsError(f"{folder} holds files that are not a {kind} of ours. Choose a new or empty folder.")
         work.mkdir(parents=True, exist_ok=True)
