@@ -1,6 +1,6 @@
-"""Hypotheses as tests: assertions that understand noise, and the `elements` fixture.
+"""Hypotheses as tests: assertions that understand noise, and the `Lab` that the `elements` fixture hands out.
 
-pytest imports this package in every suite on the machine, so nothing is loaded until it is asked for.
+Nothing is loaded until it is asked for, so that collecting tests does not import torch.
 """
 
 from importlib import import_module

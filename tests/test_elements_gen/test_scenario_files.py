@@ -129,6 +129,6 @@ def test_each_built_in_fits_the_json_schema_and_survives_being_resolved(name):
 
 
 def test_the_shipped_schema_is_current_and_rejects_a_misspelling(root):
-    assert json.loads((root / "specs" / "scenario.schema.json").read_text()) == json_schema()
+    assert json.loads((root / "elements_gen" / "specs" / "scenario.schema.json").read_text()) == json_schema()
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(small({"backgroud": "#000"}), json_schema())

@@ -6,6 +6,7 @@ import tomllib
 from unittest.mock import Mock
 
 import pytest
+import setuptools
 from scenarios import small
 
 from evaluator import benchmark, evaluate
@@ -103,9 +104,10 @@ def test_copying_a_scenario_never_overwrites(cli, tmp_path):
 def test_every_package_and_public_name_ships(root):
     import evaluator
 
-    listed = set(tomllib.loads((root / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"])
+    search = tomllib.loads((root / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]["find"]
+    listed = set(setuptools.find_packages(str(root), include=search["include"]))
     found = {".".join(path.parent.relative_to(root).parts) for path in root.glob("e*/**/__init__.py")}
-    assert listed == found | {"elements_gen.specs"}
+    assert listed == found
     assert all(getattr(evaluator, name).__name__ == name for name in evaluator.__all__)
 
 

@@ -1,1 +1,0 @@
-"""The built-in scenarios, installed as `elements_gen.specs`."""
