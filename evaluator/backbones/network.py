@@ -16,7 +16,7 @@ from ..devices import computing_in
 from .pipeline import batch_size, on_device, run_batches
 from .spec import BackboneSpec, Preprocessing
 
-PIPELINE_VERSION = 1
+PIPELINE_VERSION = 2
 """Part of every cache key. Raise it with any change to how images become activations."""
 
 
