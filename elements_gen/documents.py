@@ -1,17 +1,19 @@
-"""Users' YAML files, read within limits and with the line of every key kept for error messages."""
+"""YAML files: read within limits, with the line of every key kept for error messages, and written to read back."""
 
 import io
 import re
+import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from ruamel.yaml import YAML, events, nodes
+from ruamel.yaml import YAML, events, nodes, tokens
 from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.representer import SafeRepresenter
 
 from .errors import ElementsError, SettingError
 from .schema import plain_key
@@ -22,6 +24,8 @@ MAX_ALIASES = 200
 MAX_VALUES = 50_000
 
 _BARE_HEX = re.compile(r"^[^#]*[:,\[-] *(#[0-9a-fA-F]{6}\b|#[0-9a-fA-F]{3}(?=\s*($|[,\]}#])))")
+_PLAIN_TEXT = re.compile(r"(?!(y|n|yes|no|on|off)$)\w[\w ./-]*", re.IGNORECASE)
+_ONE_LINE = 90
 
 
 @dataclass(frozen=True)
@@ -78,11 +82,16 @@ def read_document(path: Path) -> Document:
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
-        if len(raw) > MAX_BYTES:
-            raise ElementsError(f"{path} is larger than the limit of {MAX_BYTES // 1024} KB for a YAML file.")
-        text = raw.decode("utf-8-sig")
     except OSError as error:
         raise ElementsError(f"{path} cannot be read: {error.strerror}.") from None
+    return _parse(raw, str(path))
+
+
+def _parse(raw: bytes, path: str) -> Document:
+    if len(raw) > MAX_BYTES:
+        raise ElementsError(f"{path} is larger than the limit of {MAX_BYTES // 1024} KB for a YAML file.")
+    try:
+        text = raw.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise ElementsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     try:
@@ -102,27 +111,75 @@ def read_document(path: Path) -> Document:
         raise
     except (YAMLError, ValueError, TypeError) as error:
         raise ElementsError(f"{path} is not valid YAML: {str(error).splitlines()[0]}") from None
-    return Document(str(path), data, places)
+    return Document(path, data, places)
 
 
-def yaml_text(data: dict[str, Any]) -> str:
-    """`data` in the dialect that `read_document` reads, so that a name like 1e4 comes back as text."""
+class _Representer(SafeRepresenter):
+    """Quotes all but plain words, and puts only short collections on one line."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_scalar(self, tag: Any, value: Any, style: Any = None, anchor: Any = None) -> nodes.ScalarNode:
+        needs_quotes = str(tag).endswith(":str") and not _PLAIN_TEXT.fullmatch(value)
+        return super().represent_scalar(tag, value, '"' if needs_quotes else style, anchor)
+
+    def represent_sequence(self, tag: Any, sequence: Any, flow_style: Any = None) -> nodes.SequenceNode:
+        return super().represent_sequence(tag, sequence, _fits_one_line(list(sequence)))
+
+    def represent_mapping(self, tag: Any, mapping: Any, flow_style: Any = None) -> nodes.MappingNode:
+        return super().represent_mapping(tag, list(mapping.items()), _fits_one_line([*mapping, *mapping.values()]))
+
+
+def _fits_one_line(items: list[Any]) -> bool:
+    return not any(isinstance(item, dict | list | tuple) for item in items) and len(repr(items)) <= _ONE_LINE
+
+
+def _dump(data: dict[str, Any]) -> str:
+    root = _Representer().represent_data(data)
+    root.flow_style = False
     writer, text = YAML(typ="safe", pure=True), io.StringIO()
-    writer.width, writer.representer.sort_base_mapping_type_on_output = 110, False
-    writer.dump(data, text)
+    writer.width = sys.maxsize  # a key that is folded over two lines is not valid YAML
+    writer.serialize(root, text)
     return text.getvalue()
 
 
-def _check_quotes(text: str, path: Path) -> None:
+def yaml_text(data: dict[str, Any], *, limited: bool = True) -> str:
+    """`data` as YAML that `read_document` reads back as the same data.
+
+    Args:
+        data: Mappings, lists, text, numbers, booleans and None.
+        limited: Raise `ElementsError` for what `read_document` would refuse, such as a file past its size limit.
+    """
+    text = _dump(data)
+    if limited and _dump(_parse(text.encode(), "The YAML to be written").data) != text:
+        raise ElementsError("The YAML to be written would read back as something else. Report this as a fault.")
+    return text
+
+
+def _without_quoted_text(text: str) -> str:
+    """`text` with each quoted or block scalar blanked out, line for line."""
+    letters = list(text)
+    with suppress(YAMLError):  # the parser reports it, unless a bare colour before it is the cause
+        for token in YAML(typ="safe", pure=True).scan(text):
+            if isinstance(token, tokens.ScalarToken) and not token.plain:
+                span = slice(token.start_mark.index, token.end_mark.index)
+                letters[span] = re.sub(r"[^\r\n]", "_", text[span])
+    return "".join(letters)
+
+
+def _check_quotes(text: str, path: str) -> None:
     """A bare #282828 is a comment, and would leave an optional setting silently unset."""
-    for number, line in enumerate(text.splitlines(), start=1):
-        if found := "#" in line and _BARE_HEX.match(re.sub(r"\"[^\"]*\"|'[^']*'", "_", line)):
+    if "#" not in text:
+        return
+    for number, line in enumerate(_without_quoted_text(text).splitlines(), start=1):
+        if found := "#" in line and _BARE_HEX.match(line):
             raise ElementsError(
                 f'{path}:{number}: YAML reads {found[1]} as a comment. Put the colour in quotes: "{found[1]}".'
             )
 
 
-def _check_limits(text: str, path: Path) -> None:
+def _check_limits(text: str, path: str) -> None:
     """Count on the event stream, before any alias is followed."""
     opened: list[tuple[str | None, int]] = []
     sizes: dict[str | None, int] = {}
