@@ -8,6 +8,7 @@ from typing import Any
 from .documents import Document, read_document
 from .domains import distinct_names
 from .errors import ElementsError, SettingError, suggestion
+from .files import is_desktop_litter
 from .scenario import Scenario
 from .schema import plain_key, plain_keys
 from .upstream import from_upstream, is_upstream
@@ -18,7 +19,8 @@ ScenarioSource = Scenario | Mapping[str, Any] | str | Path
 
 
 def builtin_scenarios() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(Path(str(files("elements_gen.specs"))).glob("*.yaml"))}
+    paths = sorted(Path(str(files("elements_gen.specs"))).glob("*.yaml"))
+    return {path.stem: path for path in paths if not is_desktop_litter(path.name)}
 
 
 def load_scenario(source: ScenarioSource, *, seed: int | None = None) -> Scenario:

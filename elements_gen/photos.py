@@ -9,6 +9,7 @@ import xxhash
 from PIL import Image, ImageOps
 
 from .errors import ElementsError, SettingError
+from .files import is_desktop_litter
 
 MAX_PHOTOS = 20_000
 _SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif"}
@@ -18,7 +19,9 @@ def list_images(folder: Path, limit: int) -> list[Path]:
     """The images in and below `folder`, in a fixed order. Hidden files and other kinds of file are passed over."""
     found: list[Path] = []
     for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        folders[:] = [
+            name for name in folders if not name.startswith((".", "__MACOSX")) and not is_desktop_litter(name)
+        ]
         found += [Path(parent, name) for name in files if name[0] != "." and Path(name).suffix.lower() in _SUFFIXES]
         if len(found) > limit:
             raise SettingError(f"holds more than the limit of {limit:,} images: {folder}.")

@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, Field, ValidationError
 
-from elements_gen import Dataset, ElementsError, first_problem, generate, open_dataset, publish, write_text
+from elements_gen import (
+    Dataset,
+    ElementsError,
+    first_problem,
+    generate,
+    is_desktop_litter,
+    open_dataset,
+    publish,
+    write_text,
+)
 
 from ..cache import cache_folder
 from . import tracks
@@ -34,6 +43,14 @@ def _seed_hash(seed: int) -> str:
     return hashlib.sha256(seed.to_bytes(16, "big")).hexdigest()
 
 
+def is_only_litter(path: Path) -> bool:
+    """Whether what stands at `<track>/<name>` is a file manager's. Git leaves such a folder when an entry goes."""
+    if is_desktop_litter(Path(path.parent.name, path.name)):
+        return True
+    files = [file.relative_to(path) for file in path.rglob("*") if not file.is_dir()]
+    return bool(files) and all(map(is_desktop_litter, files))
+
+
 class Board:
     def __init__(self, root: str | Path = "leaderboard", secret_seed: Path | None = None) -> None:
         self.root = Path(root)
@@ -53,7 +70,8 @@ class Board:
         """Everything that stands where an entry belongs, valid or not."""
         if not self.root.is_dir():
             raise ElementsError(f"{self.root} does not exist. Run this in a checkout, or pass --root.")
-        return sorted(path for path in self.root.glob("*/*") if not path.parent.name.startswith("."))
+        paths = [path for path in self.root.glob("*/*") if not path.parent.name.startswith(".")]
+        return sorted(path for path in paths if not is_only_litter(path))
 
     def dataset(self, name: str) -> Dataset:
         """A frozen dataset: from the Hub once it is there; before that, and offline, drawn again."""
@@ -99,13 +117,13 @@ class Board:
             raise ElementsError(f"{path} exists, or lies in a git checkout. Choose a new file outside any.")
         seed = secrets.randbits(128)
         path.touch(mode=0o600)
-        path.write_text(f"{seed:032x}\n")
+        path.write_text(f"{seed:032x}\n", encoding="utf-8")
         self.record.secret_seed_sha256 = _seed_hash(seed)
         self.save_record()
 
     def _read_secret(self, path: Path) -> int:
         with suppress(OSError, ValueError, OverflowError):
-            seed = int(path.read_text(), 16)
+            seed = int(path.read_text(encoding="utf-8-sig"), 16)
             if _seed_hash(seed) == self.record.secret_seed_sha256:
                 return seed
         raise ElementsError(f"{path} does not hold the seed whose hash is in {self.root / RECORD}.")

@@ -13,7 +13,7 @@ from elements_gen import ElementsError
 from ..report import Report
 from ..submissions.submission import read_submission
 from .adding import check_runs, fetch, reference_row, score_runs
-from .board import Board
+from .board import Board, is_only_litter
 from .entries import Entry, entry_name, read_entry
 from .site import prepare
 from .tracks import TRACKS
@@ -86,6 +86,8 @@ def _recompute(entry: Entry, folder: Path, board: Board) -> None:
 def check(board: Board, folders: Sequence[Path] = (), *, recompute: bool = True) -> Iterator[tuple[str, bool, str]]:
     """For each entry: its name, whether it passed, and what was verified or what is wrong."""
     for folder in folders or board.folders():
+        if is_only_litter(folder):
+            continue
         try:
             entry = read_entry(folder, board)
             if entry.tier == "method rerun" and board.secret is None:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from elements_gen import ElementsError, checksum, first_problem
+from elements_gen import ElementsError, checksum, first_problem, is_desktop_litter
 
 from ..report import METRICS, Report
 from ..submissions.schema import Text
@@ -96,7 +96,8 @@ def entry_name(folder: Path) -> str:
 def read_entry(folder: Path, board: Board) -> Entry:
     if folder.parent.name not in TRACKS or not re.fullmatch(SLUG, folder.name):
         raise ElementsError("An entry belongs in <track>/<name>, with a name of lower-case letters, digits, . _ and -.")
-    paths = [folder.parent, folder, *folder.rglob("*")]
+    contents = [path for path in folder.rglob("*") if not is_desktop_litter(path.relative_to(folder))]
+    paths = [folder.parent, folder, *contents]
     if any(path.is_symlink() for path in paths) or not (folder / FILE).is_file():
         raise ElementsError(f"It must be a plain folder with {FILE} and no links. Make it with `leaderboard add`.")
     local = {path.relative_to(folder).as_posix(): path for path in paths if path.is_file()}
@@ -111,6 +112,8 @@ def read_entry(folder: Path, board: Board) -> Entry:
     if (entry.track, entry.benchmark) != (folder.parent.name, VERSION):
         raise ElementsError(f"It was made for the track {entry.track} of benchmark version {entry.benchmark}.")
     for name in sorted(local.keys() | entry.files.keys()):
+        if is_desktop_litter(name):
+            raise ElementsError(f"It lists {name}, a name that file managers use for files of their own. Rename it.")
         if name not in entry.files or (name in local and checksum(local[name]) != entry.files[name]):
             raise ElementsError(f"{name} was added or edited after the entry was made.")
         if name not in local and not entry.hub:

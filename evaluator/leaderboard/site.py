@@ -1,6 +1,5 @@
 """`leaderboard build`: the static site."""
 
-import shutil
 from collections import defaultdict
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -119,7 +118,9 @@ def build(board: Board, out: Path) -> dict[str, str]:
     """Write the site. A bad entry is left out, and returned with what is wrong with it."""
     rows, skipped, folders = [], {}, board.folders()
     with claimed(out, "site"), progress("Pages", len(folders), "entry") as bar:
-        shutil.rmtree(out / "reports", ignore_errors=True)
+        for track in TRACKS:
+            for earlier_page in (out / "reports" / track).glob("*.html"):
+                earlier_page.unlink()
         for folder in folders:
             try:
                 row, page = prepare(read_entry(folder, board), folder)
