@@ -1,31 +1,35 @@
 """Label sets added to a finished dataset, in `labels/<name>/`. They join by id and leave the digest alone."""
 
+import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from .columns import list_column, matrix
 from .errors import ElementsError
-from .files import atomically, checksum, write_text
+from .files import atomically, checksum, is_desktop_litter, write_text
 from .manifest import Manifest
 
 ABOUT, TABLE = "about.json", "labels.parquet"
 
 
 class About(BaseModel):
-    format: int = 1
+    format: Literal[1] = 1
     concepts: list[str]
     pixel_digests: dict[str, str]
     """Of each split that the set reaches, as `<domain>/<split>`."""
     sha256: str
     source: dict[str, Any]
     """Who made the labels and how."""
+
+    def text(self) -> str:
+        return json.dumps(self.model_dump(), indent=1) + "\n"
 
 
 @dataclass(frozen=True)
@@ -36,9 +40,10 @@ class AddedLabels:
     def table(self) -> pa.Table:
         """`id`, `concepts`, and the raw `scores` behind them."""
         path = self.folder / TABLE
-        if not path.is_file() or checksum(path) != self.about.sha256:
+        content = path.read_bytes() if path.is_file() else b""
+        if hashlib.sha256(content).hexdigest() != self.about.sha256:
             raise ElementsError(f"{path} is missing or does not match its checksum. Run `elements label` again.")
-        return pq.read_table(path)
+        return pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
 
     def concepts(self, ids: list[str]) -> np.ndarray:
         """(n, K), with -1 in the rows that were not labelled."""
@@ -63,9 +68,11 @@ def added_label_sets(dataset: Path, manifest: Manifest) -> dict[str, AddedLabels
     """Sets left from other images stay on disk, since they cost hours, but are not offered."""
     sets = {}
     for path in sorted(dataset.glob(f"labels/*/{ABOUT}")):
+        if is_desktop_litter(path.parent.name):
+            continue
         try:
-            about = About.model_validate_json(path.read_bytes())
-        except ValidationError:
+            about = About.model_validate(json.loads(path.read_bytes()))
+        except ValueError:
             raise ElementsError(f"{path} is damaged. Run `elements label` again, or remove its folder.") from None
         if about.concepts == manifest.concepts and about.pixel_digests.items() <= _pixel_digests(manifest).items():
             sets[path.parent.name] = AddedLabels(path.parent, about)
@@ -87,4 +94,4 @@ def write_added_labels(
         sha256=checksum(folder / TABLE),
         source=source,
     )
-    write_text(folder / ABOUT, json.dumps(about.model_dump(), indent=1) + "\n")
+    write_text(folder / ABOUT, about.text())

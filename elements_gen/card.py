@@ -1,10 +1,14 @@
 """The dataset card: the configs that `datasets` reads, and a page for people."""
 
+import io
 import re
 from typing import Any
 
+import pyarrow as pa
 import yaml
+from ruamel.yaml import YAML
 
+from .columns import card_features
 from .documents import yaml_text
 from .domains import Domain
 from .manifest import CONTACT_SHEET, Manifest
@@ -29,37 +33,45 @@ def _as_text(text: str) -> str:
     return re.sub(r"[!#$&*+:<=>@\[\\\]_`|~-]", lambda found: f"&#{ord(found[0])};", " ".join(text.split()))
 
 
-def _header(manifest: Manifest) -> dict[str, Any]:
-    # `datasets` keys its cache on these configs and not on the files. Without the hashes it would serve stale rows.
-    stamp = f"digest {manifest.digest}, recipe {manifest.recipe}"
+def stamp(manifest: Manifest) -> str:
+    """`datasets` keys its cache on the configs and not on the files. Without this in them it would serve stale rows."""
+    return f"digest {manifest.digest}, recipe {manifest.recipe}"
+
+
+def loading_keys(manifest: Manifest, schemas: dict[str, pa.Schema]) -> dict[str, Any]:
+    """The keys of the header that `load_dataset` goes by. Features are listed for the domains in `schemas`."""
+    configs, infos = [], []
+    for domain, splits in manifest.splits.items():
+        config: dict[str, Any] = {"config_name": domain, "description": stamp(manifest)}
+        if domain == "task":
+            config["default"] = True
+        config["data_files"] = [{"split": name, "path": split.files} for name, split in splits.items()]
+        configs.append(config)
+
+        info: dict[str, Any] = {"config_name": domain}
+        if domain in schemas:
+            info["features"] = card_features(schemas[domain], manifest.classes)
+        sizes = {name: sum(manifest.files[path].bytes for path in split.files) for name, split in splits.items()}
+        info["splits"] = [
+            {"name": name, "num_bytes": sizes[name], "num_examples": splits[name].rows} for name in splits
+        ]
+        infos.append(info)
+    return {"configs": configs, "dataset_info": infos}
+
+
+def _header(manifest: Manifest, schemas: dict[str, pa.Schema]) -> dict[str, Any]:
     return {
         "pretty_name": manifest.name,
         "task_categories": ["image-classification"],
         "tags": ["concept-bottleneck-models", "interpretability", "synthetic", "elements-bench"],
-        "configs": [
-            {"config_name": domain, "description": stamp}
-            | ({"default": True} if domain == "task" else {})
-            | {"data_files": [{"split": name, "path": split.files} for name, split in splits.items()]}
-            for domain, splits in manifest.splits.items()
-        ],
-        "dataset_info": [
-            {
-                "config_name": domain,
-                "splits": [
-                    {
-                        "name": name,
-                        "num_bytes": sum(manifest.files[p].bytes for p in one.files),
-                        "num_examples": one.rows,
-                    }
-                    for name, one in splits.items()
-                ],
-            }
-            for domain, splits in manifest.splits.items()
-        ],
-    }
+    } | loading_keys(manifest, schemas)
 
 
-def _brief_scenario(scenario: dict[str, Any]) -> str:
+def with_header(header: dict[str, Any], page: str) -> str:
+    return f"---\n{yaml.safe_dump(header, sort_keys=False, width=1000)}---\n{page}"
+
+
+def _brief_scenario(scenario: dict[str, Any]) -> dict[str, Any]:
     """The scenario as a file, with each domain cut down to what it changes."""
     defaults, task = Domain.model_validate({"splits": {"none": 1}}).model_dump(mode="json"), scenario["task"]
     brief = scenario | {
@@ -70,7 +82,7 @@ def _brief_scenario(scenario: dict[str, Any]) -> str:
         },
     }
     shown = {key: value for key, value in brief.items() if value not in ("", [], {})}
-    return yaml_text(_without_blanks(shown))
+    return _without_blanks(shown)
 
 
 def _without_blanks(value: Any, depth: int = 0) -> Any:
@@ -82,8 +94,22 @@ def _without_blanks(value: Any, depth: int = 0) -> Any:
     return value
 
 
-def card(manifest: Manifest, repo_id: str | None = None) -> str:
-    scenario = _brief_scenario(manifest.scenario)
+def card(manifest: Manifest, schemas: dict[str, pa.Schema], repo_id: str | None = None) -> str:
+    """The text of `README.md`. `schemas` has the columns of each domain, and `repo_id` is the name on the Hub."""
+    scenario = yaml_text(_brief_scenario(manifest.scenario), limited=False)
+    return with_header(_header(manifest, schemas), _page(manifest, scenario, repo_id))
+
+
+def first_release_card(manifest: Manifest) -> str:
+    """The card that release 0.1.0 wrote, to the letter. Only by comparing with it does an edit of such a card show."""
+    writer, scenario = YAML(typ="safe", pure=True), io.StringIO()
+    writer.width = 110
+    writer.representer.sort_base_mapping_type_on_output = False
+    writer.dump(_brief_scenario(manifest.scenario), scenario)
+    return with_header(_header(manifest, {}), _page(manifest, scenario.getvalue(), None))
+
+
+def _page(manifest: Manifest, scenario: str, repo_id: str | None) -> str:
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", scenario)), default=0))
     columns = [(f"`{name}`", text) for name, text in _COLUMNS.items()]
     columns += [row for key, row in _ON_REQUEST.items() if any(manifest.settings(d)[key] for d in manifest.splits)]
@@ -96,9 +122,7 @@ def card(manifest: Manifest, repo_id: str | None = None) -> str:
         for domain, splits in manifest.splits.items()
     ]
     newline = "\n"
-    return f"""---
-{yaml.safe_dump(_header(manifest), sort_keys=False, width=1000)}---
-
+    return f"""
 # {_as_text(manifest.name)}
 
 {_as_text(manifest.scenario["description"])}

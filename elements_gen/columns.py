@@ -122,3 +122,22 @@ def with_features(schema: pa.Schema, classes: list[str]) -> pa.Schema:
         if field.type == IMAGE:
             features[field.name] = {"mode": "L" if field.name == "mask" else "RGB", "_type": "Image"}
     return schema.with_metadata({"huggingface": json.dumps({"info": {"features": features}})})
+
+
+def _card_feature(kind: pa.DataType) -> dict[str, Any]:
+    if pa.types.is_list(kind):
+        (item,) = _card_feature(kind.value_type).values()
+        return {"list": item}
+    if pa.types.is_struct(kind):
+        return {"struct": [{"name": field.name} | _card_feature(field.type) for field in kind]}
+    return {"dtype": _feature(kind)["dtype"]}
+
+
+def card_features(schema: pa.Schema, classes: list[str]) -> list[dict[str, Any]]:
+    """The same features in the form that a card's `dataset_info` lists them in."""
+    features = {field.name: _card_feature(field.type) for field in schema}
+    features["label"] = {"dtype": {"class_label": {"names": {str(n): name for n, name in enumerate(classes)}}}}
+    for field in schema:
+        if field.type == IMAGE:
+            features[field.name] = {"dtype": {"image": {"mode": "L" if field.name == "mask" else "RGB"}}}
+    return [{"name": name} | feature for name, feature in features.items()]

@@ -1,7 +1,8 @@
-"""Reading a dataset folder. Parquet is read directly, and no shard is used before its checksum has matched."""
+"""Reading a dataset folder. Parquet is read directly, and no byte is used that the manifest does not vouch for."""
 
 import io
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +11,14 @@ import pyarrow.parquet as pq
 from PIL import Image
 
 from .added_labels import AddedLabels, added_label_sets
+from .checked_file import CheckedFile, FileHashes
 from .columns import matrix, read_scenes
 from .errors import ElementsError, suggestion
-from .files import checksum
-from .manifest import CARD, Split, read_manifest
+from .manifest import CARD, Split, edited, read_manifest
 from .rendering import RENDERER_VERSION, Painting
 from .rows import IMAGE_COLUMNS, Digests, has_pixels, is_label_column, pixel_hash
 from .scenes import Scenes
+from .unsealed import recipe_fits, rows_fit
 from .workers import progress
 
 _BATCH_BYTES = 16 << 20
@@ -28,7 +30,13 @@ def _decode(column: pa.Array | pa.ChunkedArray, mode: str = "RGB") -> np.ndarray
 
 
 class Dataset:
-    """A complete dataset folder."""
+    """A complete dataset folder, as it was when it was opened.
+
+    If the folder is regenerated meanwhile, a read gives the rows of the earlier manifest or raises `ElementsError`.
+
+    Args:
+        path: The folder that holds `manifest.json`.
+    """
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
@@ -36,7 +44,23 @@ class Dataset:
         self.vocabulary = self.manifest.vocabulary
         self.image_size: int = self.manifest.scenario["image_size"]
         self.digest = self.manifest.digest
-        self._checked: set[str] = set()
+        self._hashes: dict[str, FileHashes] = {}
+        if self.manifest.seal is None and not self._unsealed_scenario_fits():
+            raise edited(self.path)
+
+    def _unsealed_scenario_fits(self) -> bool:
+        try:
+            if not self.manifest.has_photos:
+                return recipe_fits(self.manifest)
+            for domain, splits in self.manifest.splits.items():
+                with self._open(next(iter(splits.values())).files[0]) as shard:
+                    if not rows_fit(self.manifest, domain, shard.read_row_group(0, use_threads=False)):
+                        return False
+        except ElementsError:
+            raise
+        except (KeyError, TypeError, ValueError, AttributeError):
+            return False
+        return True
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -69,44 +93,62 @@ class Dataset:
 
     def shards(self, domain: str, split: str) -> Iterator[pq.ParquetFile]:
         for name in self.split(domain, split).files:
-            self._check(name)
-            with pq.ParquetFile(self.path / name) as file:
-                yield file
+            with self._open(name) as shard:
+                yield shard
 
-    def _check(self, name: str) -> None:
+    @contextmanager
+    def _open(self, name: str) -> Iterator[pq.ParquetFile]:
+        """A shard. Read it with `use_threads=False`: Arrow's threads would only queue for the interpreter."""
         path, receipt = self.path / name, self.manifest.files[name]
-        if name in self._checked:
-            return
-        if not path.is_file():
-            problem = "is missing"
-        elif path.stat().st_size != receipt.bytes:
-            problem = f"is truncated or damaged: it has {path.stat().st_size:,} bytes, not {receipt.bytes:,}"
-        elif checksum(path) != receipt.sha256:
-            problem = "is damaged: it does not match its checksum"
-        else:
-            self._checked.add(name)
-            return
-        raise ElementsError(f"{path} {problem}. Run `elements generate` again to redraw it, or download it again.")
+        try:
+            file = path.open("rb")
+        except FileNotFoundError:
+            raise self._bad_shard(name, "is missing") from None
+        with file:
+            hashes = self._hashes.get(name) or FileHashes.of(file)
+            if hashes.size != receipt.bytes:
+                problem = f"is truncated or damaged: it has {hashes.size:,} bytes, not {receipt.bytes:,}"
+                raise self._bad_shard(name, problem)
+            if hashes.sha256 != receipt.sha256:
+                raise self._bad_shard(name, "is damaged: it does not match its checksum")
+            self._hashes[name] = hashes
+            complaint = f"{path} has changed since the dataset was opened. Open the folder again."
+            with pq.ParquetFile(CheckedFile(file, hashes, complaint), pre_buffer=False) as shard:
+                yield shard
+
+    def _bad_shard(self, name: str, problem: str) -> ElementsError:
+        self._check_manifest()
+        return ElementsError(
+            f"{self.path / name} {problem}. Run `elements generate` again to redraw it, or download it again."
+        )
+
+    def _check_manifest(self) -> None:
+        if read_manifest(self.path).derived_seal() != self.manifest.derived_seal():
+            raise ElementsError(f"{self.path} has changed since the dataset was opened. Open the folder again.")
 
     def table(self, domain: str, split: str, columns: list[str]) -> pa.Table:
-        return pa.concat_tables(shard.read(columns) for shard in self.shards(domain, split))
+        return pa.concat_tables([shard.read(columns, use_threads=False) for shard in self.shards(domain, split)])
+
+    def schema(self, domain: str) -> pa.Schema:
+        """The columns of `domain`, which are the same in all its splits."""
+        with self._open(next(iter(self.manifest.splits[domain].values())).files[0]) as shard:
+            return shard.schema_arrow
 
     def concepts(self, domain: str, split: str, labels: str | None = None) -> np.ndarray:
         """Concept labels (n, K), true or of a label set; -1 in rows that an added set does not cover."""
-        if labels is not None and labels not in self.label_sets:
-            raise ElementsError(f"{self.path} has no label set {labels}. {suggestion(labels, self.label_sets)}")
         if labels is not None and labels not in self.manifest.error_rates:
-            return self.added_labels[labels].concepts(self.table(domain, split, ["id"])["id"].to_pylist())
+            added = self.added_labels.get(labels)
+            if added is None:
+                self._check_manifest()
+                raise ElementsError(f"{self.path} has no label set {labels}. {suggestion(labels, self.label_sets)}")
+            return added.concepts(self.table(domain, split, ["id"])["id"].to_pylist())
         if labels is not None and domain != "task":
             raise ElementsError(f"The label set {labels} belongs to the task domain, not to {domain}.")
         column = "concepts" if labels is None else f"concepts_{labels}"
         return matrix(self.table(domain, split, [column])[column])
 
     def can_redraw(self, domain: str) -> bool:
-        settings = self.manifest.settings(domain)
-        looks = [settings, *(tie["look"] for tie in settings["ties"])]
-        photos = any(look.get("background", {}).get("photos") for look in looks)
-        return self.manifest.renderer_version == RENDERER_VERSION and not photos
+        return self.manifest.renderer_version == RENDERER_VERSION and not self.manifest.stands_on_photos(domain)
 
     def scenes(self, domain: str, split: str) -> Scenes:
         return read_scenes(self.table(domain, split, ["objects", "scene"]), self.vocabulary, self.image_size)
@@ -121,10 +163,9 @@ class Dataset:
         """
         redraw, first = redraw and self.can_redraw(domain), 0
         columns = ["id", "objects", "scene"] if redraw else ["id", "image"]
+        batch_rows = 1000 if redraw else max(1, _BATCH_BYTES // (3 * self.image_size**2))
         for shard in self.shards(domain, split):
-            for batch in shard.iter_batches(
-                1000 if redraw else max(1, _BATCH_BYTES // (3 * self.image_size**2)), columns=columns
-            ):
+            for batch in shard.iter_batches(batch_rows, columns=columns, use_threads=False):
                 table, start, first = pa.Table.from_batches([batch]), first, first + len(batch)
                 if rows is not None:
                     table = table.take(rows[(rows >= start) & (rows < first)] - start)
@@ -148,6 +189,8 @@ class Dataset:
 
     def verify(self, *, pixels: bool = False) -> None:
         """Check every file against the manifest. With `pixels`, decode every image and work the digests out anew."""
+        self._check_manifest()
+        self._hashes.clear()
         if not (self.path / CARD).is_file():
             raise ElementsError(f"{self.path / CARD} is missing. Run `elements generate` again to write it.")
         with progress("Verifying", sum(receipt.rows for receipt in self.manifest.files.values())) as bar:
@@ -166,7 +209,7 @@ class Dataset:
 
     def _digests(self, shard: pq.ParquetFile, first: int) -> Digests:
         total = Digests()
-        for batch in shard.iter_batches(max(1, _BATCH_BYTES // (3 * self.image_size**2))):
+        for batch in shard.iter_batches(max(1, _BATCH_BYTES // (3 * self.image_size**2)), use_threads=False):
             table, rows = pa.Table.from_batches([batch]), range(first, first + len(batch))
             hashes = {
                 name: list(map(pixel_hash, _decode(table[name], "L" if name == "mask" else "RGB")))

@@ -4,21 +4,21 @@ Shards gather in a hidden folder named after their recipe, and move into view on
 run leaves the earlier dataset, or nothing that loads, and shards of two recipes never meet.
 """
 
-import hashlib
 import json
 import shutil
 from concurrent.futures import as_completed
 from contextlib import suppress
 from pathlib import Path
 
-from .card import card
+import pyarrow.parquet as pq
+
+from . import card_files
 from .errors import ElementsError
-from .files import atomically, checksum, claimed, write_text
+from .files import checksum, claimed, write_text
 from .folder import Dataset
 from .loading import ScenarioSource, load_scenario
-from .manifest import CARD, CONTACT_SHEET, FORMAT, MANIFEST, Manifest, Receipt, read_manifest
+from .manifest import MANIFEST, Manifest, Receipt, read_manifest, recipe_hash
 from .photos import fingerprint
-from .preview import contact_sheet
 from .rendering import RENDERER_VERSION
 from .sampling import Sampler
 from .scenario import Scenario
@@ -26,6 +26,7 @@ from .shards import SHARD_ROWS, Shard, plan_shards, write_shard
 from .workers import executor, progress
 
 MAX_SHARDS = 99_999
+_LEDGER = "ledger.json"
 
 
 def generate(
@@ -37,7 +38,19 @@ def generate(
     scheduler: str | None = None,
     shard_rows: int = SHARD_ROWS,
 ) -> Dataset:
-    """Write the scenario's dataset to `out`, drawing only the shards that are missing or damaged."""
+    """Write the scenario's dataset to `out`, drawing only the shards that are missing or damaged.
+
+    Args:
+        scenario: A file, a built-in name, a mapping with the keys of a file, or a `Scenario`.
+        out: A new or empty folder, or a dataset folder to replace. The user's own files in it are left alone.
+        workers: The number of threads; by default one for each core.
+        seed: Takes the place of the scenario's seed.
+        scheduler: The address of a Dask scheduler to draw on.
+        shard_rows: The most rows in one file.
+
+    Returns:
+        The finished dataset.
+    """
     scenario, out = load_scenario(scenario, seed=seed), Path(out)
     if shard_rows < 1 or sum(sum(d.splits.values()) for d in scenario.all_domains.values()) > shard_rows * MAX_SHARDS:
         raise ElementsError(f"shard_rows is too small: a dataset has at most {MAX_SHARDS:,} shards.")
@@ -50,8 +63,10 @@ def generate(
         known = earlier.files if earlier and earlier.recipe == recipe else {}
         receipts = {shard.path: _finished(shard, known.get(shard.path), staging, out) for shard in shards}
         missing = [shard for shard in shards if receipts[shard.path] is None]
-        if known and not missing and not staging.exists() and all((out / f).exists() for f in (CARD, CONTACT_SHEET)):
+        up_to_date = earlier and earlier.seal and known and card_files.are_current(out, earlier)
+        if up_to_date and not missing and not staging.exists():
             return Dataset(out)
+        _check_room([shard.path for shard in missing], _our_shards(earlier, work), out)
         try:
             receipts |= _draw(scenario, missing, staging, workers, scheduler)
             manifest = Manifest.of(scenario, recipe, {path: one for path, one in receipts.items() if one})
@@ -60,19 +75,31 @@ def generate(
             raise ElementsError(
                 f"Writing to {out} failed: {error.strerror or error}. Finished shards are kept; run again to go on."
             ) from None
-    return Dataset(out)
+        return Dataset(out)
 
 
 def _recipe(scenario: Scenario, shard_rows: int) -> str:
     photos = [[fingerprint(path) for path in Sampler(scenario, name, "").photos] for name in scenario.all_domains]
-    ingredients = [FORMAT, RENDERER_VERSION, shard_rows, scenario.resolved(), photos]
-    return hashlib.sha256(json.dumps(ingredients).encode()).hexdigest()[:32]
+    return recipe_hash(RENDERER_VERSION, shard_rows, json.dumps(scenario.resolved()), photos)
 
 
 def _manifest_if_any(folder: Path) -> Manifest | None:
     with suppress(ElementsError, OSError):
         return read_manifest(folder)
     return None
+
+
+def _our_shards(earlier: Manifest | None, work: Path) -> set[str]:
+    """The paths that we have put shards at. The ledger outlives a kill, and a manifest that was damaged."""
+    listed = json.loads((work / _LEDGER).read_bytes()) if (work / _LEDGER).exists() else ()
+    return {*listed, *(earlier.files if earlier else ())}
+
+
+def _check_room(paths: list[str], ours: set[str], out: Path) -> None:
+    for path in paths:
+        if path not in ours and (out / path).exists():
+            raise ElementsError(f"{out / path} is not a file that we wrote, and a shard needs its name. Move it away.")
+    card_files.check_configs(out)
 
 
 def _finished(shard: Shard, receipt: Receipt | None, staging: Path, out: Path) -> Receipt | None:
@@ -99,24 +126,28 @@ def _draw(
 
 
 def _move_into_view(scenario: Scenario, manifest: Manifest, earlier: Manifest | None, staging: Path, out: Path) -> None:
-    # The ledger outlives a kill in the middle of this, and keeps us from deleting any file but our own.
-    ledger = staging.parent / "ledger.json"
-    ours = {*(json.loads(ledger.read_text()) if ledger.exists() else ()), *(earlier.files if earlier else ())}
+    ledger, ours = staging.parent / _LEDGER, _our_shards(earlier, staging.parent)
+    staged = [path for path in manifest.files if (staging / path).exists()]
+    _check_room(staged, ours, out)
     write_text(ledger, json.dumps(sorted(ours | manifest.files.keys())))
-    with atomically(staging / CONTACT_SHEET) as partial:
-        contact_sheet(scenario, most_domains=12).save(partial, "PNG")
-    write_text(staging / CARD, card(manifest))
-    write_text(staging / MANIFEST, manifest.model_dump_json(indent=1) + "\n")
+    if earlier and earlier.seal is None:
+        card_files.mark_first_release(out, earlier)
+    schemas = {}
+    for domain, splits in manifest.splits.items():
+        path = next(iter(splits.values())).files[0]
+        schemas[domain] = pq.read_schema(staging / path if path in staged else out / path)
+    card_files.stage(scenario, manifest, schemas, staging)
+    write_text(staging / MANIFEST, manifest.text())
 
     (out / MANIFEST).unlink(missing_ok=True)
-    staged = [path for path in manifest.files if (staging / path).exists()]
     for path in (ours - manifest.files.keys()) | (ours & set(staged)):
         if (out / path).resolve().is_relative_to(out.resolve()):
             (out / path).unlink(missing_ok=True)
             with suppress(OSError):
                 (out / path).parent.rmdir()
     # The card goes first: it names every shard, so `load_dataset` fails until the last has come.
-    for path in (CARD, CONTACT_SHEET, *staged, MANIFEST):
+    card_files.install(manifest, schemas, staging, out)
+    for path in (*staged, MANIFEST):
         (out / path).parent.mkdir(exist_ok=True)
         (staging / path).replace(out / path)
     write_text(ledger, json.dumps(sorted(manifest.files)))

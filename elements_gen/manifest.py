@@ -70,14 +70,12 @@ class Manifest(BaseModel):
     recipe: str
     """A hash of everything that decides the files, by which a rerun knows its own shards."""
     files: dict[ShardPath, Receipt]
+    seal: str | None = None
+    """A hash of all else, which shows any edit. Release 0.1.0 wrote none."""
 
     @classmethod
     def of(cls, scenario: Scenario, recipe: str, receipts: dict[str, Receipt]) -> "Manifest":
-        grouped: dict[str, dict[str, dict[str, Receipt]]] = {}
-        for path, receipt in receipts.items():
-            domain, _, file = path.partition("/")
-            grouped.setdefault(domain, {}).setdefault(file.partition("-")[0], {})[path] = receipt
-        task = grouped["task"] | {"all": {p: one for files in grouped["task"].values() for p, one in files.items()}}
+        splits = _splits(receipts)
         concepts = scenario.vocabulary.concepts
         manifest = cls(
             format=FORMAT,
@@ -85,22 +83,42 @@ class Manifest(BaseModel):
             digest="",
             concepts=concepts,
             classes=scenario.vocabulary.classes,
-            multilabel_classes=[one.name for one in scenario.multilabel],
+            multilabel_classes=[multilabel_class.name for multilabel_class in scenario.multilabel],
             renderer_version=RENDERER_VERSION,
-            error_rates={
-                name: {
-                    split: sum(one.wrong_labels[name] for one in files.values())
-                    / (sum(one.rows for one in files.values()) * len(concepts))
-                    for split, files in task.items()
-                }
-                for name in scenario.labels
-            },
-            splits={name: {split: Split.of(files) for split, files in one.items()} for name, one in grouped.items()},
+            error_rates={name: _error_rates(name, splits["task"], receipts, len(concepts)) for name in scenario.labels},
+            splits=splits,
             scenario=scenario.resolved(),
             recipe=recipe,
             files=receipts,
         )
-        return manifest.model_copy(update={"digest": manifest.derived_digest()})
+        manifest.digest = manifest.derived_digest()
+        manifest.seal = manifest.derived_seal()
+        return manifest
+
+    def text(self) -> str:
+        return self.model_dump_json(indent=1, exclude_unset=True) + "\n"
+
+    def derived_seal(self) -> str:
+        return hashlib.sha256(json.dumps(self.model_dump(exclude={"seal"}, exclude_unset=True)).encode()).hexdigest()
+
+    def is_consistent(self) -> bool:
+        """Whether the seal holds, and every field that follows from others agrees with them."""
+        planned_rows = {name: self.settings(name)["splits"] for name in ("task", *self.scenario["domains"])}
+        rows = {name: {key: split.rows for key, split in splits.items()} for name, splits in self.splits.items()}
+        error_rates = {
+            name: _error_rates(name, self.splits["task"], self.files, len(self.concepts))
+            for name in self.scenario["labels"]
+        }
+        return (
+            (self.seal == self.derived_seal() if self.seal else self.renderer_version == 1)
+            and self.format == FORMAT
+            and self.name == self.scenario["name"]
+            and self.digest == self.derived_digest()
+            and (self.concepts, self.classes) == (self.vocabulary.concepts, self.vocabulary.classes)
+            and self.error_rates == error_rates
+            and rows == planned_rows
+            and self.splits == _splits(self.files)
+        )
 
     def derived_digest(self) -> str:
         contents = {
@@ -117,6 +135,48 @@ class Manifest(BaseModel):
     def settings(self, domain: str) -> dict[str, Any]:
         return self.scenario["task"] if domain == "task" else self.scenario["domains"][domain]
 
+    def stands_on_photos(self, domain: str) -> bool:
+        settings = self.settings(domain)
+        looks = [settings, *(tie["look"] for tie in settings["ties"])]
+        return any(look.get("background", {}).get("photos") for look in looks)
+
+    @property
+    def has_photos(self) -> bool:
+        return any(map(self.stands_on_photos, self.splits))
+
+
+def recipe_hash(renderer_version: int, shard_rows: int, scenario_json: str, photos: list[list[str]]) -> str:
+    """A manifest's `recipe`. `photos` has the fingerprints of each domain's photos."""
+    ingredients = f"[{FORMAT}, {renderer_version}, {shard_rows}, {scenario_json}, {json.dumps(photos)}]"
+    return hashlib.sha256(ingredients.encode()).hexdigest()[:32]
+
+
+def _splits(receipts: dict[str, Receipt]) -> dict[str, dict[str, Split]]:
+    """The splits of each domain, with their shards in the order of their rows."""
+    paths: dict[str, dict[str, list[str]]] = {}
+    for path in receipts:
+        domain, _, file = path.partition("/")
+        paths.setdefault(domain, {}).setdefault(file.partition("-")[0], []).append(path)
+    return {
+        domain: {name: Split.of({path: receipts[path] for path in sorted(files)}) for name, files in splits.items()}
+        for domain, splits in paths.items()
+    }
+
+
+def _error_rates(
+    label_set: str, task: dict[str, Split], receipts: dict[str, Receipt], concept_count: int
+) -> dict[str, float]:
+    def rate(paths: list[str]) -> float:
+        wrong = sum(receipts[path].wrong_labels[label_set] for path in paths)
+        return wrong / (sum(receipts[path].rows for path in paths) * concept_count)
+
+    every_path = [path for split in task.values() for path in split.files]
+    return {name: rate(split.files) for name, split in task.items()} | {"all": rate(every_path)}
+
+
+def edited(folder: Path) -> ElementsError:
+    return ElementsError(f"{folder / MANIFEST} is damaged or was edited. Generate or download the folder again.")
+
 
 def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
@@ -132,13 +192,11 @@ def read_manifest(folder: Path) -> Manifest:
         if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
             raise ElementsError(f"{path} has format {data['format']}, which is newer than this release. Upgrade.")
         manifest = Manifest.model_validate(data)
-        consistent = manifest.digest == manifest.derived_digest() and manifest.vocabulary.concepts == manifest.concepts
-        for splits in manifest.splits.values():
-            consistent &= all(one == Split.of({p: manifest.files[p] for p in one.files}) for one in splits.values())
+        consistent = manifest.is_consistent()
     except ValidationError as error:
         raise ElementsError(f"{path} is damaged: {first_problem(error)} Or generate the folder again.") from None
-    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, IndexError, ZeroDivisionError):
         consistent = False
     if not consistent:
-        raise ElementsError(f"{path} is damaged or was edited. Generate or download the folder again.")
+        raise edited(folder)
     return manifest

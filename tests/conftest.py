@@ -125,7 +125,8 @@ def hub(tmp_path, monkeypatch):
     )
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "datasets-cache")
     monkeypatch.setattr(datasets.config, "USE_PARQUET_EXPORT", False)
-    monkeypatch.setattr("elements_gen.hub.RETRY_WAITS", (0, 0, 0))
+    server.waits = []
+    monkeypatch.setattr("elements_gen.hub.sleep", server.waits.append)
     monkeypatch.setattr("huggingface_hub.utils._http.time", SimpleNamespace(**vars(time) | {"sleep": lambda _: None}))
     yield server
     server.shutdown()

@@ -10,10 +10,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlparse
 
 TOKEN = "hf_stand_in"
+QUOTA = "Private repository storage limit reached, please upgrade your plan"
+RESET_SECONDS = 55
 
 
 def git_sha(data):
     return hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest()
+
+
+def is_large(path):
+    return path.endswith((".parquet", ".png"))
 
 
 @dataclass
@@ -46,7 +52,10 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos, self.blobs, self.requests = {}, {}, []
-        self.faults = []  # each: a pattern of "METHOD path", and a status or "drop"; used once
+        # Each fault is used once: a pattern of "METHOD path", and a status, "drop", "lose the answer" or a function.
+        self.faults = []
+        self.files_per_commit = 99
+        self.ranges_served = 0
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def put(self, name, files, kind="datasets", private=False):
@@ -61,10 +70,19 @@ class Hub(ThreadingHTTPServer):
 
 
 class Handler(BaseHTTPRequestHandler):
+    answer_is_lost = False
+
     def log_message(self, *_):
         pass
 
     def reply(self, body=None, status=200, **headers):
+        if self.answer_is_lost:
+            return self.connection.close()
+        # The Hub states the allowance in every answer, and never sends Retry-After.
+        headers = {
+            "RateLimit": f'"api";r={0 if status == 429 else 499};t={RESET_SECONDS}',
+            "RateLimit_Policy": '"fixed window";"api";q=500;w=300',
+        } | headers
         data = body if isinstance(body, bytes) else json.dumps({} if body is None else body).encode()
         self.send_response(status)
         for name, value in ({"Content_Length": len(data)} | headers).items():
@@ -85,8 +103,12 @@ class Handler(BaseHTTPRequestHandler):
                 self.rfile.read(length // 2)
                 return self.connection.close()
         self.body = self.rfile.read(length)
-        if fault:
-            return self.reply({"error": "fault"}, fault[1], Retry_After=0)
+        if fault and isinstance(fault[1], int):
+            reason = QUOTA if fault[1] == 403 else "fault"
+            return self.reply({"error": reason}, fault[1], X_Error_Message=reason)
+        if fault and callable(fault[1]):
+            fault[1]()
+        self.answer_is_lost = bool(fault) and fault[1] == "lose the answer"
         self.trusted = self.headers.get("Authorization") == f"Bearer {TOKEN}"
         if path.startswith("/lfs/"):
             hub.blobs[hashlib.sha256(self.body).hexdigest()] = self.body
@@ -137,6 +159,10 @@ class Handler(BaseHTTPRequestHandler):
     def entries(self, files):
         folders = {"/".join(path.split("/")[:n]) for path in files for n in range(1, path.count("/") + 1)}
         listed = [{"type": "file", "path": p, "size": len(data), "oid": git_sha(data)} for p, data in files.items()]
+        for entry in listed:
+            if is_large(entry["path"]):
+                oid = hashlib.sha256(files[entry["path"]]).hexdigest()
+                entry["lfs"] = {"oid": oid, "size": entry["size"], "pointerSize": 130}
         return listed + [{"type": "directory", "path": folder, "oid": "0" * 40} for folder in sorted(folders)]
 
     def tree(self, repo, _, sha, folder):
@@ -160,11 +186,23 @@ class Handler(BaseHTTPRequestHandler):
         if path not in repo.commits[sha]:
             return self.reply({"error": "Entry not found"}, 404, X_Error_Code="EntryNotFound", X_Repo_Commit=sha)
         data = repo.commits[sha][path]
-        self.reply(data, ETag=f'"{git_sha(data)}"', X_Repo_Commit=sha)
+        headers = {"ETag": f'"{git_sha(data)}"', "X_Repo_Commit": sha, "Accept_Ranges": "bytes"}
+        asked = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
+        if not asked:
+            return self.reply(data, **headers)
+        first, last = int(asked[1]), min(int(asked[2] or len(data)), len(data) - 1)
+        self.server.ranges_served += 1
+        self.reply(data[first : last + 1], 206, Content_Range=f"bytes {first}-{last}/{len(data)}", **headers)
+
+    def xet_write_token(self, *_):
+        """Leads the real Xet client back here, where only faults await it."""
+        token = {"casUrl": f"{self.server.url}/cas", "accessToken": "xet_stand_in", "exp": 2**32}
+        headers = {"X_Xet_Cas_Url": token["casUrl"], "X_Xet_Access_Token": token["accessToken"]}
+        self.reply(token, X_Xet_Token_Expiration=token["exp"], **headers)
 
     def preupload(self, repo, *_):
         def state(path):
-            large, data = path.endswith((".parquet", ".png")), repo.files.get(path)
+            large, data = is_large(path), repo.files.get(path)
             oid = data and (hashlib.sha256(data).hexdigest() if large else git_sha(data))
             return {"path": path, "uploadMode": "lfs" if large else "regular", "shouldIgnore": False, "oid": oid}
 
@@ -172,14 +210,20 @@ class Handler(BaseHTTPRequestHandler):
 
     def commit(self, repo, name, *_):
         files = dict(repo.files)
-        for line in map(json.loads, self.body.splitlines()):
+        header, *lines = map(json.loads, self.body.splitlines())
+        if len(lines) > self.server.files_per_commit:
+            return self.reply({"error": "Too many files in one commit"}, 413)
+        if header["value"].get("parentCommit", repo.head) != repo.head:
+            return self.reply({"error": "A commit has happened since. Please refresh and try again."}, 412)
+        for line in lines:
             value = line["value"]
             if line["key"] == "file":
                 files[value["path"]] = base64.b64decode(value["content"])
             elif line["key"] == "lfsFile":
                 files[value["path"]] = self.server.blobs[value["oid"]]
             elif line["key"] == "deletedFile":
-                del files[value["path"]]
+                if files.pop(value["path"], None) is None:
+                    return self.reply({"error": "A file with this name doesn't exist"}, 404)
         sha = repo.commit(files)
         self.reply({"commitOid": sha, "commitUrl": f"{self.server.url}/datasets/{name}/commit/{sha}"})
 

@@ -54,6 +54,13 @@ def test_the_stream_and_plain_load_dataset_give_the_same_rows(rich, load_dataset
             assert np.array_equal(np.asarray(row[key]), value), key
 
 
+def test_the_card_lists_the_features_that_the_shards_have(rich):
+    header = yaml.safe_load((rich.path / "README.md").read_text().split("---\n")[1])
+    assert [info["config_name"] for info in header["dataset_info"]] == ["task", "some"]
+    for info in header["dataset_info"]:
+        assert info["features"] == datasets.Features.from_arrow_schema(rich.schema(info["config_name"]))._to_yaml_list()
+
+
 def test_the_stream_feeds_a_data_loader_with_workers(rich):
     import torch
     from torchvision.transforms import ToTensor

@@ -1,8 +1,12 @@
+import shutil
+
 import datasets
 import pytest
+import yaml
+from hub_stand_in import QUOTA, RESET_SECONDS
 from scenarios import small
 
-from elements_gen import ElementsError, generate, open_dataset, publish
+from elements_gen import ElementsError, generate, hub_call, open_dataset, publish
 
 NAME = "lab/shapes"
 
@@ -66,6 +70,7 @@ def test_a_refused_token_gets_a_clear_error_that_does_not_repeat_it(hub, data, c
         [("create", 429), ("preupload", 429), ("/commit/", 429), ("/tag/", 429)],
         [("PUT /lfs", "drop")] * 2,
         [("/commit/", "drop")],
+        [("/commit/", "lose the answer")],
     ],
 )
 def test_rate_limits_and_dropped_uploads_are_outlasted(hub, data, faults):
@@ -97,3 +102,195 @@ def test_a_wrong_name_or_revision_is_a_clear_error(hub, data, monkeypatch):
     with pytest.raises(ElementsError, match="does not exist"):
         open_dataset("data/typo")
     assert not hub.requests
+
+
+def header(card):
+    return yaml.safe_load(card.decode().split("---\n")[1])
+
+
+def ids(data, domain="task"):
+    return data.table(domain, "train", ["id"])["id"].to_pylist()
+
+
+def test_a_rate_limit_is_waited_out_for_as_long_as_its_header_says(hub, data):
+    hub.faults += [("/commit/", 429), ("/tag/", 503)]
+    publish(data, NAME)
+    assert hub.waits == [RESET_SECONDS + 1, 1]
+
+
+def test_under_a_rate_limit_the_cached_earlier_version_does_not_pass_for_the_latest(hub, data):
+    publish(data, NAME)
+    open_dataset(NAME)
+    newer = generate(small(), data.path, seed=1)
+    publish(newer, NAME)
+    hub.faults += [("HEAD .*/main/manifest.json", 429), ("/tree/", 429), (f"GET /api/datasets/{NAME}$", 429)]
+    assert ids(open_dataset(NAME)) == ids(newer)
+
+
+def test_a_dataset_that_was_fetched_opens_without_the_hub(hub, data):
+    publish(data, NAME)
+    open_dataset(NAME)
+    hub.faults += [(".", "drop")] * 100
+    assert ids(open_dataset(NAME)) == ids(data)
+
+
+@pytest.mark.parametrize("request_line", ["/commit/", "/info/lfs"])
+def test_a_403_keeps_the_servers_reason(hub, data, request_line):
+    hub.faults.append((request_line, 403))
+    with pytest.raises(ElementsError, match=f"403.*{QUOTA}"):
+        publish(data, NAME)
+
+
+@pytest.mark.parametrize(("status", "words", "waits"), [(403, r"refused .*\(403\)", 0), (429, "limiting requests", 6)])
+def test_failures_of_the_real_xet_client_become_messages(hub, data, monkeypatch, tmp_path, status, words, waits):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_XET", False)
+    monkeypatch.setenv("HF_XET_CACHE", str(tmp_path / "xet"))
+    monkeypatch.setenv("HF_XET_TELEMETRY_ENABLED", "0")
+    monkeypatch.setenv("HF_XET_CLIENT_RETRY_MAX_ATTEMPTS", "0")
+    hub.faults += [(" /cas/", status)] * 500
+    with pytest.raises(ElementsError, match=words):
+        publish(data, NAME)
+    assert len(hub.waits) == waits
+    assert list(hub.repos["datasets", NAME].files) == [".gitattributes"]
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        ConnectionError("Network error: Request middleware error: error sending request"),
+        TimeoutError("Timeout: Request error: operation timed out"),
+        RuntimeError("Data processing error: CAS service error : Request failed after 5 retries"),
+    ],
+)
+def test_a_download_that_xet_breaks_off_is_tried_again(hub, error):
+    errors = [error]
+
+    def download():
+        if errors:
+            raise errors.pop()
+        return "file"
+
+    assert hub_call(NAME, download) == "file"
+
+
+def test_a_fault_of_ours_is_not_blamed_on_the_hub():
+    with pytest.raises(ZeroDivisionError):
+        hub_call(NAME, lambda: 1 / 0, writing=True)
+
+
+def test_a_new_repository_may_hold_a_licence_and_keeps_it(hub, data):
+    hub.put(
+        NAME, {".gitattributes": b"", "README.md": b"---\r\nlicense: mit\r\n---\r\n", "LICENSE": b"MIT"}, private=True
+    )
+    first, repo = publish(data, NAME), hub.repos["datasets", NAME]
+    assert publish(data, NAME) == first
+    publish(generate(small(), data.path), NAME)
+    assert header(repo.files["README.md"])["license"] == "mit"
+    assert repo.files["LICENSE"] == b"MIT"
+
+
+def test_a_repository_with_a_page_of_its_own_is_not_new(hub, data):
+    hub.put(NAME, {"README.md": b"---\nlicense: mit\n---\n# Our survey\n"}, private=True)
+    with pytest.raises(ElementsError, match="not an Elements Bench dataset"):
+        publish(data, NAME)
+
+
+def test_a_published_dataset_streams_by_ranges(hub, data):
+    publish(data, NAME)
+    stream = datasets.load_dataset(NAME, "dark", split="train", streaming=True)
+    rows = list(stream)
+    assert [row["id"] for row in rows] == ids(data, "dark")
+    assert rows[0]["image"].size == (64, 64)
+    assert stream.features["label"].names == data.manifest.classes
+    assert hub.ranges_served > 0
+
+
+@pytest.fixture
+def small_commits(hub, monkeypatch):
+    hub.files_per_commit = 3
+    monkeypatch.setattr("elements_gen.hub_commits.FILES_PER_COMMIT", 3)
+
+
+def test_no_revision_of_a_publish_in_several_commits_loads_as_a_mixture(hub, data, small_commits):
+    first, repo = publish(data, NAME), hub.repos["datasets", NAME]
+    newer = generate(small(), data.path, seed=1, shard_rows=20)
+    second = publish(newer, NAME)
+    revisions = list(repo.commits)
+    between = revisions[revisions.index(first.revision) + 1 : revisions.index(second.revision)]
+    assert len(between) == 3
+    for revision in between:
+        with pytest.raises(ElementsError, match="under way or was cut off"):
+            open_dataset(f"{NAME}@{revision}")
+        with pytest.raises(FileNotFoundError):
+            datasets.load_dataset(NAME, revision=revision)
+    assert datasets.load_dataset(NAME)["train"]["id"][:] == ids(newer)
+    assert set(repo.files) == {*newer.manifest.files, ".gitattributes", "README.md", "manifest.json", "preview.png"}
+
+
+@pytest.mark.parametrize("commits_made", [1, 2])
+def test_a_publish_that_was_cut_off_between_commits_is_finished_by_the_next(hub, data, small_commits, commits_made):
+    hub.put(NAME, {"README.md": b"---\nlicense: mit\n---\n"}, private=True)
+    hub.faults += [("/commit/", lambda: None)] * commits_made + [("/commit/", 403)]
+    with pytest.raises(ElementsError, match="refused"):
+        publish(data, NAME)
+    newer, repo = generate(small(), data.path), hub.repos["datasets", NAME]
+    publish(newer, NAME)
+    assert set(repo.files) == {*newer.manifest.files, "README.md", "manifest.json", "preview.png"}
+    assert header(repo.files["README.md"])["license"] == "mit"
+    assert ids(open_dataset(NAME)) == ids(newer)
+
+
+def test_an_unchanged_manifest_comes_back_after_several_commits(hub, data, small_commits):
+    publish(data, NAME)
+    repo = hub.repos["datasets", NAME]
+    repo.commit({path: content for path, content in repo.files.items() if "/" not in path})
+    publish(data, NAME)
+    assert ids(open_dataset(NAME)) == ids(data)
+
+
+def test_more_than_a_hundred_files_go_up_within_the_hubs_limits(hub, tmp_path, monkeypatch):
+    many = generate(small({"splits": {"train": 101}}), tmp_path / "many", shard_rows=1)
+    with monkeypatch.context() as patch, pytest.raises(ElementsError, match="101 shards"):
+        patch.setattr("elements_gen.hub_commits.FILES_PER_FOLDER", 100)
+        publish(many, NAME)
+    assert not hub.requests
+    publish(many, NAME)
+    assert hub.repos["datasets", NAME].files.keys() > many.manifest.files.keys()
+
+
+def test_someone_elses_commit_in_between_stops_a_publish(hub, data):
+    publish(data, NAME)
+    repo = hub.repos["datasets", NAME]
+    hub.faults.append(("/commit/", lambda: repo.commit(repo.files | {"notes.txt": b"theirs"})))
+    with pytest.raises(ElementsError, match="Someone else changed it"):
+        publish(generate(small(), data.path), NAME)
+    assert open_dataset(NAME).digest == data.digest
+
+
+def test_a_folder_that_is_regenerated_during_its_upload_is_not_committed(hub, data):
+    scenario = small(domains={"dark": {"background": "#000"}})
+    hub.faults.append(("create", lambda: generate(scenario, data.path, seed=1, shard_rows=20)))
+    with pytest.raises(ElementsError, match="changed during the upload"):
+        publish(data, NAME)
+    assert list(hub.repos["datasets", NAME].files) == [".gitattributes"]
+
+
+def test_an_edited_card_goes_up_with_configs_that_fit_and_never_with_another_datasets_figures(hub, data):
+    card = data.path / "README.md"
+    card.write_text(card.read_text() + "Cite us.\n")
+    newer = generate(small(), data.path, seed=1)
+    with pytest.raises(ElementsError, match="describes an earlier dataset"):
+        publish(newer, NAME)
+    card.write_text("# Our shapes\n")
+    publish(newer, NAME)
+    assert hub.repos["datasets", NAME].files["README.md"].endswith(b"---\n# Our shapes\n")
+    assert datasets.load_dataset(NAME)["train"]["id"][:] == ids(newer)
+
+
+def test_a_folder_of_the_first_release_goes_up_with_its_label_set_and_gains_features(hub, root, tmp_path):
+    folder = shutil.copytree(root / "tests" / "stored" / "format-1" / "dataset", tmp_path / "stored")
+    publish(folder, NAME)
+    files = hub.repos["datasets", NAME].files
+    assert files["manifest.json"] == (folder / "manifest.json").read_bytes()
+    assert header(files["README.md"])["dataset_info"][0]["features"][0] == {"name": "id", "dtype": "string"}
+    assert open_dataset(NAME).label_sets == ["noisy", "added"]
