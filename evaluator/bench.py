@@ -17,7 +17,7 @@ from .backbones.loading import BackboneName, load_backbone
 from .backbones.network import Backbone
 from .backbones.spec import DEFAULT_BACKBONE, BackboneSpec
 from .cache import cache_key, cached
-from .devices import checked_precision, choose_device
+from .devices import checked_precision, choose_device, exact_fp32
 from .fitting.linear import Linear
 from .fitting.probes import fit_probes
 from .metrics import Undefined, divergence
@@ -27,7 +27,7 @@ T = TypeVar("T")
 Part = tuple[str, str]
 """A domain and a split."""
 
-FIT_VERSION = 1
+FIT_VERSION = 2
 """Part of the cache key of references and diagnostics. Raise it with any change to how they are worked out."""
 
 
@@ -54,6 +54,7 @@ def _identity(spec: BackboneSpec | None) -> str:
 class Bench:
     """Hold one to score many submissions on the same data and backbone without loading either again."""
 
+    @exact_fp32()
     def __init__(
         self,
         data: DataSource,
@@ -93,6 +94,7 @@ class Bench:
     def rows(self, domain: str, split: str) -> Rows:
         return self.once(("rows", domain, split), lambda: self._read_rows(domain, split))
 
+    @exact_fp32()
     def _read_rows(self, domain: str, split: str) -> Rows:
         truth = torch.tensor(self.data.concepts(domain, split), dtype=torch.float32, device=self.device)
         probed = self.data.manifest.settings(domain)["probe"]
@@ -103,6 +105,7 @@ class Bench:
         classes = torch.tensor(table["label"].to_numpy(), device=self.device)
         return Rows(table["id"].to_pylist(), truth, classes, torch.tensor(scored, device=self.device))
 
+    @exact_fp32()
     def labels(self, domain: str, split: str, label_set: str | None = None) -> Tensor:
         """What a model is trained with (n, K): true or surrogate labels, NaN where there is none."""
         rows = self.rows(domain, split)
@@ -110,12 +113,14 @@ class Bench:
         labels = labels.to(rows.truth)
         return labels.masked_fill(~rows.scored | (labels < 0), torch.nan)
 
+    @exact_fp32()
     def activations(self, domain: str, split: str) -> Tensor:
         """(n, d). A copy, which the caller may change."""
         if (backbone := self.backbone) is None:
             raise Undefined("The submission names no backbone.")
         return self.once(("activations", domain, split), lambda: backbone.activations(self.data, domain, split)).clone()
 
+    @exact_fp32()
     def _stored(
         self, kind: str, parts: list[Part], labels: Tensor | None, compute: Callable[[], dict[str, Tensor]]
     ) -> dict[str, Tensor]:

@@ -1,27 +1,100 @@
 """Where the numbers are worked out, and in which precision."""
 
+import os
+import subprocess
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import ExitStack, contextmanager
+from functools import cache
 
 import torch
 
 from elements_gen import ElementsError, suggestion
 
+from .torch_settings import plain_float32
+
 PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+KINDS = ("cuda", "mps", "cpu")
+
+_OTHER_BUILD = "Install a build of torch that fits it (pytorch.org/get-started), or use --device cpu."
 
 
 def choose_device(name: str | torch.device = "auto") -> torch.device:
-    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    """The device called `name`, once it has been seen to work. `auto` takes a GPU if there is one that does."""
     name = str(name).lower()
     if name == "auto":
-        return torch.device(next(kind for kind, there in available.items() if there))
+        return _best_device()
     kind, _, index = name.partition(":")
-    if kind not in available or (index and not index.isdecimal()):
-        raise ElementsError(f"{name} is not a device. {suggestion(name, ['auto', *available])}")
-    if not available[kind] or (kind == "cuda" and int(index or 0) >= torch.cuda.device_count()):
+    if kind not in KINDS or (index and not index.isdecimal()):
+        raise ElementsError(f"{name} is not a device. {suggestion(name, ['auto', *KINDS])}")
+    if kind == "cpu":
+        return torch.device("cpu")
+    count = torch.cuda.device_count() if kind == "cuda" else int(torch.backends.mps.is_available())
+    if count and int(index or 0) >= count:
+        raise ElementsError(f"torch sees no {name} device on this machine, only {count} of that kind.")
+    if fault := gpu_fault(name):
+        raise ElementsError(fault)
+    if not _is_available(kind):
         raise ElementsError(f"torch sees no {name} device on this machine. Use --device auto or cpu.")
     return torch.device(name)
+
+
+def _is_available(kind: str) -> bool:
+    return torch.cuda.is_available() if kind == "cuda" else torch.backends.mps.is_available()
+
+
+def _best_device() -> torch.device:
+    for kind in ("cuda", "mps"):
+        if fault := gpu_fault(kind):
+            _say_once(f"{fault} The CPU is used.")
+        elif _is_available(kind):
+            return torch.device(kind)
+    return torch.device("cpu")
+
+
+@cache
+def _say_once(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+@cache
+def gpu_fault(name: str) -> str | None:
+    """Why torch cannot drive the GPU `name`. None if it can, or if the machine has no such GPU."""
+    torch_name = f"torch {torch.__version__}"
+    kind = name.partition(":")[0]
+    if _is_available(kind):
+        try:  # torch lists a GPU even if it holds no kernels for that model
+            torch.ones(2, device=name).add(1).cpu()
+        except RuntimeError as error:
+            if is_out_of_memory(error):
+                return f"The {name} device has no free memory. Free some, or use --device cpu."
+            return f"{torch_name} cannot drive this machine's GPU ({str(error).splitlines()[0]}). {_OTHER_BUILD}"
+    elif kind == "cuda" and (gpu := _nvidia_gpu()):
+        needs = (
+            f"it needs a driver for CUDA {torch.version.cuda}" if torch.version.cuda else "it was built without CUDA"
+        )
+        return f"{torch_name} cannot drive this machine's {gpu}: {needs}. {_OTHER_BUILD}"
+    return None
+
+
+def _nvidia_gpu() -> str | None:
+    """The first GPU that NVIDIA's driver lists, unless the user has hidden them all."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return None
+    query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+    try:
+        listing = subprocess.run(query, capture_output=True, text=True, timeout=10, check=True).stdout
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return listing.strip().partition("\n")[0] or None
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """CUDA has a type for it. MPS and the CPU's allocator raise a RuntimeError that says so."""
+    if isinstance(error, torch.OutOfMemoryError | MemoryError):
+        return True
+    words = ("out of memory", "can't allocate memory", "not enough memory")
+    return isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in words)
 
 
 def checked_precision(precision: str) -> str:
@@ -32,26 +105,25 @@ def checked_precision(precision: str) -> str:
 
 @contextmanager
 def exact_fp32() -> Iterator[None]:
-    """fp32 means fp32. cuDNN uses TF32 unless told not to, and a caller may have lowered the precision of products."""
-    backends: Any = torch.backends
-    switches = (backends.cudnn.conv, backends.cuda.matmul, backends.mkldnn.conv, backends.mkldnn.matmul)
-    before = [switch.fp32_precision for switch in switches]
-    for switch in switches:
-        switch.fp32_precision = "ieee"
-    try:
+    """Compute as torch does when fresh, and without TF32, whatever the caller has set.
+
+    That undoes autocast, inference mode, and another default type or device. It also serves as a decorator.
+    """
+    with plain_float32, ExitStack() as stack:
+        for kind in KINDS:
+            if torch.is_autocast_enabled(kind):
+                stack.enter_context(torch.autocast(kind, enabled=False))
+        if torch.is_inference_mode_enabled():
+            stack.enter_context(torch.inference_mode(False))
+        if torch.get_default_device().type != "cpu":
+            stack.enter_context(torch.device("cpu"))
         yield
-    finally:
-        for switch, setting in zip(switches, before, strict=True):
-            switch.fp32_precision = setting
 
 
 @contextmanager
 def computing_in(precision: str, device: torch.device) -> Iterator[None]:
     """Run a network, without gradients."""
-    reduced = precision != "fp32"
-    with (
-        exact_fp32(),
-        torch.no_grad(),
-        torch.autocast(device.type, PRECISIONS[precision] if reduced else None, reduced),
-    ):
+    with exact_fp32(), torch.no_grad(), ExitStack() as stack:
+        if precision != "fp32":
+            stack.enter_context(torch.autocast(device.type, PRECISIONS[precision]))
         yield

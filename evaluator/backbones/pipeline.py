@@ -9,6 +9,8 @@ from torch import Tensor
 
 from elements_gen import progress
 
+from ..devices import is_out_of_memory
+
 # A CPU is fastest when a batch's feature maps stay in its cache, and in memory that the allocator reuses;
 # a GPU, when it is kept full.
 _BATCH_PIXELS = {"cpu": 8 * 128 * 128, "cuda": 512 * 128 * 128, "mps": 128 * 128 * 128}
@@ -70,10 +72,8 @@ def run_batches(
                 part = batch[:most]
                 try:
                     outputs = network(part)
-                except RuntimeError as error:
-                    if len(part) == 1 or not (
-                        isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
-                    ):
+                except (RuntimeError, MemoryError) as error:
+                    if len(part) == 1 or not is_out_of_memory(error):
                         raise
                     most = len(part) // 2
                     continue
