@@ -1,12 +1,19 @@
 """`cnn`: a small network that trains on the dataset's own task, so that nothing need be downloaded."""
 
+import tempfile
+from functools import cache
+from pathlib import Path
+
 import numpy as np
 import torch
+from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from elements_gen import Dataset, ElementsError, progress
+from elements_gen import Dataset, ElementsError, atomically, progress
 
-from ..cache import cache_path, cached
+from ..cache import cache_key, cached
+from ..devices import exact_fp32
+from ..torch_settings import seeded
 from .libraries import Published, file_checksum
 from .spec import BackboneSpec
 from .weights import load_weights
@@ -29,6 +36,7 @@ def _architecture() -> nn.Sequential:
     return nn.Sequential(*blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten())
 
 
+@exact_fp32()
 def _train(data: Dataset, device: torch.device) -> dict[str, Tensor]:
     """Predict the true concepts of the task's train split."""
     rows = np.arange(min(MOST_ROWS, data.split("task", "train").rows))
@@ -39,8 +47,7 @@ def _train(data: Dataset, device: torch.device) -> dict[str, Tensor]:
     images = torch.cat(parts).to(device)
     labels = torch.from_numpy(data.concepts("task", "train")[rows]).float().to(device)
     steps = min(MOST_STEPS, -(-MOST_EPOCHS * len(rows) // BATCH) + 20)
-    with torch.random.fork_rng(devices=[]), torch.enable_grad(), progress("Training cnn", steps, "step") as bar:
-        torch.default_generator.manual_seed(0)
+    with seeded(0, torch.device("cpu")), torch.enable_grad(), progress("Training cnn", steps, "step") as bar:
         body = _architecture()
         model = nn.Sequential(body, nn.Linear(WIDTHS[-1], labels.shape[1])).to(
             device, memory_format=torch.channels_last
@@ -58,16 +65,30 @@ def _train(data: Dataset, device: torch.device) -> dict[str, Tensor]:
     return body.state_dict()
 
 
+@cache
+def _weights_folder() -> tempfile.TemporaryDirectory[str]:
+    """A submission copies its weights from a file, which must last as long as the process. A cache entry may not."""
+    return tempfile.TemporaryDirectory(prefix="elements-cnn-")
+
+
+def _weights_file(data: Dataset, device: torch.device) -> Path:
+    truth = data.concepts("task", "train").tobytes().hex()
+    inputs = [VERSION, data.split("task", "train").pixel_digest, truth]
+    path = Path(_weights_folder().name, f"{cache_key(*inputs)}.safetensors")
+    if not path.exists():
+        weights = cached("cnn", inputs, lambda: _train(data, device))
+        with atomically(path) as partial:
+            save_file(weights, partial)
+    return path
+
+
 def trained_cnn(spec: BackboneSpec, data: Dataset | None, device: torch.device) -> tuple[BackboneSpec, Published]:
     """The spec with its weights file filled in, training it first if the cache has none."""
     path, size = spec.weights, min(data.image_size, MOST_SIDE) if data else MOST_SIDE
     if path is None:
         if data is None:
             raise ElementsError("The cnn backbone trains on an Elements dataset. Choose a pretrained backbone here.")
-        truth = data.concepts("task", "train").tobytes().hex()
-        inputs = [VERSION, data.split("task", "train").pixel_digest, truth]
-        cached("cnn", inputs, lambda: _train(data, device))
-        path = cache_path("cnn", inputs)
+        path = _weights_file(data, device)
 
     def build(_side: int) -> nn.Module:
         load_weights(module := _architecture(), path, "cnn")

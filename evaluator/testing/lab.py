@@ -10,7 +10,8 @@ from elements_gen import RENDERER_VERSION, Dataset, ScenarioSource, generate, lo
 
 from ..backbones.loading import BackboneName, as_spec
 from ..bench import Bench
-from ..cache import cache_folder, cache_key
+from ..cache import cache_key
+from ..cache_space import cache_folder, make_room
 from ..methods.runner import METHODS, Method, fit
 from ..report import Report
 from ..scoring import score
@@ -28,6 +29,7 @@ class Lab:
         key = cache_key(RENDERER_VERSION, repr(scenario.model_dump()))
         if key not in self._benches:
             folder = cache_folder("datasets", key)
+            make_room()
             folder.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(folder.with_suffix(".lock")):  # parallel test workers wait for each other
                 self._benches[key] = Bench(generate(scenario, folder), None, device=self.device)
