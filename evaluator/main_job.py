@@ -16,7 +16,8 @@ from .methods.runner import fit, oracle
 from .pages.benchmark import benchmark_page
 from .report import Report
 from .scoring import score
-from .submissions.submission import Submission, read_submission, remove_submission
+from .submissions.folders import remove_submission, require_unedited
+from .submissions.submission import Submission, read_submission
 
 
 def baseline_rows(bench: Bench) -> list[Callable[[], Submission]]:
@@ -45,19 +46,26 @@ def benchmark(
     # Before anything is touched, so that a misspelt name costs no earlier results. The built-in ones need the data.
     network = None if spec.source == "builtin" else load_network(spec, scenario.image_size, device, precision)
     with claimed(out, "benchmark") as work:
+        ledger = work / "rows"
+        earlier_names = ledger.read_text().split() if ledger.exists() else []
+        earlier = {out / "submissions" / Path(name).name for name in earlier_names}
+        for folder in earlier:
+            require_unedited(folder)
         for name in ("results.json", "report.html"):  # they would pass for this run's if it were cut off
             (out / name).unlink(missing_ok=True)
         bench = Bench(generate(scenario, out / "data"), network or spec, device=device, precision=precision)
-        rows, reports, ledger = baseline_rows(bench), [], work / "rows"
-        for earlier in ledger.read_text().split() if ledger.exists() else ():
-            remove_submission(out / "submissions" / Path(earlier).name)
+        rows, reports = baseline_rows(bench), []
         with progress("Scoring", len(rows), "model") as bar:
             for make in rows:
                 submission = make()
                 folder = submission.save(out / "submissions" / submission.about.name)
                 reports.append(score(read_submission(folder), bench, on))
-                write_text(ledger, "\n".join(report.name for report in reports))
+                earlier.discard(folder)
+                write_text(ledger, "\n".join([*(report.name for report in reports), *(path.name for path in earlier)]))
                 bar.update()
+        for folder in earlier:  # last, since the backbone's weights may lie in one
+            remove_submission(folder)
+        write_text(ledger, "\n".join(report.name for report in reports))
         write_text(out / "report.html", benchmark_page(reports, bench.data))
         write_text(out / "results.json", "[\n" + ",\n".join(report.to_json() for report in reports) + "\n]\n")
     return reports

@@ -12,6 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_serial
 
 from elements_gen import ElementsError, first_problem, write_text
 
+from .output_files import require_replaceable
+
 FORMAT = 1
 PROTOCOL = 1
 """Raised with any change to what a metric means."""
@@ -137,6 +139,8 @@ class Report(BaseModel):
         return json.dumps(self.model_dump(), allow_nan=False)
 
     def save(self, path: str | Path) -> None:
+        """Write the report as JSON, to a new file or over an earlier report."""
+        require_replaceable(Path(path), "report", f'{{"format": {FORMAT}, "name": '.encode())
         write_text(Path(path), self.to_json() + "\n")
 
     @classmethod

@@ -4,12 +4,16 @@ import json
 from pathlib import Path
 from typing import Annotated
 
+from PIL.PngImagePlugin import PngInfo
 from typer import Argument, Option, echo
 
 import elements_gen
 from elements_gen import ElementsError
 
+from ..output_files import require_replaceable
 from .options import Out, Scenario, Scheduler, Seed
+
+PREVIEW_MARK = "Elements Bench preview"
 
 Folder = Annotated[Path, Argument(help="A dataset folder.")]
 
@@ -33,9 +37,12 @@ def preview(scenario: Scenario, out: Annotated[Path, Option(help="The PNG file t
     """Draw a labelled contact sheet of every domain."""
     if out.suffix.lower() != ".png":
         raise ElementsError(f"{out} must end in .png.")
+    require_replaceable(out, "preview", PREVIEW_MARK.encode())
     sheet = elements_gen.contact_sheet(elements_gen.load_scenario(scenario, seed=seed))
+    notes = PngInfo()
+    notes.add_text("Software", PREVIEW_MARK)
     with elements_gen.atomically(out) as partial:
-        sheet.save(partial, "PNG")
+        sheet.save(partial, "PNG", pnginfo=notes)
     echo(out)
 
 

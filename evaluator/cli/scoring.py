@@ -46,6 +46,7 @@ def evaluate(
     trained_on: TrainedOn = None,
     labels: Labels = None,
     alias: Aliases = None,
+    id_column: Annotated[str | None, Option(help="The table's column of ids, where that is in doubt.")] = None,
     html: Annotated[Path | None, Option(help="Also write the report as this HTML file.")] = None,
     as_json: Json = False,
     device: Device = "auto",
@@ -59,7 +60,9 @@ def evaluate(
     about: dict[str, Any] = {"scale": scale, "name": name, "trained_on": trained_on, "labels": labels}
     about |= {"backbone": options.backbone_from(backbone), "aliases": options.pairs(alias, "--alias") or None}
     dataset = open_dataset(data)
-    report = evaluator.evaluate(submission, dataset, on=on, device=device, precision=precision, **about)
+    report = evaluator.evaluate(
+        submission, dataset, on=on, id_column=id_column, device=device, precision=precision, **about
+    )
     echo(report.to_json()) if as_json else print_report(report)
     if html:
         evaluator.write_page(report, dataset, html)
@@ -122,7 +125,7 @@ def fit(
     from ..leaderboard.board import Board
     from ..leaderboard.tracks import find_track
     from ..methods.runner import find_method
-    from ..submissions.submission import remove_submission
+    from ..submissions.folders import remove_submission, require_unedited
 
     if bool(track) == bool(data) or (track and (trained_on or labels or unlabelled)):
         raise ElementsError("Pass --data, or else --track with no --trained-on, --labels or --unlabelled.")
@@ -139,11 +142,14 @@ def fit(
         echo(evaluator.fit(method, bench, **settings).save(out))
         return
     with claimed(out, "set of seeds"):
+        earlier = set(out.glob("seed-*"))
+        for folder in earlier:
+            require_unedited(folder)
         runs = evaluator.fit_seeds(method, bench, seeds or 3, **settings)
-        for earlier in out.glob("seed-*"):  # a leftover seed would pass for one of this fit
-            remove_submission(earlier)
-        for number, run in enumerate(runs):
-            echo(run.save(out / f"seed-{number}"))
+        written = [run.save(out / f"seed-{number}") for number, run in enumerate(runs)]
+        for folder in earlier - set(written):  # a leftover seed would pass for one of this fit
+            remove_submission(folder)
+    echo("\n".join(map(str, written)))
 
 
 def template(data: Data, out: Out, on: On = "task", trained_on: TrainedOn = None) -> None:

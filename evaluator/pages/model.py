@@ -7,6 +7,7 @@ import numpy as np
 
 from elements_gen import Dataset, DataSource, ElementsError, open_dataset, write_text
 
+from ..output_files import require_replaceable
 from ..report import Report
 from ..terminal import concept_columns, confusions
 from . import charts, render, thumbnail
@@ -75,4 +76,5 @@ def write_page(report: Report, data: DataSource, path: str | Path) -> None:
     dataset = open_dataset(data)
     if report.provenance.get("dataset_digest") != dataset.digest:
         raise ElementsError(f"{report.name} was not scored on {dataset.path}, so its images cannot be shown.")
+    require_replaceable(Path(path), "report page", b": Elements Bench</title>")
     write_text(Path(path), model_page(report, _images_of(dataset)))

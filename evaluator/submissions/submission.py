@@ -1,13 +1,15 @@
 """A submission in memory, and its folder. Nothing in one is ever executed."""
 
+import re
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from elements_gen import Document, ElementsError, claimed, read_document, write_text, yaml_text
+from elements_gen import Document, ElementsError, checksum, read_document, write_text, yaml_text
 
 from ..backbones.spec import BackboneSpec
+from .folders import LABELS, PROJECTION, SCORES, staging
 from .projection import Projection, read_projection
 from .schema import FILE, Description, SubmissionFile, inside
 from .table_files import read_table
@@ -45,37 +47,49 @@ class Submission:
         names = [{one: other, other: one}.get(name, name) for name in scorer.concepts or ()]
         return replace(self, scorer=replace(scorer, concepts=names))
 
+    @property
+    def numbers_its_classes(self) -> bool:
+        """Whether its class predictions are bare numbers, which say nothing of the classes that they count."""
+        predicted = self.scorer.predicted if isinstance(self.scorer, Table) else None
+        return bool(predicted) and all(re.fullmatch(r"[\d.,]+", name) for name in set(predicted or ()))
+
     def save(self, folder: str | Path) -> Path:
-        """Write the folder, which must be new, empty or a submission that we wrote."""
+        """Write the submission's folder.
+
+        Args:
+            folder: New, empty, or a submission that we wrote. Files that you added or edited there are never touched.
+
+        Returns:
+            The folder.
+        """
         folder, scorer = Path(folder), self.scorer
         fields = self.about.model_dump(mode="json", exclude_none=True)
-        with claimed(folder, "submission"):
-            (folder / FILE).unlink(missing_ok=True)
+        with staging(folder) as staged:
             if self.about.backbone:
-                fields["backbone"] = _save_backbone(self.about.backbone, folder)
+                fields["backbone"] = _save_backbone(self.about.backbone, staged)
             if isinstance(scorer, Table):
-                fields["scores"] = "scores.parquet"
-                scorer.write(folder / fields["scores"])
+                fields["scores"] = SCORES
+                scorer.write(staged / SCORES)
             else:
-                fields |= {"projection": "projection.safetensors", "concepts": scorer.concepts}
+                fields |= {"projection": PROJECTION, "concepts": scorer.concepts}
                 fields |= {"between_layers": scorer.hidden and scorer.between_layers, "classes": scorer.classes}
-                scorer.write(folder / fields["projection"])
+                scorer.write(staged / PROJECTION)
             if self.own_labels:
-                fields["labels_file"] = "labels.parquet"
-                self.own_labels.write(folder / fields["labels_file"])
+                fields["labels_file"] = LABELS
+                self.own_labels.write(staged / LABELS)
             fields = {key: value for key, value in fields.items() if value not in (None, (), {})}
-            write_text(folder / FILE, yaml_text(fields))
+            write_text(staged / FILE, yaml_text(fields))
+            _require_readable(staged / FILE)
         return folder
 
 
-def remove_submission(folder: Path) -> None:
-    """Delete what `save` wrote there, and the folder too unless someone has added to it."""
-    if (folder / ".elements" / "submission").exists():
-        for pattern in (FILE, "projection.safetensors", "scores.parquet", "labels.parquet", "backbone.*"):
-            for path in folder.glob(pattern):
-                path.unlink()
-        if [path.name for path in folder.iterdir()] == [".elements"]:
-            shutil.rmtree(folder)
+def _require_readable(path: Path) -> None:
+    """Names that are empty, or too long or too many for the file, are refused before they replace anything."""
+    try:
+        _read_file(path)
+    except ElementsError as error:
+        problem = str(error).replace(str(path), FILE)
+        raise ElementsError(f"The submission cannot be saved, since it could not be read again: {problem}") from None
 
 
 def _save_backbone(spec: BackboneSpec, folder: Path) -> dict[str, Any]:
@@ -83,15 +97,21 @@ def _save_backbone(spec: BackboneSpec, folder: Path) -> dict[str, Any]:
     record = spec.record()
     if spec.weights:
         record["weights"] = "backbone" + spec.weights.suffix
-        if spec.weights.resolve() != (folder / record["weights"]).resolve():
-            shutil.copyfile(spec.weights, folder / record["weights"])
-    if spec.source == "transformers" and Path(spec.name).is_dir():
+        shutil.copyfile(spec.weights, folder / record["weights"])
+        if spec.sha256 and checksum(folder / record["weights"]) != spec.sha256:
+            raise ElementsError(f"{spec.weights} has changed since the fit. Fit again, or put the earlier file back.")
+    if spec.source != "builtin" and Path(spec.name).is_dir() and (spec.revision or "config-").startswith("config-"):
         record["name"] = "./backbone"
-        if Path(spec.name).resolve() != (folder / "backbone").resolve():
-            (folder / "backbone").mkdir(exist_ok=True)
-            for path in (*Path(spec.name).glob("*.json"), *Path(spec.name).glob("*.safetensors")):
-                shutil.copyfile(path, folder / "backbone" / path.name)
+        (folder / "backbone").mkdir()
+        for path in (*Path(spec.name).glob("*.json"), *Path(spec.name).glob("*.safetensors")):
+            shutil.copyfile(path, folder / "backbone" / path.name)
     return record
+
+
+def _read_file(path: Path) -> SubmissionFile:
+    document = read_document(path)
+    with document.explaining():
+        return SubmissionFile.model_validate(document.data)
 
 
 def _anchored(spec: BackboneSpec | None, folder: Path) -> BackboneSpec | None:
@@ -102,17 +122,20 @@ def _anchored(spec: BackboneSpec | None, folder: Path) -> BackboneSpec | None:
     return spec
 
 
-def read_submission(path: str | Path) -> Submission:
-    """From a folder, or from its `submission.yaml`."""
+def read_submission(path: str | Path, *, id_column: str | None = None) -> Submission:
+    """Open a stored submission.
+
+    Args:
+        path: Its folder, or its `submission.yaml`.
+        id_column: The column of its table of scores that holds the ids, where that is in doubt.
+    """
     path = Path(path)
     path = inside(path, FILE) if path.is_dir() else path
     if not path.is_file() and (path.parent / "seed-0").is_dir():
         raise ElementsError(f"{path.parent} holds several seeds. Name one, such as {path.parent / 'seed-0'}.")
     if not path.is_file():
         raise ElementsError(f"{path} does not exist. `elements template` writes a submission folder to fill in.")
-    document, folder = read_document(path), path.parent
-    with document.explaining():
-        file = SubmissionFile.model_validate(document.data)
+    file, folder = _read_file(path), path.parent
     about = describe(
         **{key: getattr(file, key) for key in Description.model_fields} | {"backbone": _anchored(file.backbone, folder)}
     )
@@ -121,7 +144,7 @@ def read_submission(path: str | Path) -> Submission:
         located = inside(folder, file.projection)
         scorer = read_projection(located, file.concepts, file.scale, file.between_layers, file.classes)
     else:
-        scorer = read_table(inside(folder, file.scores or ""))
+        scorer = read_table(inside(folder, file.scores or ""), **({"id_column": id_column} if id_column else {}))
     return Submission(
         about, scorer, read_table(inside(folder, file.labels_file)).as_labels() if file.labels_file else None
     )
