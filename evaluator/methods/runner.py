@@ -5,6 +5,7 @@ import importlib.util
 import inspect
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,10 +19,10 @@ from elements_gen import ElementsError, suggestion
 from ..bench import Bench
 from ..devices import exact_fp32
 from ..fitting.heads import fit_sparse_head
-from ..fitting.linear import Linear
-from ..submissions.projection import Projection
+from ..submissions.projection import Projection, as_linear
 from ..submissions.submission import Submission, describe
 from ..submissions.tables import Table
+from ..torch_settings import seeded
 from .baselines import class_readback, pcbm, pcbm_svm, random_projection, rescaled
 from .label_free import lfcbm, vlgcbm
 
@@ -116,10 +117,10 @@ def fit(
             f"{title} cannot be called: {error}. A method takes activations and labels, then its own options and any "
             f"of {', '.join(OFFERED)}."
         ) from None
-    on_gpu = bench.device.type != "cpu"
-    with torch.random.fork_rng(None if on_gpu else [], device_type=bench.device.type if on_gpu else "cuda"):
-        (torch.manual_seed if on_gpu else torch.default_generator.manual_seed)(seed or 0)
-        result = function(bench.activations(trained_on, "train")[rows], given[rows], **arguments)
+    activations = bench.activations(trained_on, "train")[rows]
+    # The built-in methods have generators of their own, so threads need not take turns at torch's.
+    with nullcontext() if function in METHODS.values() else seeded(seed or 0, bench.device), torch.enable_grad():
+        result = function(activations, given[rows], **arguments)
 
     projection = _as_projection(result, bench.vocabulary.concepts, title)
     if head:
@@ -168,10 +169,8 @@ def _label_scores(bench: Bench, domain: str, labels: str | None, rows: Tensor) -
 
 
 def _as_projection(result: Any, concepts: list[str], title: str) -> Projection:
-    if isinstance(result, torch.nn.Linear):
-        result = result.weight, torch.zeros(result.out_features) if result.bias is None else result.bias
-    if isinstance(result, tuple) and len(result) == 2:
-        result = Projection(Linear(*(torch.as_tensor(part).detach().float() for part in result)))
+    if isinstance(result, torch.nn.Linear) or (isinstance(result, tuple | list) and len(result) == 2):
+        result = Projection(as_linear(result))
     if not isinstance(result, Projection):
         raise ElementsError(
             f"{title} returned a {type(result).__name__}. Return (weight, bias), an nn.Linear or a Projection."

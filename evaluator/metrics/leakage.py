@@ -16,11 +16,11 @@ SHUFFLES = 8
 def intervention_curve(classify: Callable[[Tensor], Tensor], classes: Tensor, concepts: int, seed: int = 0) -> Tensor:
     """Accuracy (K + 1,) with 0 to K concepts corrected, each image in a random order of its own.
 
-    `classify` takes the cells (n, K) to correct and gives class logits.
+    `classify` takes the cells (n, K) to correct and gives a class for each image.
     """
     turns = torch.rand(len(classes), concepts, generator=torch.Generator().manual_seed(seed)).argsort(dim=1)
     turns = turns.to(classes.device)
-    return torch.stack([(classify(turns < m).argmax(dim=1) == classes).float().mean() for m in range(concepts + 1)])
+    return torch.stack([(classify(turns < m) == classes).float().mean() for m in range(concepts + 1)])
 
 
 def corrected_scores(train: Tensor, truth: Tensor) -> Tensor:

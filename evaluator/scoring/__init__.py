@@ -10,13 +10,14 @@ from ..report import Report
 from ..sheet import Sheet
 from ..submissions.scores import ConceptScores, suggest_aliases
 from ..submissions.submission import Submission
-from . import accuracy, causes, directions, interventions, responses
+from . import accuracy, causes, directions, interventions, own_head, responses
 from .trial import Trial
 from .verdict import verdict
 
 FAMILIES = (
     accuracy.true_rule,
     accuracy.heads,
+    own_head.own_accuracy,
     accuracy.concepts,
     directions.similarity,
     causes.shift,
@@ -44,7 +45,7 @@ def score(submission: Submission, bench: Bench, on: str = "task") -> Report:
         )
     scores = ConceptScores(submission, bench)
     scores.require(on, "test")
-    trial, sheet = Trial(scores, bench, on), Sheet(bench.vocabulary.concepts)
+    trial, sheet = Trial(scores, bench, on, submission.numbers_its_classes), Sheet(bench.vocabulary.concepts)
     _coverage(scores, sheet)
     for family in FAMILIES:
         family(trial, sheet)
@@ -71,7 +72,8 @@ def _provenance(trial: Trial) -> dict[str, Any]:
     about, bench, live = trial.scores.about, trial.bench, trial.scores.live
     backbone = bench.backbone.spec.record() if bench.backbone and bench.backbone.spec else None
     if live and live.has_activations:
-        backbone = {"source": "python", "name": "the model's own"} | ({"layer": live.layer} if live.layer else {})
+        backbone = {"source": "python", "name": "the model's own"}
+        backbone |= {"layer": live.parts.layer} if live.parts.layer else {}
     return {
         "dataset": bench.data.manifest.name,
         "dataset_digest": bench.data.digest,

@@ -90,8 +90,6 @@ def heads(trial: Trial, sheet: Sheet) -> None:
             trial.require_seen_classes()
         except Undefined as reason:
             sheet.notes.append(f"{reason} So h is low whatever the scores.")
-    with sheet.measuring("h_own"):
-        sheet.put_accuracy("h_own", (scores.predicted(*trial.test) == trial.classes(*trial.test)).float())
 
 
 def concepts(trial: Trial, sheet: Sheet) -> None:

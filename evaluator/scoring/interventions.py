@@ -1,11 +1,16 @@
 """The intervention curve, leakage and impurity: from scores, or from embeddings where a model hands them over."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor
 
+from ..bench import Part
 from ..metrics import leakage as measures
 from ..sheet import Sheet, plain
-from ..submissions.models import evaluating
+from ..submissions.models import LiveModel
+from .own_head import require_the_datasets_numbering
 from .trial import Trial
 
 
@@ -13,34 +18,56 @@ def _embeddings(trial: Trial, domain: str, split: str) -> Tensor | None:
     """(n, the model's columns, e)."""
     live = trial.scores.live
     part = trial.scores.covers(domain, split)
-    return live.outputs[part].get("embeddings") if live else None
+    embeddings = live.outputs[part].get("embeddings") if live else None
+    return None if embeddings is None else embeddings.float().to(trial.bench.device)
+
+
+def _through_own_head(trial: Trial, live: LiveModel) -> Callable[[Tensor], Tensor]:
+    scores = trial.scores
+    # From the dataset's order to the model's; a column that matches no concept is never corrected.
+    order = [scores.matched.index(column) if column in scores.matched else -1 for column in range(len(scores.columns))]
+    names = live.parts.classes or trial.bench.vocabulary.classes
+    dataset_numbers = torch.tensor([trial.bench.vocabulary.classes.index(name) for name in names])
+
+    def in_models_order(cells: Tensor) -> Tensor:
+        return torch.cat([cells, torch.zeros_like(cells[:, :1])], dim=1)[:, order]
+
+    def classify(part: Part, cells: Tensor) -> Tensor:
+        truth = trial.bench.rows(*part).truth
+        indices = live.classes_after_intervening(part, in_models_order(truth), in_models_order(cells))
+        return dataset_numbers.to(indices.device)[indices]
+
+    def uncorrected(part: Part) -> Tensor:
+        return classify(part, torch.zeros_like(trial.bench.rows(*part).scored))
+
+    if live.parts.classes is None:
+        require_the_datasets_numbering(trial, uncorrected, sized=True)
+    return partial(classify, trial.test)
+
+
+def _through_fitted_head(trial: Trial) -> Callable[[Tensor], Tensor]:
+    trial.require_seen_classes()
+    scores = trial.scores
+    submitted = scores.submitted(*trial.test)
+    right = measures.corrected_scores(scores.of("task", "train"), trial.rows.truth)
+
+    def classify(cells: Tensor) -> Tensor:
+        mixed = torch.where(cells, right, trial.values)[:, scores.has]
+        return trial.head(torch.cat([mixed, submitted[:, mixed.shape[1] :]], dim=1)).argmax(dim=1)
+
+    return classify
 
 
 def intervention(trial: Trial, sheet: Sheet) -> None:
-    scores, live, truth = trial.scores, trial.scores.live, trial.rows.truth
+    live = trial.scores.live
     with sheet.measuring("intervention"):
-        classes, embeddings = trial.classes(*trial.test), _embeddings(trial, *trial.test)
-        if live and live.intervene and embeddings is not None:
-            covers, intervene = "embeddings", live.intervene
-            # From the dataset's order to the model's; a column that matches no concept is never corrected.
-            order = [scores.matched.index(n) if n in scores.matched else -1 for n in range(len(scores.columns))]
-
-            def own(cells: Tensor) -> Tensor:
-                return torch.cat([cells, torch.zeros_like(cells[:, :1])], dim=1)[:, order].to(live.home)
-
-            def classify(cells: Tensor) -> Tensor:
-                with torch.no_grad(), evaluating(live.model):
-                    return torch.as_tensor(intervene(embeddings.to(live.home), own(truth), own(cells))).to(truth.device)
+        classes = trial.classes(*trial.test)
+        if live and live.parts.intervene:
+            classify = _through_own_head(trial, live)
+            covers = "embeddings" if "embeddings" in live.outputs[trial.test] else "the model's own head"
         else:
-            trial.require_seen_classes()
-            covers, submitted = "scores", scores.submitted(*trial.test)
-            right = measures.corrected_scores(scores.of("task", "train"), truth)
-
-            def classify(cells: Tensor) -> Tensor:
-                mixed = torch.where(cells, right, trial.values)[:, scores.has]
-                return trial.head(torch.cat([mixed, submitted[:, mixed.shape[1] :]], dim=1))
-
-        curve = measures.intervention_curve(classify, classes, truth.shape[1])
+            classify, covers = _through_fitted_head(trial), "scores"
+        curve = measures.intervention_curve(classify, classes, trial.rows.truth.shape[1])
         sheet.detail["intervention"] = plain(curve, 4)
         sheet.put("intervention", curve.mean(), covers=covers)
 

@@ -18,7 +18,8 @@ from ..submissions.scores import ConceptScores
 class Trial:
     """Its properties raise `Undefined` where the submission or the dataset lacks what they need."""
 
-    def __init__(self, scores: ConceptScores, bench: Bench, on: str) -> None:
+    def __init__(self, scores: ConceptScores, bench: Bench, on: str, numbered_classes: bool) -> None:
+        self.numbered_classes = numbered_classes
         self.scores, self.bench, self.on = scores, bench, on
         self.test: Part = (on, "test")
         self.rows = bench.rows(*self.test)

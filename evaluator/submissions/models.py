@@ -1,7 +1,8 @@
 """A user's own module or function, run on the dataset's images. Its results are never cached."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,121 +10,171 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from elements_gen import Dataset, ElementsError, Scenes, suggestion
+from elements_gen import Dataset, ElementsError, Scenes
 
-from ..backbones.network import drawn, pooled, tapped
+from ..backbones.layers import LayerTap, Layout
+from ..backbones.network import drawn
 from ..backbones.pipeline import batch_size, rebatched, run_batches
 from ..backbones.spec import BackboneSpec
 from ..bench import Part
-from ..devices import computing_in
+from ..devices import computing_in, is_out_of_memory
+from ..torch_settings import default_dtype, uncompiled
+from .borrowing import BorrowedModules
+from .frozen_graphs import fixed_batch_size, in_batches_of, refuse_training_graphs, runnable
+from .model_outputs import as_tensor, check_classes, class_indices, read_outputs
+from .reachable_modules import modules_behind
 from .tables import Table
 
-OUTPUTS = ("scores", "classes", "embeddings")
 Intervene = Callable[[Tensor, Tensor, Tensor], Tensor]
-"""From embeddings (n, K, e), true concepts (n, K) and the cells to correct (n, K), to class logits."""
+"""From embeddings (n, K, e) or else scores (n, K), true concepts (n, K) and the cells to correct, to class logits."""
 
 
-@contextmanager
-def evaluating(*models: Any) -> Iterator[None]:
-    """Put modules in evaluation mode, and give each submodule its own mode back."""
-    modes = {part: part.training for model in models if isinstance(model, nn.Module) for part in model.modules()}
-    try:
-        for model in models:
-            if isinstance(model, nn.Module):
-                model.eval()
-        yield
-    finally:
-        for part, training in modes.items():
-            part.training = training
+@dataclass(frozen=True)
+class ModelParts:
+    """What the user handed to `evaluate`, which describes each."""
+
+    model: Callable[[Tensor], Any]
+    concepts: list[str]
+    classes: list[str] | None = None
+    preprocess: Callable[[Image.Image], Any] | None = None
+    backbone: Callable[[Tensor], Any] | None = None
+    layer: str | None = None
+    layout: Layout | None = None
+    intervene: Intervene | None = None
+
+
+@dataclass(frozen=True)
+class InputForm:
+    """Where a model takes its inputs, and in which type."""
+
+    device: torch.device
+    dtype: torch.dtype | None = None
+    """None is float32, or whatever `preprocess` gives."""
 
 
 class LiveModel:
-    def __init__(
-        self,
-        model: Callable[[Tensor], Any],
-        concepts: list[str],
-        classes: int,
-        device: torch.device,
-        preprocess: Callable[[Image.Image], Any] | None = None,
-        backbone: Callable[[Tensor], Any] | None = None,
-        layer: str | None = None,
-        intervene: Intervene | None = None,
-        precision: str = "fp32",
-    ) -> None:
-        self.model, self.concepts, self.device, self.preprocess = model, concepts, device, preprocess
-        self.backbone, self.layer, self.intervene, self.precision = backbone, layer, intervene, precision
-        self.has_activations = backbone is not None or layer is not None
-        self.classes = classes
-        if layer is not None and not (
-            isinstance(layer, str) and isinstance(model if backbone is None else backbone, nn.Module)
-        ):
-            raise ElementsError('`layer` is the name of a submodule of an nn.Module, such as "encoder" or "4".')
-        # The model stays where its owner put it. A plain function gets its inputs on the CPU.
-        weights = [weight for one in (model, backbone) if isinstance(one, nn.Module) for weight in one.parameters()]
-        self.home = weights[0].device if weights else torch.device("cpu")
-        self.dtype = weights[0].dtype if weights else torch.float32
-        self.outputs: dict[Part, dict[str, Tensor]] = {}
+    """Use it in a `with` block: its modules are in evaluation mode within, and as they were afterwards.
 
-    def _inputs(self, images: Tensor) -> Tensor:
-        if self.preprocess is None:
-            return images.to(self.home).permute(0, 3, 1, 2).contiguous().to(self.dtype).div_(255)
-        prepared = [self.preprocess(Image.fromarray(one)) for one in images.numpy()]
+    Args:
+        parts: The user's callables.
+        class_count: How many classes the dataset has.
+        device: Where the metrics are worked out. The model stays where its owner put it.
+        precision: Of autocast around the model.
+        callers_dtype: The default type under which the user's code runs.
+    """
+
+    def __init__(
+        self, parts: ModelParts, class_count: int, device: torch.device, precision: str, callers_dtype: torch.dtype
+    ) -> None:
+        self.parts, self.device, self.precision, self.callers_dtype = parts, device, precision, callers_dtype
+        self.class_count = len(parts.classes) if parts.classes else class_count
+        self.has_activations = parts.backbone is not None or parts.layer is not None
+        self.outputs: dict[Part, dict[str, Tensor]] = {}
+        self._model, self._backbone = runnable(parts.model), runnable(parts.backbone)
+        self._tap = LayerTap(self._model if self._backbone is None else self._backbone, parts.layer, parts.layout)
+        self._borrowed = BorrowedModules()
+        self._form: InputForm | None = None
+        self._output_keys: set[str] | None = None
+
+    def __enter__(self) -> "LiveModel":
+        try:
+            for module in modules_behind(self._model, self._backbone, self.parts.intervene):
+                self._borrowed.borrow(module)
+        except BaseException:
+            self._borrowed.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._borrowed.close()
+
+    @contextmanager
+    def _calling(self, device: torch.device) -> Iterator[None]:
+        with computing_in(self.precision, device), default_dtype(self.callers_dtype):
+            yield
+
+    def _inputs(self, images: Tensor, form: InputForm) -> Tensor:
+        if self.parts.preprocess is None:
+            return images.to(form.device).permute(0, 3, 1, 2).contiguous().to(form.dtype or torch.float32).div_(255)
+        prepared = [self.parts.preprocess(Image.fromarray(image)) for image in images.numpy()]
         if not isinstance(prepared[0], Tensor | np.ndarray):
             raise ElementsError(
                 f"`preprocess` gives a {type(prepared[0]).__name__}. It must end in a tensor: add ToTensor."
             )
-        return torch.stack([torch.as_tensor(one) for one in prepared]).to(self.home)
+        inputs = torch.stack([as_tensor(image, "What `preprocess` gives") for image in prepared])
+        if form.dtype and inputs.is_floating_point():
+            inputs = inputs.to(form.dtype)
+        return inputs.to(form.device)
 
-    def _forward(self, images: Tensor) -> dict[str, Tensor]:
-        inputs = self._inputs(images)
-        with computing_in(self.precision, self.home), ExitStack() as stack:
-            owner: Any = self.model if self.backbone is None else self.backbone
-            seen = stack.enter_context(tapped(owner, self.layer)) if self.layer else []
-            outputs = self._named(self.model(inputs.clone()), len(inputs))
-            if self.backbone is not None and not seen:
-                result = self.backbone(inputs)
-                seen += (
-                    []
-                    if self.layer
-                    else [pooled(torch.as_tensor(result) if isinstance(result, np.ndarray) else result)]
-                )
-        if self.has_activations and not seen:
-            raise ElementsError(f"The layer {self.layer} never runs. Choose another.")
-        if seen and not seen[-1].isfinite().all():
-            raise ElementsError("The backbone gives NaN or infinite activations.")
-        return outputs | ({"activations": seen[-1]} if seen else {})
-
-    def _named(self, result: Any, count: int) -> dict[str, Tensor]:
-        if isinstance(result, tuple):
-            raise ElementsError(
-                'The model returns a tuple. Return the concept scores alone, or {"scores": ..., "classes": ...}.'
-            )
-        result = result if isinstance(result, Mapping) else {"scores": result}
-        if unknown := [key for key in result if key not in OUTPUTS]:
-            raise ElementsError(f"The model returns {unknown[0]!r}. {suggestion(str(unknown[0]), OUTPUTS)}")
-        outputs = {key: torch.as_tensor(value).detach() for key, value in result.items()}
-        shape = tuple(outputs["scores"].shape) if "scores" in outputs else None
-        if shape != (count, len(self.concepts)):
-            raise ElementsError(
-                f"The model gives scores of shape {shape} for {count} images and {len(self.concepts)} concepts. "
-                "Pass the names of its columns as `concepts`."
-            )
-        if "embeddings" in outputs and (outputs["embeddings"].ndim != 3 or outputs["embeddings"].shape[:2] != shape):
-            raise ElementsError(
-                f"Embeddings must be (images, concepts, width), not {tuple(outputs['embeddings'].shape)}."
-            )
-        if "classes" in outputs and outputs["classes"].ndim == 2:
-            if (width := outputs["classes"].shape[1]) != self.classes:
-                raise ElementsError(f"The model gives logits for {width} classes, and the dataset has {self.classes}.")
-            outputs["classes"] = outputs["classes"].argmax(dim=1)
+    def _forward(self, inputs: Tensor) -> dict[str, Tensor]:
+        with self._calling(inputs.device):
+            if not self.has_activations:
+                result, activations = self._model(inputs.clone()), None
+            elif self._backbone is None:
+                result, activations = self._tap.run(self._model, inputs.clone())
+            else:
+                result, activations = self._model(inputs.clone()), self._tap.run(self._backbone, inputs.clone())[1]
+        outputs = read_outputs(result, len(inputs), len(self.parts.concepts), self.class_count)
+        if activations is not None:
+            if not activations.isfinite().all():
+                raise ElementsError("The backbone gives NaN or infinite activations.")
+            outputs["activations"] = activations
+        self._output_keys = self._output_keys or set(outputs)
+        if differing := self._output_keys ^ outputs.keys():
+            raise ElementsError(f"The model returns {min(differing)} for some batches only. Return it for all or none.")
         return outputs
 
+    def _forward_any_batch(self, inputs: Tensor) -> dict[str, Tensor]:
+        size = fixed_batch_size(self._borrowed.modules)
+        return self._forward(inputs) if size is None else in_batches_of(size, self._forward, inputs)
+
+    def _input_forms(self) -> Iterator[InputForm]:
+        """A module takes what its weights are. A function is first offered float32 on the CPU."""
+        if not isinstance(self._model, nn.Module):
+            yield InputForm(torch.device("cpu"))
+        weights = [weight for module in self._borrowed.modules for weight in module.parameters()]
+        weights += [buffer for module in self._borrowed.modules for buffer in module.buffers()]
+        forms = [InputForm(weight.device, weight.dtype) for weight in weights if weight.is_floating_point()]
+        yield from dict.fromkeys(forms)
+        yield InputForm(forms[0].device if forms else torch.device("cpu"))
+        yield InputForm(torch.device("cpu"), self.callers_dtype)
+
+    def _try_out(self, images: Tensor) -> InputForm:
+        """Find the inputs that the model takes, and any module that it runs which is still in training mode."""
+        failures: list[tuple[Tensor, Exception]] = []
+        for form in self._input_forms():
+            inputs = self._inputs(images, form)
+            try:
+                with uncompiled(), self._borrowed.borrowing_whatever_runs():
+                    self._forward_any_batch(inputs)
+            except Exception as error:  # the user's code may raise anything
+                if isinstance(error, ElementsError) or is_out_of_memory(error):
+                    raise
+                failures.append((inputs, error))
+            else:
+                refuse_training_graphs(self._borrowed.modules, self._forward_any_batch, inputs)
+                return form
+        inputs, error = failures[0]
+        raise ElementsError(
+            f"The model fails on {inputs.dtype} inputs of shape {tuple(inputs.shape)} on {inputs.device}: "
+            f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}\n"
+            "It must take the images alone. If it needs another size or form, pass `preprocess`."
+        ) from error
+
     def _run(self, batches: Iterable[np.ndarray], total: int, side: int, description: str) -> dict[str, Tensor]:
-        with evaluating(self.model, self.backbone):
-            outputs = run_batches(self._forward, rebatched(batches, batch_size(self.home, side)), total, description)
-        return {key: values if key == "scores" else values.float().to(self.device) for key, values in outputs.items()}
+        form = self._form
+        assert form is not None
+
+        def forward(images: Tensor) -> dict[str, Tensor]:
+            return self._forward_any_batch(self._inputs(images, form))
+
+        return run_batches(forward, rebatched(batches, batch_size(form.device, side)), total, description)
 
     def on_split(self, data: Dataset, domain: str, split: str) -> dict[str, Tensor]:
+        """The model's outputs, where and in the type that it gave them."""
+        if self._form is None:
+            first_images = np.concatenate(list(data.images(domain, split, np.arange(2))))
+            self._form = self._try_out(torch.from_numpy(first_images))
         if (domain, split) not in self.outputs:
             rows, images = data.split(domain, split).rows, data.images(domain, split)
             self.outputs[domain, split] = self._run(images, rows, data.image_size, f"Scoring {domain}/{split}")
@@ -133,14 +184,29 @@ class LiveModel:
         outputs = self._run(drawn(scenes), len(scenes), scenes.image_size, "Scoring changed scenes")
         if not outputs["scores"].isfinite().all():
             raise ElementsError("The model gives NaN or infinite scores on changed scenes.")
-        return outputs | {"scores": outputs["scores"].float().to(self.device)}
+        return {key: values.float().to(self.device) for key, values in outputs.items()}
 
     def table(self, data: Dataset, parts: list[Part]) -> Table:
         outputs = [self.on_split(data, *part) for part in parts]
-        ids = [one for part in parts for one in data.table(*part, ["id"])["id"].to_pylist()]
-        values = torch.cat([one["scores"] for one in outputs]).cpu().double().numpy()
-        predicted = [f"{index:g}" for one in outputs if "classes" in one for index in one["classes"].tolist()]
-        return Table("The model", ids, self.concepts, values, predicted or None)
+        ids = [row_id for part in parts for row_id in data.table(*part, ["id"])["id"].to_pylist()]
+        values = torch.cat([output["scores"] for output in outputs]).cpu().double().numpy()
+        predicted = None
+        if "classes" in outputs[0]:
+            names = self.parts.classes or [str(index) for index in range(self.class_count)]
+            predicted = [names[index] for output in outputs for index in class_indices(output["classes"]).tolist()]
+        return Table("The model", ids, self.parts.concepts, values, predicted)
+
+    def classes_after_intervening(self, part: Part, truth: Tensor, corrected: Tensor) -> Tensor:
+        """The head's class indices (n,), once the `corrected` cells (n, K) are set to `truth` (n, K)."""
+        assert self.parts.intervene is not None
+        outputs = self.outputs[part]
+        bottleneck = outputs.get("embeddings", outputs["scores"])
+        arguments = bottleneck.clone(), truth.to(bottleneck, copy=True), corrected.to(bottleneck.device, copy=True)
+        with self._calling(bottleneck.device), uncompiled(), self._borrowed.borrowing_whatever_runs():
+            result = self.parts.intervene(*arguments)
+        classes = as_tensor(result, "What `intervene` returns")
+        check_classes(classes, len(truth), self.class_count, "`intervene`")
+        return class_indices(classes).to(self.device)
 
 
 class OwnBackbone:
@@ -153,7 +219,7 @@ class OwnBackbone:
         self.live = live
 
     def activations(self, data: Dataset, domain: str, split: str) -> Tensor:
-        return self.live.on_split(data, domain, split)["activations"]
+        return self.live.on_split(data, domain, split)["activations"].to(self.live.device)
 
     def on_scenes(self, scenes: Scenes) -> Tensor:
         return self.live.on_scenes(scenes)["activations"]

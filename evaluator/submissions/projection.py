@@ -2,21 +2,39 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
-from torch import Tensor
+from torch import Tensor, nn
 
 from elements_gen import ElementsError, atomically
 
 from ..fitting.linear import Linear
+from .model_outputs import as_names, as_tensor
 
 MAX_BYTES = 512 << 20
 
 
+def as_linear(layer: Any) -> Linear:
+    """A float32 copy of a `Linear`, an `nn.Linear`, or a pair of weight and bias."""
+    if isinstance(layer, nn.Linear):
+        layer = layer.weight, layer.bias
+    if not (isinstance(layer, tuple | list) and len(layer) == 2):
+        raise ElementsError(
+            f"A layer of a Projection cannot be a {type(layer).__name__}. Give an nn.Linear or (weight, bias); "
+            "for several, give the last as `output` and the others as `hidden`."
+        )
+    weight = as_tensor(layer[0], "A layer's weight")
+    bias = weight.new_zeros(weight.shape[:1]) if layer[1] is None else as_tensor(layer[1], "A layer's bias")
+    return Linear(weight.to(torch.float32, copy=True), bias.to(torch.float32, copy=True))
+
+
 @dataclass(frozen=True)
 class Projection:
+    """Each layer may be given as an `nn.Linear` or as (weight, bias), and is copied."""
+
     output: Linear
     concepts: list[str] | None = None
     """The names of the outputs. A method may leave them out if they are the dataset's, in its order."""
@@ -27,6 +45,20 @@ class Projection:
     classes: list[str] | None = None
     """The names of the head's outputs."""
     source: str = "The projection"
+
+    def __post_init__(self) -> None:
+        if self.between_layers not in ("relu", "softmax"):
+            raise ElementsError(f"between_layers must be relu or softmax, not {self.between_layers}.")
+        hidden = [self.hidden] if isinstance(self.hidden, Linear | nn.Linear) else self.hidden
+        settled = {
+            "output": as_linear(self.output),
+            "hidden": tuple(map(as_linear, hidden)),
+            "head": None if self.head is None else as_linear(self.head),
+            "concepts": as_names(self.concepts, "concepts"),
+            "classes": as_names(self.classes, "classes"),
+        }
+        for field, value in settled.items():
+            object.__setattr__(self, field, value)
 
     def __call__(self, activations: Tensor) -> Tensor:
         first = (*self.hidden, self.output)[0].weight

@@ -94,3 +94,57 @@ def test_a_bad_result_is_refused(tiny, result, words):
 def test_options_never_overrule_what_a_submission_names(synthetic):
     with pytest.raises(ElementsError, match="names its own backbone"):
         evaluate(oracle(synthetic), synthetic, backbone="cnn")
+
+
+@pytest.fixture(scope="module")
+def carries(tiny):
+    return torch.tensor(tiny.vocabulary.carries).float()
+
+
+def test_a_head_without_embeddings_is_intervened_on_through_its_scores(reader, tiny, carries):
+    def deaf_head(scores, truth, corrected):
+        """It is right until it is corrected."""
+        return torch.where(corrected, 1 - truth, scores) @ carries.T
+
+    report = evaluate(reader, tiny, scale="probability", intervene=deaf_head)
+    assert report.intervention.note("covers") == "the model's own head"
+    assert (report.detail["intervention"][0], report.detail["intervention"][-1]) == (1, 0)
+
+
+HEADS = {
+    "shapes alone": lambda logits: logits.argmax(dim=1) // 9,
+    "one class fewer": lambda logits: logits[:, [*range(30), *range(31, 36)]].argmax(dim=1),
+    "logits in another order": lambda logits: logits.roll(1, dims=1),
+    "a constant index": lambda logits: torch.zeros(len(logits)),
+}
+
+
+@pytest.mark.parametrize("head", HEADS)
+def test_class_numbers_that_may_count_other_classes_give_no_h_own(reader, tiny, carries, head):
+    def model(images):
+        return {"scores": reader(images), "classes": HEADS[head](reader(images) @ carries.T)}
+
+    report = evaluate(model, tiny, scale="probability")
+    assert report.h_own.value is None
+    assert "pass `classes`" in report.h_own.reason
+
+
+def test_named_classes_are_matched_by_name_for_h_own_and_interventions(reader, tiny, carries, tmp_path):
+    def head(scores, truth, corrected):
+        return (torch.where(corrected, truth, scores) @ carries.T).flip(1)
+
+    def model(images):
+        return {"scores": reader(images), "classes": (reader(images) @ carries.T).flip(1).argmax(dim=1)}
+
+    names = [name.upper() for name in reversed(tiny.vocabulary.classes)]
+    report = evaluate(model, tiny, scale="probability", classes=names, intervene=head, save=tmp_path)
+    assert (report.h_own.value, report.intervention.value, evaluate(tmp_path, tiny).h_own.value) == (1, 1, 1)
+    assert evaluate(model, tiny, scale="probability", intervene=head).intervention.value is None
+
+
+def test_a_head_that_follows_its_own_wrong_concepts_is_scored(reader, tiny, carries):
+    def model(images):
+        swapped = reader(images)[:, [0, 1, 2, 3, 5, 4, 6, 7, 8, 9]]
+        return {"scores": swapped, "classes": (swapped @ carries.T).argmax(dim=1)}
+
+    assert evaluate(model, tiny, scale="probability").h_own.value == pytest.approx(1 / 3)

@@ -1,0 +1,98 @@
+"""What a user's model returns, checked and made into tensors."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from elements_gen import ElementsError, suggestion
+
+OUTPUTS = ("scores", "classes", "embeddings")
+
+
+def as_tensor(value: Any, subject: str) -> Tensor:
+    """From a tensor, an array or nested lists of numbers. `subject` says in a message what `value` is."""
+    if isinstance(value, Tensor):
+        return value.detach()
+    if isinstance(value, np.ndarray | list) and not _holds_tensors(value):
+        try:
+            return torch.from_numpy(np.array(value))
+        except (TypeError, ValueError):
+            pass
+    raise ElementsError(
+        f"{subject} must be one tensor or array of numbers, not this {type(value).__name__}. "
+        "`torch.cat(outputs, dim=1)` joins a tensor for each concept."
+    )
+
+
+def as_names(names: Any, argument: str) -> list[str] | None:
+    """From a list, an array, a data frame's columns, or anything else that keeps an order."""
+    if names is None:
+        return None
+    if isinstance(names, str | bytes | set | frozenset) or not isinstance(names, Iterable):
+        raise ElementsError(
+            f"`{argument}` must list names in the order of the outputs. A {type(names).__name__} does not."
+        )
+    return [str(name) for name in (names.tolist() if hasattr(names, "tolist") else names)]
+
+
+def _holds_tensors(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(item, Tensor) for item in value)
+
+
+def read_outputs(result: Any, image_count: int, concept_count: int, class_count: int) -> dict[str, Tensor]:
+    """`scores` (n, K), and whichever the model gives of `embeddings` (n, K, e) and `classes` (n,) or (n, C)."""
+    if isinstance(result, tuple) or _holds_tensors(result):
+        raise ElementsError(
+            f"The model returns a {'tuple' if isinstance(result, tuple) else 'list'} of {len(result)} outputs, and "
+            "nothing says which are the concept scores. Pass a function that returns the scores (n, K) alone, such as "
+            '`lambda images: model(images)[0]`, or {"scores": ..., "classes": ...}. '
+            "`torch.cat(outputs, dim=1)` joins a tensor for each concept."
+        )
+    result = result if isinstance(result, Mapping) else {"scores": result}
+    given = {key: value for key, value in result.items() if value is not None}
+    if unknown := [key for key in given if key not in OUTPUTS]:
+        raise ElementsError(f"The model returns {unknown[0]!r}. {suggestion(str(unknown[0]), OUTPUTS)}")
+    if "scores" not in given:
+        raise ElementsError("The model returns no scores. Return them as a tensor (n, K), or under `scores` in a dict.")
+    outputs = {key: as_tensor(value, f"The model's {key}") for key, value in given.items()}
+
+    shape = tuple(outputs["scores"].shape)
+    if shape != (image_count, concept_count):
+        raise ElementsError(
+            f"The model gives scores of shape {shape} for {image_count} images and {concept_count} concepts. "
+            "Pass the names of its columns as `concepts`."
+        )
+    if not outputs["scores"].is_floating_point():
+        outputs["scores"] = outputs["scores"].float()
+    if "embeddings" in outputs and (outputs["embeddings"].ndim != 3 or outputs["embeddings"].shape[:2] != shape):
+        raise ElementsError(f"Embeddings must be (images, concepts, width), not {tuple(outputs['embeddings'].shape)}.")
+    if "classes" in outputs:
+        check_classes(outputs["classes"], image_count, class_count, "The model")
+    for key in outputs.keys() - {"scores"}:
+        if outputs[key].isnan().any() or (key == "embeddings" and outputs[key].isinf().any()):
+            raise ElementsError(f"The model's {key} hold NaN or infinity.")
+    return outputs
+
+
+def check_classes(classes: Tensor, image_count: int, class_count: int, subject: str) -> None:
+    """That `classes` are indices (n,) or logits (n, C) of a head with `class_count` outputs."""
+    if classes.ndim not in (1, 2) or len(classes) != image_count:
+        raise ElementsError(
+            f"{subject} gives classes of shape {tuple(classes.shape)} for {image_count} images. "
+            "Give an index, or a row of logits, for each image."
+        )
+    if classes.ndim == 2 and classes.shape[1] != class_count:
+        raise ElementsError(
+            f"{subject} gives logits for {classes.shape[1]} classes, and {class_count} are expected. "
+            "Pass the names of its head's outputs as `classes`, or leave them out if they are not the dataset's."
+        )
+    if classes.ndim == 1 and not ((classes >= 0) & (classes < class_count) & (classes.float() % 1 == 0)).all():
+        raise ElementsError(f"{subject} gives class indices that are not whole numbers from 0 to {class_count - 1}.")
+
+
+def class_indices(classes: Tensor) -> Tensor:
+    """(n,), from indices or from logits."""
+    return classes.argmax(dim=1) if classes.ndim == 2 else classes.long()
