@@ -12,7 +12,7 @@ LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-d
 
 
 @contextmanager
-def cluster(folder, workers):
+def cluster(folder, workers, threads=1):
     """The scheduler's address, and the workers' processes."""
 
     def start(module, *arguments):
@@ -22,7 +22,7 @@ def cluster(folder, workers):
     file = folder / "scheduler.json"
     processes = [start("dask_scheduler", "--port", "0")]
     try:
-        processes += [start("dask_worker", "--nthreads", "1", "--no-nanny") for _ in range(workers)]
+        processes += [start("dask_worker", "--nthreads", str(threads), "--no-nanny") for _ in range(workers)]
         while processes[0].poll() is None and not (file.exists() and file.read_text().endswith("}")):
             time.sleep(0.05)
         address = json.loads(file.read_text())["address"]

@@ -1,10 +1,10 @@
 """Running a study: its jobs are spread over workers and remembered, so that a rerun does only what is missing."""
 
 import json
+import uuid
 from collections.abc import Callable
 from concurrent.futures import as_completed
 from dataclasses import asdict, dataclass
-from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,12 @@ from typing import Any
 from elements_gen import ElementsError, atomically, claimed, executor, generate, progress, suggestion, write_text
 
 from ..backbones.spec import DEFAULT_BACKBONE
-from ..bench import FIT_VERSION, Bench
+from ..bench import FIT_VERSION
 from ..cache import cache_key
+from ..devices import exact_fp32
 from ..report import PROTOCOL
 from ..spreadsheet import write_csv
+from .bench_pool import BenchRecipe, borrowed_bench
 
 STUDIES = {"table": "table", "random-projections": "projections", "shift": "shift", "label-errors": "label_errors"}
 """Each study's module, which has `scenario`, `jobs`, `summary` and `figure`."""
@@ -40,15 +42,10 @@ class Settings:
     example_model: str = "facebook/dinov2-small"
 
 
-@lru_cache(maxsize=1)
-def _bench(data: str, _digest: str, backbone: str, device: str) -> Bench:
-    """One for each worker, kept between jobs."""
-    return Bench(data, backbone, device=device)
-
-
-def _run_job(job: Job, where: tuple[str, str, str, str]) -> list[Row]:
+def _run_job(job: Job, recipe: BenchRecipe) -> list[Row]:
     function, arguments = job
-    return function(_bench(*where), **arguments)
+    with exact_fp32(), borrowed_bench(recipe) as bench:
+        return function(bench, **arguments)
 
 
 def _public(setting: Any) -> Any:
@@ -65,12 +62,12 @@ def run_study(name: str, out: str | Path, settings: Settings, scheduler: str | N
     study, out = import_module(f".{STUDIES[name]}", __package__), Path(out)
     with claimed(out, "study") as work:
         data = generate(study.scenario(settings, work), out / "data", scheduler=scheduler)
-        where = str(data.path.resolve()), data.digest, settings.backbone, settings.device
-        bench = _bench(*where)
-        assert bench.backbone and bench.backbone.spec
-        backbone, jobs = bench.backbone.spec.record(), study.jobs(bench, settings)
+        recipe = BenchRecipe(str(data.path.resolve()), settings.backbone, settings.device, run=uuid.uuid4().hex)
+        with exact_fp32(), borrowed_bench(recipe) as bench:
+            assert bench.backbone and bench.backbone.spec
+            backbone, jobs = bench.backbone.spec.record(), study.jobs(bench, settings)
         added = {key: labels.about.sha256 for key, labels in data.added_labels.items()}
-        inputs = [PROTOCOL, FIT_VERSION, data.digest, backbone, bench.device.type, name]
+        inputs = [PROTOCOL, FIT_VERSION, data.digest, backbone, bench.backbone.key, bench.device.type, name]
         paths = [
             work / f"{cache_key(inputs, function.__name__, given, added.get(given.get('labels')))}.json"
             for function, given in jobs
@@ -78,7 +75,7 @@ def run_study(name: str, out: str | Path, settings: Settings, scheduler: str | N
         missing = [(job, path) for job, path in zip(jobs, paths, strict=True) if not path.exists()]
         # One local worker, since torch spreads each job over the cores by itself.
         with executor(1, scheduler) as pool, progress(f"Study {name}", len(missing), "job") as bar:
-            futures = {pool.submit(_run_job, job, where): path for job, path in missing}
+            futures = {pool.submit(_run_job, job, recipe): path for job, path in missing}
             for future in as_completed(futures):
                 write_text(futures[future], json.dumps(future.result(), allow_nan=False))
                 bar.update()

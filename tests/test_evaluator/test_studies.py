@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -6,6 +7,7 @@ import torch
 from cluster import cluster
 
 from evaluator.studies import runner
+from evaluator.studies.bench_pool import BenchRecipe, borrowed_bench
 from evaluator.studies.projections import reconstruct
 from evaluator.studies.runner import Settings, run_study
 
@@ -77,8 +79,18 @@ def test_the_shift_study_covers_every_kind_and_its_estimates_follow_the_error(tm
     assert overall["bound"] > 0.5 and overall["disagreement"] > 0.5
 
 
-def test_a_study_on_a_cluster_equals_a_local_one(tmp_path):
-    with cluster(tmp_path, workers=1) as (address, _):
+def test_no_two_threads_hold_one_bench_and_an_idle_one_is_used_again(tiny):
+    recipe = BenchRecipe(str(tiny.path), "synthetic", "cpu", run="first")
+    with borrowed_bench(recipe) as first, borrowed_bench(recipe) as second:
+        assert first is not second
+    with borrowed_bench(recipe) as again:
+        assert again in (first, second)
+    with borrowed_bench(replace(recipe, run="second")) as fresh:
+        assert fresh not in (first, second)
+
+
+def test_a_study_on_a_worker_with_several_threads_equals_a_local_one(tmp_path):
+    with cluster(tmp_path, workers=1, threads=3) as (address, _):
         spread = study("table", tmp_path / "spread", address)
     assert pd.DataFrame(spread["rows"])["sim"].tolist() == pytest.approx(
         [row["sim"] for row in study("table", tmp_path / "local")["rows"]], abs=1e-3
