@@ -76,6 +76,15 @@ def save_transformers(folder, kind):
     return folder
 
 
+def as_pickled(source, folder):
+    """A copy of a model's folder with `pytorch_model.bin` as its only weights."""
+    from safetensors.torch import load_file
+
+    shutil.copytree(source, folder, ignore=shutil.ignore_patterns("*.safetensors"))
+    torch.save(load_file(source / "model.safetensors"), folder / "pytorch_model.bin")
+    return folder
+
+
 def cache_as(cache, name, folder):
     """Put a model into a Hugging Face cache under a Hub name, as if it had been downloaded."""
     repo, commit = cache / f"models--{name.replace('/', '--')}", "0123456789" * 4

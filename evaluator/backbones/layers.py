@@ -61,6 +61,12 @@ class LayerTap:
         self._shape: torch.Size | None = None
         """Of the output for a few images. None until the layout is established."""
 
+    @property
+    def axis_count(self) -> int:
+        """How many axes the layer's output has before pooling. Known after the first `run`."""
+        assert self._shape is not None
+        return len(self._shape)
+
     def run(self, forward: Forward, inputs: Tensor) -> tuple[Any, Tensor]:
         """Call the network and read the layer.
 

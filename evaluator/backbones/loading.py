@@ -3,18 +3,29 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import torch
+from torch import nn
 
 from elements_gen import Dataset, Document, ElementsError
 
+from ..devices import computing_in, exact_fp32, is_out_of_memory
+from ..torch_settings import seeded
 from .cnn import trained_cnn
-from .libraries import Published, from_timm, from_torchvision, from_transformers
+from .libraries import Published
 from .network import Backbone, Network
 from .spec import DEFAULT_BACKBONE, BackboneSpec
 from .synthetic import Synthetic
+from .timm_models import from_timm
+from .torchvision_models import from_torchvision
+from .transformers_models import from_transformers
+from .versions import activations_version, check_version
 
 BackboneName = BackboneSpec | Mapping[str, Any] | str
 _LIBRARIES = {"timm": from_timm, "torchvision": from_torchvision, "transformers": from_transformers}
+_CPU = torch.device("cpu")
+_REFUSALS = (AssertionError, IndexError, RuntimeError, TypeError, ValueError)
+"""The many ways in which models refuse an input."""
 
 
 def as_spec(name: BackboneName) -> BackboneSpec:
@@ -32,7 +43,62 @@ def load_backbone(name: BackboneName, data: Dataset, device: torch.device, preci
 def load_network(
     name: BackboneName, image_size: int, device: torch.device, precision: str = "fp32", data: Dataset | None = None
 ) -> Network:
+    """Load a backbone that reads pixels, and check that its activations depend on the image alone.
+
+    Args:
+        name: The backbone's name or spec.
+        image_size: The side of the images, which is kept unless the spec or the model demands another.
+        device: Where it runs.
+        precision: fp32, bf16 or fp16.
+        data: The dataset on which `cnn` trains.
+
+    Returns:
+        The network, whose `spec` leaves nothing open.
+    """
     spec = as_spec(name)
+    try:
+        # Building draws initial weights, which a caller's seed must not feel.
+        with seeded(0, _CPU), exact_fp32():
+            spec, published = _published(spec, data, device)
+            module, size = _built(spec, published, image_size)
+            settled = _settled(spec, published, size)
+            network = Network(module, settled, device, precision, published.call)
+            _check_deterministic(network)
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise ElementsError(
+            f"{spec.label} ran out of memory while loading. Free some, or choose another device or a smaller backbone."
+        ) from None
+    version = activations_version(published, network)
+    check_version(spec, version)
+    network.name_as(settled.model_copy(update={"activations_version": version if version > 1 else None}))
+    return network
+
+
+def with_pinned_weights(name: BackboneName) -> BackboneSpec:
+    """Name the very weights that a backbone has now, for a model that was fitted on them elsewhere.
+
+    Args:
+        name: The backbone's name or spec. Published weights are downloaded if they are not cached.
+
+    Returns:
+        The spec with its full name, its revision and its weights' checksum.
+    """
+    spec = as_spec(name)
+    if (spec.source, spec.name) == ("builtin", "synthetic"):
+        return spec
+    if (spec.source, spec.name, spec.weights) == ("builtin", "cnn", None):
+        raise ElementsError(
+            "cnn is trained anew for each dataset. Name its `weights` in a backbone file: any submission fitted on "
+            "it holds them as backbone.safetensors."
+        )
+    with seeded(0, _CPU):
+        spec, published = _published(spec, None, _CPU)
+    return spec.model_copy(update=_pins(published) | {"activations_version": 2})
+
+
+def _published(spec: BackboneSpec, data: Dataset | None, device: torch.device) -> tuple[BackboneSpec, Published]:
     if spec.source != "builtin":
         published = _LIBRARIES[spec.source](spec)
     elif spec.name == "cnn":
@@ -46,30 +112,73 @@ def load_network(
             f"{spec.label} now has weights {published.sha256[:12]}, but {spec.sha256[:12]} are named. "
             "A projection means nothing on other weights: name the revision or weights file that it was fitted on."
         )
+    return spec, published
+
+
+def _pins(published: Published) -> dict[str, Any]:
+    return {"name": published.name, "revision": published.revision, "sha256": published.sha256}
+
+
+def _settled(spec: BackboneSpec, published: Published, size: int) -> BackboneSpec:
+    steps = spec.preprocessing
+    filled = {
+        "size": size,
+        "mean": steps.mean or tuple(published.mean),
+        "std": steps.std or tuple(published.std),
+        "bgr": (published.bgr or None) if steps.bgr is None else steps.bgr,
+    }
+    return spec.model_copy(update=_pins(published) | {"preprocessing": steps.model_copy(update=filled)})
+
+
+def _built(spec: BackboneSpec, published: Published, image_size: int) -> tuple[nn.Module, int]:
+    """The model, and the first size that it takes. Sizes are tried on the CPU, so that every device gets the same."""
+    steps = spec.preprocessing
     # A side that is no multiple of the patch would lose the image's edge, and objects with it.
     fitted = max(1, round(image_size / published.patch)) * published.patch
-    sizes = (
-        [spec.preprocessing.size] if spec.preprocessing.size else list(dict.fromkeys([fitted, published.native_size]))
-    )
+    sizes = [steps.size] if steps.size else list(dict.fromkeys([fitted, published.native_size]))
+    failure: Exception | None = None
     for size in sizes:
+        side = steps.crop or size
         try:
-            return _network(spec, published, size, device, precision)
-        except (AssertionError, RuntimeError, TypeError, ValueError) as error:  # models refuse a size in many ways
+            module = published.build(side).eval()
+            if size != sizes[-1] and size % _patch_side(module):
+                continue
+            with computing_in("fp32", _CPU):
+                published.call(module, torch.zeros(1, 3, side, side))
+        except (ElementsError, *_REFUSALS) as error:
+            if is_out_of_memory(error):
+                raise
             failure = error
+        else:
+            return module, size
     if isinstance(failure, ElementsError):
         raise failure
     raise ElementsError(f"{spec.label} does not run at {sizes[-1]} px: {str(failure).splitlines()[:1]}")
 
 
-def _network(spec: BackboneSpec, published: Published, size: int, device: torch.device, precision: str) -> Network:
-    steps = spec.preprocessing
-    settled = {"size": size, "mean": steps.mean or tuple(published.mean), "std": steps.std or tuple(published.std)}
-    pinned = {"name": published.name, "revision": published.revision, "sha256": published.sha256}
-    spec = spec.model_copy(update=pinned | {"preprocessing": steps.model_copy(update=settled)})
-    with torch.random.fork_rng(devices=[]):  # building draws initial weights; a caller's seed must not feel it
-        network = Network(published.build(steps.crop or size), spec, device, precision)
-    patch = getattr(getattr(network.module, "patch_embed", None), "patch_size", 1)
-    if not steps.size and size != published.native_size and size % (patch if isinstance(patch, int) else patch[0]):
-        raise ValueError("the image's edge would be lost")
-    network.forward(torch.zeros(1, size, size, 3, dtype=torch.uint8, device=device))
-    return network
+def _patch_side(module: nn.Module) -> int:
+    patch = getattr(getattr(module, "patch_embed", None), "patch_size", 1)
+    return patch if isinstance(patch, int) else patch[0]
+
+
+def _check_deterministic(network: Network) -> None:
+    """Run one image twice, beside different others."""
+    size = network.normalise.size
+    images = np.random.default_rng(0).integers(0, 256, (3, size, size, 3), dtype=np.uint8)
+    images[2] //= 4
+    try:
+        first = network.forward(torch.from_numpy(images[[0, 1]]).to(network.device))[0]
+        second = network.forward(torch.from_numpy(images[[0, 2]]).to(network.device))[0]
+    except RuntimeError as error:
+        if is_out_of_memory(error):
+            raise
+        raise ElementsError(
+            f"{network.label} does not run on {network.device} in {network.precision}: {str(error).splitlines()[:1]}. "
+            "Choose another device or precision."
+        ) from None
+    tolerance = 1e-4 if network.precision == "fp32" else 1e-2
+    if (first - second).norm() > tolerance * first.norm():
+        raise ElementsError(
+            f"{network.label} gives one image different activations from run to run: it draws random numbers or "
+            "reads the rest of its batch, even in evaluation mode. Choose another backbone, or an earlier `layer`."
+        )

@@ -2,17 +2,19 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from elements_gen import RENDERER_VERSION, Dataset, ElementsError, Painting, Scenes, suggestion
+from elements_gen import RENDERER_VERSION, Dataset, ElementsError, Painting, Scenes
 
 from ..cache import cached
 from ..devices import computing_in
+from .layers import LayerTap
+from .libraries import Call, plain_call
 from .pipeline import batch_size, on_device, run_batches
 from .spec import BackboneSpec, Preprocessing
 
@@ -36,36 +38,15 @@ def drawn(scenes: Scenes) -> Iterator[np.ndarray]:
     return map(painting.pixels, painting.slices())
 
 
-def pooled(output: Any, channels_last: bool = False) -> Tensor:
-    """(n, d) from a layer's output: feature maps are averaged over places, sequences over tokens."""
-    output = output if isinstance(output, Tensor) else output[0]
-    if output.ndim == 4:
-        return output.float().mean(dim=(1, 2) if channels_last else (2, 3))
-    return output.float().mean(dim=1) if output.ndim == 3 else output.float().clone()
-
-
-@contextmanager
-def tapped(module: nn.Module, layer: str) -> Iterator[list[Tensor]]:
-    """A list that receives the pooled output of `layer` each time it runs."""
-    layers = dict(module.named_modules())
-    if layer not in layers:
-        raise ElementsError(f"The model has no layer {layer}. {suggestion(layer, [n for n in layers if n][:200])}")
-    seen: list[Tensor] = []
-    channels_last = str(getattr(module, "output_fmt", "")).endswith("NHWC")
-    hook = layers[layer].register_forward_hook(lambda _, __, output: seen.append(pooled(output, channels_last)))
-    try:
-        yield seen
-    finally:
-        hook.remove()
-
-
 class Normaliser:
     """uint8 images (n, side, side, 3) to a network's input, channels last in memory."""
 
     def __init__(self, steps: Preprocessing, device: torch.device) -> None:
         assert steps.size and steps.mean and steps.std
         self.size, self.crop, self.interpolation = steps.size, steps.crop or steps.size, steps.interpolation
-        mean, std = (torch.tensor(values, device=device).view(1, 3, 1, 1) for values in (steps.mean, steps.std))
+        self.bgr = steps.bgr
+        mean = torch.tensor(steps.mean, dtype=torch.float32, device=device).view(1, 3, 1, 1)
+        std = torch.tensor(steps.std, dtype=torch.float32, device=device).view(1, 3, 1, 1)
         self.gain, self.offset = 1 / (255 * std), -mean / std
 
     def __call__(self, images: Tensor) -> Tensor:
@@ -75,31 +56,43 @@ class Normaliser:
                 inputs = nn.functional.interpolate(inputs, shape, mode=self.interpolation, antialias=True)
                 inputs = inputs.add_(0.5).floor_().clamp_(0, 255)
         edge = round((self.size - self.crop) / 2)
-        return inputs[..., edge : edge + self.crop, edge : edge + self.crop].mul_(self.gain).add_(self.offset)
+        inputs = inputs[..., edge : edge + self.crop, edge : edge + self.crop].mul_(self.gain).add_(self.offset)
+        return inputs.flip(1) if self.bgr else inputs
 
 
 class Network:
-    def __init__(self, module: nn.Module, spec: BackboneSpec, device: torch.device, precision: str = "fp32") -> None:
+    def __init__(
+        self,
+        module: nn.Module,
+        spec: BackboneSpec,
+        device: torch.device,
+        precision: str = "fp32",
+        call: Call = plain_call,
+    ) -> None:
         self.module = module.eval().requires_grad_(False).to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.spec: BackboneSpec | None = spec
         self.layer, self.label, self.device, self.precision = spec.layer, spec.label, device, precision
         self.normalise = Normaliser(spec.preprocessing, device)
-        self.key: dict[str, Any] | None = spec.record() | {
+        self.tap = LayerTap(self.module, spec.layer, spec.layout)
+        self._run = partial(call, self.module)
+        self.key: dict[str, Any] | None = None
+        self.name_as(spec)
+
+    def name_as(self, spec: BackboneSpec) -> None:
+        """Take `spec` as the name of these activations, in records and in the cache."""
+        self.spec = spec
+        self.key = spec.record() | {
             "pipeline": PIPELINE_VERSION,
-            "precision": precision,
-            "device": device.type,
+            "precision": self.precision,
+            "device": self.device.type,
         }
 
     def forward(self, images: Tensor) -> Tensor:
+        """Activations (n, d) of uint8 images (n, side, side, 3) on the network's device."""
         inputs = self.normalise(images)
         with computing_in(self.precision, self.device):
-            if self.layer is None:
-                return pooled(self.module(inputs))
-            with tapped(self.module, self.layer) as seen:
-                self.module(inputs)
-        if not seen:
-            raise ElementsError(f"The layer {self.layer} never runs in {self.label}. Choose another.")
-        return seen[-1]
+            _, activations = self.tap.run(self._run, inputs)
+        return activations
 
     def encode(self, batches: Iterable[np.ndarray], total: int, description: str = "Activations") -> Tensor:
         """Activations (total, d) of uint8 images, uncached."""
@@ -120,9 +113,8 @@ class Network:
         return self._cached(part.pixel_digest, data.images(domain, split), part.rows, f"Activations {domain}/{split}")
 
     def on_scenes(self, scenes: Scenes) -> Tensor:
-        arrays = [
-            np.ascontiguousarray(one[name]) for one in (scenes.objects, scenes.ground) for name in one.dtype.names or ()
-        ]
+        tables = (scenes.objects, scenes.ground)
+        arrays = [np.ascontiguousarray(table[name]) for table in tables for name in table.dtype.names or ()]
         digest = hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
         pixels = [RENDERER_VERSION, scenes.image_size, scenes.vocabulary.groups, scenes.vocabulary.paints, digest]
         return self._cached(pixels, drawn(scenes), len(scenes), "Activations of changed scenes")

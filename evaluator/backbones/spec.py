@@ -9,6 +9,8 @@ from pydantic import Field, field_serializer, model_validator
 
 from elements_gen import SettingError, Strict
 
+from .layouts import Layout
+
 DEFAULT_BACKBONE = "timm/resnet18.a1_in1k"
 SOURCES = ("timm", "torchvision", "transformers")
 OFFLINE = ("cnn", "synthetic")
@@ -26,6 +28,8 @@ class Preprocessing(Strict):
     interpolation: Literal["bicubic", "bilinear"] = "bicubic"
     mean: tuple[float, float, float] | None = None
     std: tuple[Positive, Positive, Positive] | None = None
+    bgr: bool | None = None
+    """The network takes blue first. `mean` and `std` are still given for red, green and blue."""
 
     @model_validator(mode="after")
     def _crop_fits(self) -> "Preprocessing":
@@ -40,11 +44,15 @@ class BackboneSpec(Strict):
     revision: str | None = Field(None, pattern=r"^\w[\w.-]*$")
     layer: str | None = None
     """A submodule whose output, averaged over places or tokens, replaces the pooled output."""
+    layout: Layout | None = None
+    """The order of that output's axes, where it cannot be established by running the network."""
     weights: Path | None = None
     """A file that holds the architecture's state dict, in place of the published one."""
     sha256: str | None = None
     """Of the weights file. Other weights are refused."""
     preprocessing: Preprocessing = Preprocessing()
+    activations_version: Literal[1, 2] | None = None
+    """Saved for backbones whose activations differ between releases. A projection holds for one version only."""
 
     @classmethod
     def from_shorthand(cls, value: Any) -> Any:
@@ -75,8 +83,8 @@ class BackboneSpec(Strict):
     @property
     def label(self) -> str:
         name = f"{self.source}/{self._public_name}" if self.source in ("timm", "torchvision") else self._public_name
-        own = f" with weights {(self.sha256 or '')[:8]}" if self._local and self.source != "builtin" else ""
-        return name + own + (f" at {self.layer}" if self.layer else "")
+        weights = f" with weights {(self.sha256 or '')[:8]}" if self._local and self.source != "builtin" else ""
+        return name + weights + (f" at {self.layer}" if self.layer else "")
 
     def record(self) -> dict[str, Any]:
         """As plain data, with no path of the user's machine."""

@@ -1,7 +1,6 @@
 """`label`: add a model-labelled label set to a dataset, without touching its images."""
 
 import hashlib
-import json
 import re
 from collections.abc import Mapping
 from functools import cache, partial
@@ -11,17 +10,17 @@ from typing import Any
 import numpy as np
 import torch
 
-from elements_gen import Dataset, ElementsError, claimed, progress, write_added_labels
+from elements_gen import Dataset, ElementsError, checksum, claimed, progress, write_added_labels
 
-from ..backbones.libraries import folder_checksum
 from ..backbones.pipeline import batch_size, rebatched, run_batches
-from ..backbones.weights import model_folder
+from ..backbones.weights import SETTINGS_FILES, folder_checksum, model_folder, read_config
 from ..cache import cached
 from ..devices import choose_device
 from .models import KINDS, Scorer, load_scorer
 from .prompts import prompts
 
-VERSION = 1
+VERSION = 2
+"""Part of the cache key of raw scores. Raise it with any change to how they are worked out."""
 CHUNK = 36
 """Rows whose raw scores are cached together: the most that a cut-off run loses."""
 DETECTION = 0.15
@@ -38,7 +37,7 @@ def top_of_each_group(scores: np.ndarray, groups: list[list[int]]) -> np.ndarray
 def _example_rows(data: Dataset, count: int) -> list[np.ndarray]:
     """The first rows of the reference split that carry each concept."""
     rows = [np.flatnonzero(column)[:count] for column in data.concepts("task", "reference").T]
-    if any(len(own) < count for own in rows):
+    if any(len(found) < count for found in rows):
         raise ElementsError(f"The reference split has fewer than {count} examples of some concept. Lower --examples.")
     return rows
 
@@ -71,11 +70,7 @@ def label(
     rows = {split: min(n or 10**9, data.split(domain, split).rows) for split, n in (rows or {"train": None}).items()}
     source, _, revision = model.partition("@")
     folder, commit = model_folder(source, revision or None)
-    model_type = (
-        json.loads((folder / "config.json").read_bytes()).get("model_type")
-        if (folder / "config.json").exists()
-        else None
-    )
+    model_type = read_config(folder).get("model_type")
     if model_type not in KINDS:
         raise ElementsError(f"{source} is of type {model_type}. A labeller must be one of {', '.join(KINDS)}.")
     kind, settings = KINDS[model_type], data.manifest.settings(domain)
@@ -91,14 +86,16 @@ def label(
     asked: dict[str, Any] = {"prompts": phrases}
     if reference_ids is not None:
         asked = {
-            "examples": {k: reference_ids.take(own).to_pylist() for k, own in zip(phrases, example_rows, strict=True)}
+            "examples": {
+                k: reference_ids.take(found).to_pylist() for k, found in zip(phrases, example_rows, strict=True)
+            }
         }
     weights = folder_checksum(folder, source)
-    settings_files = [path.read_text(encoding="utf-8") for path in sorted(folder.glob("*config.json"))]
+    settings_files = [checksum(path) for pattern in SETTINGS_FILES for path in sorted(folder.glob(pattern))]
 
     @cache
     def scorer() -> Scorer:
-        shown = [np.concatenate(list(data.images("task", "reference", own))) for own in example_rows]
+        shown = [np.concatenate(list(data.images("task", "reference", found))) for found in example_rows]
         return load_scorer(kind, folder, source, list(phrases.values()), shown, chosen)
 
     def raw_scores(images: torch.Tensor) -> dict[str, torch.Tensor]:
@@ -109,13 +106,13 @@ def label(
     scores, truth = [], []
     with claimed(data.path / "labels" / name, "label set"), progress(f"Labelling {name}", sum(rows.values())) as bar:
         for split, count in rows.items():
-            own = data.table(domain, split, ["id"])["id"].to_pylist()[:count]
+            split_ids = data.table(domain, split, ["id"])["id"].to_pylist()[:count]
             for images in rebatched(data.images(domain, split, np.arange(count)), CHUNK):
                 pixels = hashlib.sha256(images.numpy().data).hexdigest()
                 key = [VERSION, weights, settings_files, list(phrases), asked, chosen.type, pixels]
                 scores.append(cached("labeller", key, partial(raw_scores, images))["scores"].numpy())
                 bar.update(len(images))
-            ids += own
+            ids += split_ids
             truth.append(data.concepts(domain, split)[:count] > 0)
         raw, true = np.concatenate(scores), np.concatenate(truth)
         if not np.isfinite(raw).all():

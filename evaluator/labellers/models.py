@@ -1,5 +1,6 @@
 """Three kinds of model that give each image a raw score for each concept."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +10,11 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import logsigmoid, normalize
 
 from elements_gen import ElementsError
 
-from ..backbones.libraries import import_transformers, pretrained
+from ..backbones.transformers_models import import_transformers, pretrained
 from ..devices import computing_in
 
 Scorer = Callable[[np.ndarray], Tensor]
@@ -28,7 +29,7 @@ class Loaded:
 
     def pixels(self, images: np.ndarray) -> dict[str, Tensor]:
         processor = getattr(self.processor, "image_processor", self.processor)
-        return processor([Image.fromarray(one) for one in images], return_tensors="pt").to(self.device)
+        return processor([Image.fromarray(image) for image in images], return_tensors="pt").to(self.device)
 
     def tokens(self, phrases: list[str], **options: Any) -> dict[str, Tensor]:
         return self.processor.tokenizer(phrases, return_tensors="pt", truncation=True, **options).to(self.device)
@@ -59,15 +60,30 @@ def _owl(loaded: Loaded, phrases: list[str], _examples: Any) -> Scorer:
     return score
 
 
+def _caption(phrase: str) -> str:
+    """Lower case, without a leading article or punctuation, and closed by a full stop, as VLG-CBM asks."""
+    words = re.sub(r"[-,.()]", " ", phrase.lower()).split()
+    if words[:1] in (["a"], ["an"]):
+        words = words[1:]
+    if not words:
+        raise ElementsError(f"The phrase {phrase!r} has no word for a detector to look for. Change it in --prompts.")
+    return " ".join(words) + " ."
+
+
 def _grounding_dino(loaded: Loaded, phrases: list[str], _examples: Any) -> Scorer:
-    """The confidence of the phrase's best box and word. Phrases in one prompt would compete, so each runs alone."""
+    """The geometric mean of the probabilities of the phrase's tokens, at its best box.
+
+    Phrases in one prompt would compete, so each runs alone.
+    """
+    captions = [_caption(phrase) for phrase in phrases]
 
     def score(images: np.ndarray) -> Tensor:
         pixels, columns = loaded.pixels(images), []
-        for phrase in phrases:
-            tokens = loaded.tokens([phrase.lower().rstrip(".") + "."] * len(images))
+        for caption in captions:
+            tokens = loaded.tokens([caption] * len(images))
             words = slice(1, tokens["input_ids"].shape[1] - 2)  # not the start mark, the full stop or the end mark
-            columns.append(loaded.model(**pixels, **tokens).logits[:, :, words].amax(dim=(1, 2)).sigmoid())
+            logits = loaded.model(**pixels, **tokens).logits[:, :, words]  # (images, boxes, tokens)
+            columns.append(logsigmoid(logits).mean(dim=2).amax(dim=1).exp())
         return torch.stack(columns, dim=1)
 
     return score
@@ -78,7 +94,8 @@ def _matched(loaded: Loaded, _phrases: list[str], examples: list[np.ndarray]) ->
 
     def embed(images: np.ndarray) -> Tensor:
         batches = np.array_split(images, -(-len(images) // 8))
-        return normalize(torch.cat([loaded.model(**loaded.pixels(one)).last_hidden_state[:, 0] for one in batches]))
+        tokens = [loaded.model(**loaded.pixels(batch)).last_hidden_state[:, 0] for batch in batches]
+        return normalize(torch.cat(tokens))
 
     means = torch.stack([embed(images).mean(dim=0) for images in examples])
     centre = means.mean(dim=0)  # what all these drawings share would otherwise swamp the concept
@@ -106,7 +123,7 @@ def load_scorer(
     kind: Kind, folder: Path, name: str, phrases: list[str], examples: list[np.ndarray], device: torch.device
 ) -> Scorer:
     transformers = import_transformers()
-    model, _ = pretrained(getattr(transformers, kind.loader), folder, name)
+    model = pretrained(getattr(transformers, kind.loader), folder, name)
     try:
         processor = transformers.AutoProcessor.from_pretrained(folder, trust_remote_code=False)
     except (OSError, ValueError) as error:

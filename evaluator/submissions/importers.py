@@ -16,7 +16,7 @@ from torch import Tensor
 from elements_gen import ElementsError
 
 from ..backbones.libraries import IMAGENET
-from ..backbones.loading import as_spec
+from ..backbones.loading import as_spec, with_pinned_weights
 from ..backbones.spec import BackboneSpec
 from ..backbones.weights import read_tensors
 from ..fitting.linear import Linear
@@ -195,7 +195,18 @@ def _their_backbone(path: Path, args: dict[str, Any]) -> BackboneSpec:
 def import_checkpoint(
     method: str, path: str | Path, *, backbone: Any = None, classes: Path | None = None, **about: Any
 ) -> Submission:
-    """`classes` is a text file that names the head's outputs, one a line. Without it the head is left out."""
+    """Read a published method's checkpoint, and pin the weights of its backbone.
+
+    Args:
+        method: pcbm, lfcbm or vlgcbm.
+        path: A PCBM concept bank, or the folder that the other two save.
+        backbone: The backbone that it was fitted on, if the checkpoint does not name one that can be loaded.
+        classes: A text file that names the head's outputs, one a line. Without it the head is left out.
+        **about: Keys of `submission.yaml`, such as `name` and `trained_on`.
+
+    Returns:
+        The submission, which is refused on any other weights.
+    """
     path, method = Path(path), method.lower()
     if method not in READERS:
         raise ElementsError(f"{method} cannot be imported. Choose from {', '.join(READERS)}.")
@@ -209,4 +220,5 @@ def import_checkpoint(
             raise ElementsError("A concept bank holds no head, so --classes does not apply.")
         projection = replace(projection, head=_HEADS[method](path), classes=_names(classes))
     fields = {"name": path.resolve().stem, "method": method} | {k: v for k, v in about.items() if v is not None}
-    return Submission(describe(**fields, backbone=spec, scale=projection.scale), projection.checked())
+    projection = projection.checked()
+    return Submission(describe(**fields, backbone=with_pinned_weights(spec), scale=projection.scale), projection)

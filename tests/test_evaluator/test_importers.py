@@ -1,5 +1,6 @@
 """Checkpoints as the three projects write them, scored against those projects' own formulas."""
 
+import hashlib
 import json
 import pickle
 import zipfile
@@ -8,7 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from tiny_models import save_timm
 from torch import nn
+from torchvision.models import ResNet50_Weights
 
 from evaluator import ElementsError, evaluate, import_checkpoint, read_submission
 
@@ -83,7 +86,11 @@ def tag_as_cuda(path):
     assert b"cuda:0" in path.read_bytes()
 
 
-def test_a_label_free_cbm_folder_with_its_head(values, tmp_path, cli, synthetic):
+def test_a_label_free_cbm_folder_with_its_head(values, tmp_path, cli, synthetic, monkeypatch):
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
+    published = Path(torch.hub.get_dir(), "checkpoints", Path(ResNet50_Weights.IMAGENET1K_V1.url).name)
+    published.parent.mkdir(parents=True)
+    published.write_bytes(b"weights")
     t = {
         "W_c": torch.randn(3, 32),
         "proj_mean": torch.randn(1, 3),
@@ -100,6 +107,7 @@ def test_a_label_free_cbm_folder_with_its_head(values, tmp_path, cli, synthetic)
         256,
         224,
     )
+    assert spec.sha256 == hashlib.sha256(b"weights").hexdigest()
     (tmp_path / "classes.txt").write_text("square red solid\ncircle red solid\n")
     submission = imported(
         cli,
@@ -122,7 +130,7 @@ def test_a_vlg_cbm_folder(values, tmp_path, cli, hidden):
     layer = nn.ModuleDict(
         {
             "model": nn.Sequential(
-                nn.Linear(32, 3), *[one for _ in range(hidden) for one in (nn.ReLU(), nn.Linear(3, 3))]
+                nn.Linear(32, 3), *[part for _ in range(hidden) for part in (nn.ReLU(), nn.Linear(3, 3))]
             )
         }
     )
@@ -139,6 +147,35 @@ def test_a_vlg_cbm_folder(values, tmp_path, cli, hidden):
         submission.about.backbone.weights == tmp_path / "out" / "backbone.pt"
         and submission.about.backbone.preprocessing.size == 232
     )
+
+
+def bank_of(width, path):
+    path.write_bytes(pickle.dumps({"red": (np.ones((1, width)), 1.0, 1.0, np.zeros(1), {})}))
+    return path
+
+
+def test_an_import_keeps_to_the_revision_that_it_was_made_on(hub, tiny_model, tiny, tmp_path):
+    commit = hub.put_folder("timm/resnet18.a1_in1k", tiny_model("timm"))
+    submission = import_checkpoint("pcbm", bank_of(96, tmp_path / "bank.pkl"), backbone="resnet18")
+    folder = submission.save(tmp_path / "out")
+    hub.put_folder("timm/resnet18.a1_in1k", save_timm(tmp_path / "newer", seed=1))
+    spec = read_submission(folder).about.backbone
+    assert (spec.name, spec.revision) == ("resnet18.a1_in1k", commit)
+    assert spec.sha256 == hashlib.sha256((tiny_model("timm") / "model.safetensors").read_bytes()).hexdigest()
+    assert evaluate(folder, tiny).provenance["backbone"]["sha256"] == spec.sha256
+
+
+def test_an_import_is_refused_once_the_weights_that_it_carries_change(tiny_model, tiny, tmp_path):
+    bank = bank_of(96, tmp_path / "bank.pkl")
+    backbone = {"name": "timm/test_resnet", "weights": tiny_model("timm") / "model.safetensors"}
+    folder = import_checkpoint("pcbm", bank, backbone=backbone).save(tmp_path / "out")
+    (save_timm(tmp_path / "other", seed=1) / "model.safetensors").replace(folder / "backbone.safetensors")
+    with pytest.raises(ElementsError, match="other weights"):
+        evaluate(folder, tiny)
+    with pytest.raises(ElementsError, match="other weights"):
+        import_checkpoint("pcbm", bank, backbone=backbone | {"sha256": "0" * 64})
+    with pytest.raises(ElementsError, match="Name its `weights`"):
+        import_checkpoint("pcbm", bank, backbone="cnn")
 
 
 def test_code_in_a_checkpoint_is_refused_and_never_run(tmp_path, cli):

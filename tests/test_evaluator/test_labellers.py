@@ -7,6 +7,7 @@ import pytest
 import torch
 import transformers
 from PIL import Image
+from tiny_models import as_pickled
 
 from elements_gen import Dataset, generate, open_dataset, publish
 from evaluator import Bench, evaluate, fit, label
@@ -23,7 +24,7 @@ def raw(data, name):
     return np.array(data.added_labels[name].table()["scores"].to_pylist())
 
 
-@pytest.mark.parametrize("kind", ["clip", "siglip", "owlvit", "grounding-dino"])
+@pytest.mark.parametrize("kind", ["clip", "siglip", "owlvit"])
 def test_raw_scores_are_the_models_own(data, tiny_model, kind):
     folder, phrases = tiny_model(kind), list(prompts(data.vocabulary).values())
     label(data, str(folder), "model", rows={"train": 2})
@@ -34,25 +35,37 @@ def test_raw_scores_are_the_models_own(data, tiny_model, kind):
     model = (
         transformers.AutoModel if kind in ("clip", "siglip") else transformers.AutoModelForZeroShotObjectDetection
     ).from_pretrained(folder)
+    text = processor.tokenizer(phrases, padding="max_length", max_length=16, return_tensors="pt")
+    size = {"do_center_crop": False, "size": {"height": 32, "width": 32}} if kind == "clip" else {}
+    pixels = processor.image_processor(image, return_tensors="pt", **size)["pixel_values"]
+    mask = {} if kind == "siglip" else {"attention_mask": text["attention_mask"]}
     with torch.no_grad():
-        if kind == "grounding-dino":
-            logits = model(**processor(images=image, text=phrases[0] + ".", return_tensors="pt")).logits
-            expected = logits[0, :, 1:3].sigmoid().max()[None]
-        else:
-            text = processor.tokenizer(phrases, padding="max_length", max_length=16, return_tensors="pt")
-            size = {"do_center_crop": False, "size": {"height": 32, "width": 32}}
-            pixels = processor.image_processor(image, return_tensors="pt", **(size if kind == "clip" else {}))[
-                "pixel_values"
-            ]
-            out = model(
-                input_ids=text["input_ids"],
-                pixel_values=pixels,
-                **({} if kind == "siglip" else {"attention_mask": text["attention_mask"]}),
-            )
-            expected = (
-                out.logits[0].sigmoid().amax(dim=0) if kind == "owlvit" else out.text_embeds @ out.image_embeds[0]
-            )
-    assert raw(data, "model")[1, : len(expected)] == pytest.approx(expected.numpy(), abs=1e-4)
+        out = model(input_ids=text["input_ids"], pixel_values=pixels, **mask)
+    expected = out.logits[0].sigmoid().amax(dim=0) if kind == "owlvit" else out.text_embeds @ out.image_embeds[0]
+    assert raw(data, "model")[1] == pytest.approx(expected.numpy(), abs=1e-4)
+
+
+def test_grounding_dino_scores_a_phrase_by_the_geometric_mean_of_its_words(data, tiny_model, tmp_path):
+    folder = tiny_model("grounding-dino")
+    (tmp_path / "prompts.yaml").write_text("square: An x-shape, (Plain).")
+    label(data, str(folder), "model", rows={"train": 2}, prompts_file=tmp_path / "prompts.yaml")
+    image = Image.fromarray(next(data.images("task", "train"))[1])
+    processor = transformers.AutoProcessor.from_pretrained(folder)
+    model = transformers.AutoModelForZeroShotObjectDetection.from_pretrained(folder)
+    for concept, words in {"square": "x shape plain", "circle": "circle", "red": "red shape"}.items():
+        count = len(words.split())
+        with torch.no_grad():
+            logits = model(**processor(images=image, text=f"{words} .", return_tensors="pt")).logits
+        by_box = logits[0, :, 1 : 1 + count].sigmoid().prod(dim=1) ** (1 / count)
+        column = data.vocabulary.concepts.index(concept)
+        assert raw(data, "model")[1, column] == pytest.approx(by_box.max().item(), rel=1e-4)
+
+
+def test_a_labeller_with_pickled_weights_gives_the_same_scores(data, tiny_model, tmp_path):
+    pickled = as_pickled(tiny_model("clip"), tmp_path / "pickled")
+    label(data, str(tiny_model("clip")), "safe", rows={"train": 2})
+    label(data, str(pickled), "pickled", rows={"train": 2})
+    assert raw(data, "pickled") == pytest.approx(raw(data, "safe"), abs=1e-6)
 
 
 def test_scores_become_labels_by_the_stated_rules(data, tiny_model):
