@@ -12,7 +12,9 @@ class Linear(NamedTuple):
     bias: Tensor
 
     def __call__(self, values: Tensor) -> Tensor:
-        return torch.addmm(self.bias.to(values), values, self.weight.to(values).T)
+        # The device first and then the type: from MPS to float64 in one step writes nothing.
+        weight, bias = (part.to(values.device).to(values.dtype) for part in self)
+        return torch.addmm(bias, values, weight.T)
 
     def after(self, mean: Tensor, scale: Tensor) -> "Linear":
         """The map on raw values, if this one takes `(values - mean) / scale`."""
@@ -33,7 +35,7 @@ def product(rows: Tensor, others: Tensor) -> Tensor:
 
 def precise(values: Tensor) -> Tensor:
     """In float64, which Apple's GPUs lack."""
-    return (values.cpu() if values.device.type == "mps" else values).double()
+    return (values.cpu() if values.is_mps else values).double()
 
 
 def moments(values: Tensor) -> tuple[Tensor, Tensor]:

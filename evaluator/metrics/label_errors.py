@@ -34,11 +34,12 @@ def centre_within(values: Tensor, present: Tensor) -> Tensor:
 
 def _shuffled_within(values: Tensor, present: Tensor, shuffles: Tensor) -> Tensor:
     """(P, n): each stratum's `values` (n,) in the order in which `shuffles` (P, n) meets its rows."""
-    met = present.take(shuffles)
+    met = present.expand_as(shuffles).gather(1, shuffles)
     # The i-th absent row met goes to the i-th absent row, and likewise for the present ones, which are listed after.
     slots = torch.where(met, met.cumsum(1, dtype=torch.int32) + (~present).sum(), (~met).cumsum(1, dtype=torch.int32))
     rows = present.to(torch.uint8).argsort(stable=True).index_select(0, slots.sub_(1).flatten())
-    return values.new_empty(shuffles.shape).scatter_(1, rows.view_as(shuffles), values.take(shuffles))
+    values_met = values.expand_as(shuffles).gather(1, shuffles)
+    return values.new_empty(shuffles.shape).scatter_(1, rows.view_as(shuffles), values_met)
 
 
 def correlations(
