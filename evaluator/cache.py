@@ -67,5 +67,5 @@ def _checksum(path: Path, tensors: "dict[str, Tensor]") -> str:
     digest = xxhash.xxh3_128(path.name.encode())
     for name, tensor in sorted(tensors.items()):
         digest.update(f"{name} {tensor.dtype} {tuple(tensor.shape)}".encode())
-        digest.update(tensor.reshape(-1).view(torch.uint8).numpy())
+        digest.update(tensor.reshape(-1).view(torch.uint8).numpy().data)
     return digest.hexdigest()

@@ -97,7 +97,8 @@ def evaluate(
         )
         if callable(model) and not isinstance(model, Projection):
             about = describe(**{"name": getattr(model, "__name__", type(model).__name__)} | given)
-            parts = ModelParts(model, **{"concepts": bench.vocabulary.concepts} | python_only)
+            python_only.setdefault("concepts", bench.vocabulary.concepts)
+            parts = ModelParts(model, **python_only)
             live = LiveModel(parts, len(bench.vocabulary.classes), bench.device, bench.precision, callers_dtype)
             stack.enter_context(live)
             table = live.table(bench.data, parts_to_score(bench.data, about.trained_on, on))

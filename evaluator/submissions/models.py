@@ -132,7 +132,7 @@ class LiveModel:
         """A module takes what its weights are. A function is first offered float32 on the CPU."""
         if not isinstance(self._model, nn.Module):
             yield InputForm(torch.device("cpu"))
-        weights = [weight for module in self._borrowed.modules for weight in module.parameters()]
+        weights: list[Tensor] = [weight for module in self._borrowed.modules for weight in module.parameters()]
         weights += [buffer for module in self._borrowed.modules for buffer in module.buffers()]
         forms = [InputForm(weight.device, weight.dtype) for weight in weights if weight.is_floating_point()]
         yield from dict.fromkeys(forms)
@@ -154,12 +154,13 @@ class LiveModel:
             else:
                 refuse_training_graphs(self._borrowed.modules, self._forward_any_batch, inputs)
                 return form
-        inputs, error = failures[0]
+        inputs, failure = failures[0]
+        first_line = str(failure).strip().partition("\n")[0]
         raise ElementsError(
             f"The model fails on {inputs.dtype} inputs of shape {tuple(inputs.shape)} on {inputs.device}: "
-            f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}\n"
+            f"{type(failure).__name__}: {first_line}\n"
             "It must take the images alone. If it needs another size or form, pass `preprocess`."
-        ) from error
+        ) from failure
 
     def _run(self, batches: Iterable[np.ndarray], total: int, side: int, description: str) -> dict[str, Tensor]:
         form = self._form
