@@ -88,7 +88,7 @@ def _with_published_weights(source: str, folder: Path, name: str, options: dict[
     chosen = next((file for file in _PREFERRED_FILES if file in files), min(files))
     state = read_state(files[chosen])
 
-    def create(**head: int) -> Any:
+    def create(**head: Any) -> Any:
         overlay = {"source": "", "state_dict": state}
         return timm.create_model(source, pretrained=True, pretrained_cfg_overlay=overlay, **head, **options)
 
