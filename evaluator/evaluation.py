@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from PIL import Image
 
-from elements_gen import DataSource, ElementsError, suggestion
+from elements_gen import DataSource, ElementsError, plain_name, suggestion
 
 from .backbones.layouts import Layout
 from .backbones.loading import as_spec
@@ -22,7 +22,6 @@ from .scoring import score
 from .submissions.model_outputs import as_names
 from .submissions.models import Intervene, LiveModel, ModelParts, OwnBackbone
 from .submissions.projection import Projection
-from .submissions.schema import plain_name
 from .submissions.submission import Submission, describe, read_submission
 from .submissions.table_files import frame_table, read_table
 from .submissions.template import parts_to_score
@@ -133,13 +132,13 @@ def _stored(source: Any, given: dict[str, Any], bench: Bench, id_column: str | N
     """Options fill in what a submission leaves open. They never overrule it, the name aside."""
     if hasattr(source, "iloc"):
         return Submission(
-            describe(**{"name": "scores"} | given), frame_table(source, **_without_none(id_column=id_column))
+            describe(**{"name": "scores"} | given), frame_table(source, id_column=id_column)
         )
     if isinstance(source, str | os.PathLike):
         path = Path(source)
         if path.is_file() and path.suffix.lower() not in (".yaml", ".yml"):
             return Submission(
-                describe(**{"name": path.stem} | given), read_table(path, **_without_none(id_column=id_column))
+                describe(**{"name": path.stem} | given), read_table(path, id_column=id_column)
             )
         source = read_submission(path, id_column=id_column)
     elif isinstance(source, Projection):

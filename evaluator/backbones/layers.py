@@ -1,6 +1,5 @@
 """Reading one vector for each image from a layer of any network, whatever the order of that layer's axes."""
 
-import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,6 +13,7 @@ from torch import Tensor, nn
 from elements_gen import ElementsError, suggestion
 
 from ..devices import is_out_of_memory
+from ..torch_settings import uncompiled
 from .layouts import LAYOUTS, Layout
 
 __all__ = ["LAYOUTS", "LayerTap", "Layout", "uncompiled_name"]
@@ -78,7 +78,7 @@ class LayerTap:
             What `forward(inputs)` returns, and the activations (n, d) in float32.
         """
         if self._shape is None:
-            with _HOOK_LOCK, _uncompiled():
+            with _HOOK_LOCK, uncompiled():
                 self._establish(forward, inputs)
         seen = self._observe(forward, inputs)
         return seen.result, self._pooled(seen.output, len(inputs))
@@ -100,7 +100,7 @@ class LayerTap:
                     stack.enter_context(part.register_forward_hook(note_width))
             if self._layer is not None:
                 stack.enter_context(_HOOK_LOCK)
-                stack.enter_context(_uncompiled())
+                stack.enter_context(uncompiled())
                 stack.enter_context(_on_one_gpu(self._parts))
                 stack.enter_context(self._layer.register_forward_hook(keep_output))
             result = forward(inputs)
@@ -304,15 +304,6 @@ def _halved(images: Tensor) -> Tensor:
     for axis in (1, 2) if colours_last else (2, 3):
         images = images.narrow(axis, 0, max(1, images.shape[axis] // 2))
     return images.clone(memory_format=torch.contiguous_format)
-
-
-@contextmanager
-def _uncompiled() -> Iterator[None]:
-    """Compiled code skips hooks that were added after it was compiled, and compiles again for each new shape."""
-    with ExitStack() as stack:
-        if "torch._dynamo" in sys.modules:  # otherwise nothing is compiled, and importing it takes seconds
-            stack.enter_context(torch.compiler.set_stance("force_eager"))
-        yield
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from elements_gen import Document, ElementsError, checksum, read_document, write_text, yaml_text
 
 from ..backbones.spec import BackboneSpec
+from ..backbones.weights import model_files
 from .folders import LABELS, PROJECTION, SCORES, staging
 from .projection import Projection, read_projection
 from .schema import FILE, Description, SubmissionFile, inside
@@ -78,7 +79,7 @@ class Submission:
                 fields["labels_file"] = LABELS
                 self.own_labels.write(staged / LABELS)
             fields = {key: value for key, value in fields.items() if value not in (None, (), {})}
-            write_text(staged / FILE, yaml_text(fields))
+            write_text(staged / FILE, yaml_text(fields, limited=False))
             _require_readable(staged / FILE)
         return folder
 
@@ -103,7 +104,7 @@ def _save_backbone(spec: BackboneSpec, folder: Path) -> dict[str, Any]:
     if spec.source != "builtin" and Path(spec.name).is_dir() and (spec.revision or "config-").startswith("config-"):
         record["name"] = "./backbone"
         (folder / "backbone").mkdir()
-        for path in (*Path(spec.name).glob("*.json"), *Path(spec.name).glob("*.safetensors")):
+        for path in model_files(Path(spec.name)):
             shutil.copyfile(path, folder / "backbone" / path.name)
     return record
 
@@ -144,7 +145,7 @@ def read_submission(path: str | Path, *, id_column: str | None = None) -> Submis
         located = inside(folder, file.projection)
         scorer = read_projection(located, file.concepts, file.scale, file.between_layers, file.classes)
     else:
-        scorer = read_table(inside(folder, file.scores or ""), **({"id_column": id_column} if id_column else {}))
+        scorer = read_table(inside(folder, file.scores or ""), id_column=id_column)
     return Submission(
         about, scorer, read_table(inside(folder, file.labels_file)).as_labels() if file.labels_file else None
     )
