@@ -26,7 +26,7 @@ def _foreign_evaluator() -> Path | None:
     if found is None:
         return None
     place = Path(next(iter(found.submodule_search_locations or ()), str(found.origin)))
-    return None if place.resolve() == Path(__file__).resolve().with_name("evaluator") else place
+    return None if (place / "testing" / "lab.py").is_file() else place
 
 
 @pytest.fixture(scope="session")

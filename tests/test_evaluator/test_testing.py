@@ -83,9 +83,20 @@ def test_the_plugin_costs_other_suites_nothing(tmp_path):
     (tmp_path / "test_other.py").write_text(
         "import sys\n\ndef test_light(request):\n"
         "    assert request.config.pluginmanager.has_plugin('elements')\n"
-        "    assert not {'torch', 'numba', 'elements_gen'} & set(sys.modules)\n"
+        "    assert not {'torch', 'numba', 'elements_gen', 'evaluator'} & set(sys.modules)\n"
     )
     assert subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize("module", ["evaluator.py", "evaluator/__init__.py"])
+def test_a_project_with_its_own_evaluator_runs_its_tests_and_is_told_why_the_fixture_cannot(tmp_path, module):
+    (tmp_path / module).parent.mkdir(exist_ok=True)
+    (tmp_path / module).write_text("ANSWER = 42\n")
+    (tmp_path / "test_theirs.py").write_text("def test_theirs():\n    pass\n\ndef test_ours(elements):\n    pass\n")
+    command = [sys.executable, "-m", "pytest", "-q"]
+    output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    assert "1 passed, 1 error" in output
+    assert f"{tmp_path / module.partition('/')[0]} has taken that name" in output
 
 
 def test_the_fixture_remembers_built_in_methods_and_never_a_users(elements):
