@@ -103,7 +103,7 @@ def publish(data: DataSource, repo_id: str, *, public: bool = False, tag: str | 
 
     if not (named := _REPO.fullmatch(repo_id)) or named[2]:
         raise ElementsError(f"{repo_id} is not a repository name. Write it as owner/name.")
-    dataset = data if isinstance(data, Dataset) else Dataset(data)
+    dataset = data if isinstance(data, Dataset) else Dataset(os.fspath(data))
     dataset.verify()
     files, card = uploads(dataset), card_to_publish(dataset, repo_id)
     api = HfApi()

@@ -222,8 +222,9 @@ class Handler(BaseHTTPRequestHandler):
             elif line["key"] == "lfsFile":
                 files[value["path"]] = self.server.blobs[value["oid"]]
             elif line["key"] == "deletedFile":
-                if files.pop(value["path"], None) is None:
+                if value["path"] not in files:
                     return self.reply({"error": "A file with this name doesn't exist"}, 404)
+                del files[value["path"]]
         sha = repo.commit(files)
         self.reply({"commitOid": sha, "commitUrl": f"{self.server.url}/datasets/{name}/commit/{sha}"})
 

@@ -248,6 +248,7 @@ def test_an_unchanged_manifest_comes_back_after_several_commits(hub, data, small
     assert ids(open_dataset(NAME)) == ids(data)
 
 
+@pytest.mark.slow
 def test_more_than_a_hundred_files_go_up_within_the_hubs_limits(hub, tmp_path, monkeypatch):
     many = generate(small({"splits": {"train": 101}}), tmp_path / "many", shard_rows=1)
     with monkeypatch.context() as patch, pytest.raises(ElementsError, match="101 shards"):
