@@ -18,7 +18,7 @@ from ruamel.yaml.representer import SafeRepresenter
 from .errors import ElementsError, SettingError
 from .schema import plain_key
 
-MAX_BYTES = 128 * 1024
+MAX_BYTES = 1 << 20
 MAX_DEPTH = 24
 MAX_ALIASES = 200
 MAX_VALUES = 50_000
@@ -89,7 +89,7 @@ def read_document(path: Path) -> Document:
 
 def _parse(raw: bytes, path: str) -> Document:
     if len(raw) > MAX_BYTES:
-        raise ElementsError(f"{path} is larger than the limit of {MAX_BYTES // 1024} KB for a YAML file.")
+        raise ElementsError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MB for a YAML file.")
     try:
         text = raw.decode("utf-8-sig")
     except UnicodeDecodeError:

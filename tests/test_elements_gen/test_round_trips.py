@@ -82,7 +82,7 @@ def test_one_list_in_more_places_than_a_file_may_have_aliases(through_a_file):
 
 def test_what_is_too_large_to_read_is_not_written():
     with pytest.raises(ElementsError, match="larger than the limit"):
-        yaml_text({"name": "x" * 200_000})
+        yaml_text({"name": "x" * 1_100_000})
 
 
 def test_a_bare_colour_is_still_caught_after_quoted_text(through_a_file):

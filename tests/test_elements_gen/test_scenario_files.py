@@ -69,7 +69,7 @@ REFUSALS = {
     HEAD + "extends: s.yaml": "goes round in a circle",
     HEAD + "extends: qiuck": "Did you mean quick?",
     HEAD + "domains:\n" + "".join(f"  d{n}: {{}}\n" for n in range(201)): "limit of 200",
-    HEAD + "#" * 200_000: "limit of 128 KB",
+    HEAD + "#" * 1_100_000: "limit of 1 MB",
     HEAD + "x: " + "[" * 5000: "limit of 24 levels",
     HEAD + "x: &x [*x]": "stands inside what it refers to",
     "a: &a [1, 1, 1, 1, 1, 1, 1, 1]\n"
