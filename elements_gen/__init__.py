@@ -22,18 +22,27 @@ from .scenes import Scenes
 from .schema import Strict, Word
 from .stream import SceneDataset
 from .streams import Stream
+from .tables.arrays import array_grid, read_numpy_file
+from .tables.grid import Column, Grid
+from .tables.keys import find_keys
+from .tables.limits import MAX_COLUMNS, unpacked_size
+from .tables.names import loose_name, match_names, plain_name
+from .tables.reading import check_table_file, frame_grid, read_grid
 from .vocabulary import GROUPS, Vocabulary
 from .workers import executor, progress
 
 __all__ = [
     "GROUPS",
+    "MAX_COLUMNS",
     "NUISANCES",
     "RENDERER_VERSION",
+    "Column",
     "DataSource",
     "Dataset",
     "Document",
     "Domain",
     "ElementsError",
+    "Grid",
     "LabelSet",
     "Name",
     "Painting",
@@ -46,15 +55,19 @@ __all__ = [
     "Strict",
     "Vocabulary",
     "Word",
+    "array_grid",
     "as_seen",
     "atomically",
     "builtin_scenarios",
+    "check_table_file",
     "checksum",
     "claimed",
     "contact_sheet",
     "every_change",
     "executor",
+    "find_keys",
     "first_problem",
+    "frame_grid",
     "generate",
     "hub_call",
     "is_dark",
@@ -62,14 +75,20 @@ __all__ = [
     "json_schema",
     "list_images",
     "load_scenario",
+    "loose_name",
+    "match_names",
     "open_dataset",
     "open_image",
+    "plain_name",
     "progress",
     "publish",
     "read_document",
+    "read_grid",
+    "read_numpy_file",
     "render",
     "sample_rows",
     "suggestion",
+    "unpacked_size",
     "write_added_labels",
     "write_text",
     "yaml_text",

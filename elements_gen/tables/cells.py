@@ -1,0 +1,84 @@
+"""What the text of a cell means."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .grid import Holds
+
+_TRUE = ["true", "t", "yes", "y"]
+_FALSE = ["false", "f", "no", "n"]
+_EMPTY = ["", "na", "n/a", "#n/a", "<na>", "?", "null", "nan", "-nan"]
+_NUMBER = r"^-?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
+_GROUPED = r"^[-+−]?[1-9]\d{0,2},\d{3}$"
+_GARBLED = r"^(\PL*\pN\PL*(e[-+]\d+\PL*)?|(tensor|array|np\.\w+)\(.*)$"
+
+
+@dataclass(frozen=True)
+class Parsed:
+    numbers: np.ndarray
+    """float64, with NaN where a cell holds no number."""
+    holds: np.ndarray
+    """The `Holds` of each cell, as uint8."""
+
+
+def parse_plain(cells: pa.Array) -> Parsed | None:
+    """The quick way, for cells that all hold a number with at most a decimal point. None if any does not."""
+    try:
+        numbers = _numpy(cells.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+    holds = _marked(~np.isnan(numbers), Holds.PLAIN) | _marked(_numpy(pc.match_substring(cells, ".")), Holds.POINT)
+    return Parsed(numbers, holds)
+
+
+def parse_cells(cells: pa.Array) -> Parsed:
+    """Read numbers as people write them, truth words and the usual marks of an empty cell."""
+    encoded = cells.dictionary_encode()
+    distinct = _parse_distinct(encoded.dictionary)
+    places = _numpy(encoded.indices)
+    return Parsed(distinct.numbers[places], distinct.holds[places])
+
+
+def _parse_distinct(cells: pa.Array) -> Parsed:
+    text = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
+    standard = pc.replace_substring(text, ",", ".")
+    standard = pc.replace_substring(standard, "−", "-")
+    standard = pc.replace_substring_regex(standard, r"^\+", "")
+    standard = pc.replace_substring_regex(standard, r"\pZ*%$", "e-2")
+
+    is_number = _matches(standard, _NUMBER)
+    is_true, is_false, is_empty = (_numpy(pc.is_in(text, pa.array(words))) for words in (_TRUE, _FALSE, _EMPTY))
+    numbers = np.full(len(cells), np.nan)
+    numbers[is_number] = _numpy(standard.filter(is_number).cast(pa.float64()))
+    numbers[is_true] = 1
+    numbers[is_false] = 0
+
+    is_unread = np.isnan(numbers) & ~is_empty
+    is_garbled = is_unread & _matches(text, _GARBLED)
+    is_word = is_unread & ~is_garbled
+    has_comma = _numpy(pc.match_substring(text, ",")) & ~is_word
+    has_point = _numpy(pc.match_substring(text, ".")) & ~is_word
+    is_grouped = _matches(text, _GROUPED)
+    holds = _marked(is_number & ~has_comma, Holds.PLAIN)
+    holds |= _marked(has_point, Holds.POINT)
+    holds |= _marked(has_comma & ~is_grouped, Holds.COMMA)
+    holds |= _marked(is_grouped, Holds.GROUPED)
+    holds |= _marked(is_true | is_false, Holds.TRUTH)
+    holds |= _marked(is_word, Holds.WORD)
+    holds |= _marked(is_garbled, Holds.GARBLED)
+    return Parsed(numbers, holds)
+
+
+def _numpy(values: pa.Array) -> np.ndarray:
+    return values.to_numpy(zero_copy_only=False)
+
+
+def _matches(text: pa.Array, pattern: str) -> np.ndarray:
+    return _numpy(pc.match_substring_regex(text, pattern))
+
+
+def _marked(where: np.ndarray, holds: Holds) -> np.ndarray:
+    return where * np.uint8(holds)

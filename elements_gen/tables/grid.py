@@ -1,0 +1,151 @@
+"""A table as it was read, before anything is known of what its columns mean."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntFlag
+
+import numpy as np
+import pyarrow as pa
+
+from ..errors import ElementsError
+from .names import match_names, plain_name
+
+_ROWS_MOVED_AT_ONCE = 1024
+
+
+class Holds(IntFlag):
+    """What a cell holds, or any cell of a column. An empty cell holds none of these."""
+
+    PLAIN = 1
+    """A number without a comma."""
+    POINT = 2
+    COMMA = 4
+    """A number with a decimal comma."""
+    GROUPED = 8
+    """A number such as 1,234, whose comma may be a decimal mark or a thousands separator."""
+    TRUTH = 16
+    """Yes, no, true, false or their initials."""
+    WORD = 32
+    GARBLED = 64
+    """Digits that do not read as a number, such as (0.5) or tensor(0.5)."""
+
+    NUMERAL = PLAIN | COMMA | GROUPED
+    VALUE = NUMERAL | TRUTH
+    UNREAD = WORD | GARBLED
+
+
+@dataclass(frozen=True)
+class Cell:
+    row: int
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    heading: str
+    position: int
+    holds: Holds
+    text: pa.ChunkedArray | None = None
+    """The cells as written. Kept for columns of words, for those that may be ids, and for any that were asked for."""
+    first_unread: Cell | None = None
+
+    @property
+    def name(self) -> str:
+        """For messages."""
+        return self.heading.strip() or f"column {self.position + 1}"
+
+    @property
+    def key_name(self) -> str:
+        """The name that `Grid.find` knows it by."""
+        return self.heading.strip() or "index"
+
+    @property
+    def is_words(self) -> bool:
+        return bool(self.holds & Holds.WORD) and not self.holds & Holds.VALUE
+
+    def cells(self) -> list[str]:
+        chunks = [] if self.text is None else self.text.chunks
+        return [cell.strip() for chunk in chunks for cell in chunk.to_pylist()]
+
+
+@dataclass(frozen=True)
+class Grid:
+    source: str
+    """The file's name, for messages."""
+    columns: list[Column]
+    numbers: np.ndarray
+    """(rows, columns), with NaN where a cell holds no number. Columns that have text may be rounded here, so read it
+    through `numbers_of` and `take_numbers`."""
+
+    def __post_init__(self) -> None:
+        if not len(self.numbers):
+            raise ElementsError(f"{self.source} has no rows. It needs a header, and a row for each image.")
+        headings = Counter(plain_name(column.heading) for column in self.columns)
+        for heading, times in headings.items():
+            if heading and times > 1:
+                raise ElementsError(f"{self.source} has the column {heading} {times} times. Keep one.")
+
+    def find(self, name: str) -> Column | None:
+        """The column called `name`. A first column that has no heading is called `index`."""
+        [position] = match_names([name], [column.heading for column in self.columns], self.source)
+        if position is not None:
+            return self.columns[position]
+        if plain_name(name) == "index":
+            unnamed = (column for column in self.columns if plain_name(column.heading) in ("", "__index_level_0__"))
+            return next(unnamed, None)
+        return None
+
+    def numbers_of(self, column: Column) -> np.ndarray:
+        """One column's numbers, as float64."""
+        if column.text is None:
+            return self.numbers[:, column.position].astype(np.float64)
+        from .cells import parse_cells
+
+        return np.concatenate([parse_cells(chunk).numbers for chunk in column.text.chunks])
+
+    def take_numbers(self, columns: Sequence[Column], row_names: Sequence[str] | None = None) -> np.ndarray:
+        """The numbers of some columns. They are moved within the grid's memory, so nothing may be read afterwards.
+
+        Args:
+            columns: Each must hold only numbers, truth words and empty cells.
+            row_names: The rows' ids, for messages.
+
+        Returns:
+            An array (rows, columns) with NaN in empty cells: float64, or float16 where that loses nothing.
+        """
+        self._check_decimal_marks(columns)
+        for column in columns:
+            if cell := column.first_unread:
+                row = row_names[cell.row] if row_names else f"row {cell.row + 1}"
+                raise ElementsError(
+                    f"{self.source}: {column.name} of {row} is {cell.text[:40]!r}, which is not a number. "
+                    "Mend the cell, or remove the column."
+                )
+        numbers = self.numbers
+        for column in columns:
+            if column.text is not None:
+                exact = self.numbers_of(column)
+                if not np.array_equal(exact, numbers[:, column.position], equal_nan=True):
+                    numbers = numbers.astype(np.float64, copy=False)
+                    numbers[:, column.position] = exact
+        positions = [column.position for column in columns]
+        for start in range(0, len(numbers), _ROWS_MOVED_AT_ONCE):
+            block = numbers[start : start + _ROWS_MOVED_AT_ONCE]
+            block[:, : len(positions)] = block[:, positions]
+        return numbers[:, : len(positions)]
+
+    def _check_decimal_marks(self, columns: Sequence[Column]) -> None:
+        holds = Holds(0)
+        for column in columns:
+            holds |= column.holds
+        if holds & Holds.POINT and holds & (Holds.COMMA | Holds.GROUPED):
+            raise ElementsError(
+                f"{self.source} has both commas and points in its numbers. Save it with no thousands separator."
+            )
+        if holds & Holds.GROUPED and holds & Holds.PLAIN and not holds & Holds.COMMA:
+            name = next(column.name for column in columns if column.holds & Holds.GROUPED)
+            raise ElementsError(
+                f"{self.source}: the commas in {name} may mark decimals or thousands. "
+                "Save it with decimal points and no thousands separator."
+            )

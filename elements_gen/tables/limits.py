@@ -1,0 +1,30 @@
+"""How large a table may be. Each reader checks these before it parses a cell."""
+
+import zipfile
+from pathlib import Path
+
+from ..errors import ElementsError
+
+MAX_BYTES = 1 << 30
+MAX_COLUMNS = 10_000
+MAX_CELLS = 100_000_000
+
+
+def check_bytes(source: str | Path, size: int) -> None:
+    """Refuse a table that takes `size` bytes, as a file or once unpacked, if that is past the limit."""
+    if size > MAX_BYTES:
+        raise ElementsError(f"{source} is, or unpacks to, more than the limit of {MAX_BYTES >> 30} GB for a table.")
+
+
+def check_shape(source: str | Path, rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        raise ElementsError(f"{source} is past the limit of {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells.")
+
+
+def unpacked_size(path: Path) -> int:
+    """The bytes that a zip archive such as `.npz`, `.pt` or `.xlsx` unpacks to, or the size of any other file."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return sum(member.file_size for member in archive.infolist())
+    except zipfile.BadZipFile:
+        return path.stat().st_size

@@ -1,0 +1,97 @@
+"""Tables whose columns have types: Parquet files and data frames."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ..errors import ElementsError
+from .cells import parse_cells
+from .grid import Cell, Column, Grid, Holds
+from .limits import check_bytes, check_shape
+from .names import needs_text, plain_name
+
+NamedColumn = tuple[str, pa.Array]
+
+
+def read_parquet(path: Path, text_columns: Sequence[str]) -> Grid:
+    with path.open("rb") as opened, pq.ParquetFile(opened) as file:
+        about = file.metadata
+        check_shape(path, about.num_rows, about.num_columns)
+        unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+        check_bytes(path, unpacked)
+        for field in file.schema_arrow:
+            _refuse_nested(str(path), field.name, field.type)
+        table = file.read()
+    columns = [column.combine_chunks() for column in table.columns]
+    return grid_of_columns(str(path), list(zip(table.column_names, columns, strict=True)), text_columns)
+
+
+def read_data_frame(frame: Any, source: str, text_columns: Sequence[str]) -> Grid:
+    check_shape(source, *frame.shape)
+    named = [(str(heading), as_arrow(column)) for heading, column in frame.items()]
+    headings = {plain_name(heading) for heading, _ in named}
+    for level, name in enumerate(frame.index.names):
+        heading = "" if name is None else str(name)
+        if plain_name(heading) in headings or not needs_text(heading, text_columns):
+            heading = ""
+        named.append((heading, as_arrow(frame.index.get_level_values(level))))
+    return grid_of_columns(source, named, text_columns)
+
+
+def as_arrow(values: Any) -> pa.Array:
+    """A column of a data frame or a flat array. Cells of mixed types are read as their text."""
+    try:
+        column = pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        return pa.array([str(cell.item() if getattr(cell, "ndim", None) == 0 else _or_empty(cell)) for cell in values])
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def _or_empty(cell: object) -> object:
+    return "" if cell is None else cell
+
+
+def grid_of_columns(source: str, named: Sequence[NamedColumn], text_columns: Sequence[str]) -> Grid:
+    """From columns of equal length, each with its heading."""
+    row_count = len(named[0][1]) if named else 0
+    numbers = np.empty((row_count, len(named)))
+    columns = []
+    for position, (heading, values) in enumerate(named):
+        if pa.types.is_dictionary(values.type):
+            values = values.dictionary_decode()
+        _refuse_nested(source, heading, values.type)
+        keeps_text = needs_text(heading, text_columns)
+        if _is_numeric(values.type):
+            numbers[:, position] = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            is_empty = np.isnan(numbers[:, position]).all()
+            # Such numbers have no decimal mark, so none that could clash with another column's.
+            holds = Holds(0) if is_empty else Holds.PLAIN
+            columns.append(Column(heading, position, holds, _written(values) if keeps_text else None))
+            continue
+        cells = values.cast(pa.string()).fill_null("")
+        parsed = parse_cells(cells)
+        numbers[:, position] = parsed.numbers
+        unread = np.flatnonzero(parsed.holds & Holds.UNREAD)
+        first_unread = Cell(int(unread[0]), cells[unread[0]].as_py()) if len(unread) else None
+        holds = Holds(int(np.bitwise_or.reduce(parsed.holds)))
+        columns.append(Column(heading, position, holds, pa.chunked_array([cells]), first_unread))
+    return Grid(source, columns, numbers)
+
+
+def _is_numeric(kind: pa.DataType) -> bool:
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
+    return any(test(kind) for test in tests)
+
+
+def _written(values: pa.Array) -> pa.ChunkedArray:
+    """As a CSV file would have them, so that a float keeps its point."""
+    return pa.chunked_array([[str(_or_empty(cell)) for cell in values.to_pylist()]], pa.string())
+
+
+def _refuse_nested(source: str, heading: str, kind: pa.DataType) -> None:
+    if pa.types.is_nested(kind):
+        raise ElementsError(f"{source}: {heading} holds lists or records. Give each concept a column of its own.")
