@@ -131,15 +131,11 @@ def _class_names(classes: Iterable[str | int] | None, known: list[str]) -> list[
 def _stored(source: Any, given: dict[str, Any], bench: Bench, id_column: str | None) -> Submission:
     """Options fill in what a submission leaves open. They never overrule it, the name aside."""
     if hasattr(source, "iloc"):
-        return Submission(
-            describe(**{"name": "scores"} | given), frame_table(source, id_column=id_column)
-        )
+        return Submission(describe(**{"name": "scores"} | given), frame_table(source, id_column=id_column))
     if isinstance(source, str | os.PathLike):
         path = Path(source)
         if path.is_file() and path.suffix.lower() not in (".yaml", ".yml"):
-            return Submission(
-                describe(**{"name": path.stem} | given), read_table(path, id_column=id_column)
-            )
+            return Submission(describe(**{"name": path.stem} | given), read_table(path, id_column=id_column))
         source = read_submission(path, id_column=id_column)
     elif isinstance(source, Projection):
         source = _as_submission(source, given.get("backbone"), bench)

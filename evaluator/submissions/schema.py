@@ -5,23 +5,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from elements_gen import ElementsError, SettingError, Strict, Word
+from elements_gen import MAX_COLUMNS, ElementsError, SettingError, Strict, Word
 
 from ..backbones.spec import BackboneSpec
 
 FORMAT = 1
 FILE = "submission.yaml"
-MAX_COLUMNS = 10_000
 
 Text = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
 Scale = Annotated[
     Literal["logit", "probability", "unscaled"], BeforeValidator(lambda value: str(value).strip().lower())
 ]
-
-
-def plain_name(name: object) -> str:
-    """Columns and concepts match whatever their case and spacing."""
-    return " ".join(str(name).split()).casefold()
 
 
 class Description(Strict):

@@ -8,29 +8,40 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from elements_gen import ElementsError, Scenes, suggestion
+from elements_gen import ElementsError, Scenes, loose_name, match_names, plain_name, suggestion
 
 from ..bench import Bench, Part
 from ..metrics import Undefined
 from .projection import Projection
-from .schema import plain_name
+from .scales import check_logits, check_probabilities
 from .submission import Submission
 from .tables import PREDICTED, Table
 
 
 def match_columns(columns: list[str], aliases: dict[str, str], concepts: list[str], source: str) -> list[int]:
     """For each of the dataset's `concepts`, the model's column that scores it, or -1."""
-    renamed = {plain_name(own): plain_name(concept) for own, concept in aliases.items()}
-    names = list(map(plain_name, columns))
-    for own, concept in renamed.items():
-        if concept not in concepts:
-            raise ElementsError(f"aliases: {concept} is not a concept of the dataset. {suggestion(concept, concepts)}")
-        if own not in names:
-            raise ElementsError(f"aliases: {source} has no concept {own}. {suggestion(own, names[:50])}")
-    names = [renamed.get(name, name) for name in names]
-    if twice := [concept for concept in concepts if names.count(concept) > 1]:
+    names = list(columns)
+    for (alias, target), position in zip(aliases.items(), match_names(list(aliases), columns, source), strict=True):
+        [concept] = match_names([target], concepts, "The dataset")
+        if concept is None:
+            raise ElementsError(f"aliases: {target} is not a concept of the dataset. {suggestion(target, concepts)}")
+        if position is None:
+            headings = [plain_name(column) for column in columns[:50]]
+            raise ElementsError(f"aliases: {source} has no concept {alias}. {suggestion(alias, headings)}")
+        names[position] = concepts[concept]
+    spellings = [plain_name(name) for name in names]
+    if twice := [concept for concept in concepts if spellings.count(concept) > 1]:
         raise ElementsError(f"{source} scores {twice[0]} twice, aliases counted. Keep one.")
-    return [names.index(concept) if concept in names else -1 for concept in concepts]
+    return [-1 if position is None else position for position in match_names(concepts, names, source)]
+
+
+def refuse_unread_concepts(table: Table, concepts: list[str]) -> None:
+    """Refuse a table in which one of `concepts` is only a column of words, or of row numbers."""
+    needed = set(map(loose_name, concepts)) - set(map(loose_name, [*table.columns, table.id_heading]))
+    for names, content in ((table.remarks, "words"), (table.key_columns, "row numbers or names")):
+        for name in names:
+            if loose_name(name) in needed:
+                raise ElementsError(f"{table.source}: the column {name} holds {content}. Give a number for each image.")
 
 
 def suggest_aliases(extra: list[str], missing: list[str]) -> dict[str, str]:
@@ -40,7 +51,10 @@ def suggest_aliases(extra: list[str], missing: list[str]) -> dict[str, str]:
         return "".join(letter if letter.isalnum() else " " for letter in name.casefold()).split() or [""]
 
     def likeness(column: str, concept: str) -> float:
-        best = [max(difflib.SequenceMatcher(None, w, own).ratio() for own in words(column)) for w in words(concept)]
+        best = [
+            max(difflib.SequenceMatcher(None, wanted, offered).ratio() for offered in words(column))
+            for wanted in words(concept)
+        ]
         return max(best) + sum(best) / 100 - len(column) / 1e4
 
     pairs = sorted(
@@ -61,11 +75,11 @@ def rows_by_part(table: Table, bench: Bench) -> dict[Part, np.ndarray]:
     parts = {}
     for domain, _, split in sorted({identifier.rpartition("/")[0].partition("/") for identifier in place}):
         if bench.data.has(domain, split):
-            parts[domain, split] = np.array([place.pop(one, -1) for one in bench.rows(domain, split).ids])
+            parts[domain, split] = np.array([place.pop(name, -1) for name in bench.rows(domain, split).ids])
     if place:
         first = next(iter(place))
         stem = first.rpartition("-")[0]
-        known = any(one.startswith(stem + "-") for part in parts for one in bench.rows(*part).ids)
+        known = any(name.startswith(stem + "-") for part in parts for name in bench.rows(*part).ids)
         cause = "were made for another dataset: the pixels differ" if known else "are not ids of this dataset"
         raise ElementsError(
             f"{table.source}: {len(place):,} of its rows {cause} (first: {first or 'an empty id'}). "
@@ -79,6 +93,9 @@ class ConceptScores:
         self.about, self.live, self.bench = submission.about, submission.live, bench
         self._scorer, self._own_labels = submission.scorer, submission.own_labels
         scorer, concepts = submission.scorer, bench.vocabulary.concepts
+        for table in (scorer, self._own_labels):
+            if isinstance(table, Table):
+                refuse_unread_concepts(table, [*concepts, *self.about.aliases])
         self.columns = scorer.columns if isinstance(scorer, Table) else scorer.concepts or concepts
         self.matched = match_columns(self.columns, self.about.aliases, concepts, scorer.source)
         self.has = torch.tensor(self.matched, device=bench.device) >= 0
@@ -87,16 +104,30 @@ class ConceptScores:
         self.extra = [name for column, name in enumerate(self.columns) if column not in self.matched]
         self.notes = scorer.notes if isinstance(scorer, Table) else []
         self._memo: dict[Part, Tensor] = {}
+        self._label_columns = self._match_labels(self._own_labels) if self._own_labels else []
         if isinstance(scorer, Table):
-            needed = {*concepts, *map(plain_name, self.about.aliases)}
-            if worded := [name for name in scorer.remarks if plain_name(name) in needed]:
-                raise ElementsError(
-                    f"{scorer.source}: the column {worded[0]} holds words. Give a number for each image."
-                )
             self._check_values(scorer.values, scorer.place)
             self._rows = rows_by_part(scorer, bench)
             for part, rows in self._rows.items():
                 self._check_whole(part, rows)
+
+    def _match_labels(self, table: Table) -> list[int]:
+        """For each of the dataset's concepts, the column of the model's own training labels, or -1."""
+        concepts = self.bench.vocabulary.concepts
+        positions = match_names(list(self.about.aliases), table.columns, table.source)
+        pairs = zip(self.about.aliases.items(), positions, strict=True)
+        aliases = {alias: concept for (alias, concept), position in pairs if position is not None}
+        matched = match_columns(table.columns, aliases, concepts, table.source)
+        unlabelled = [name for name, column in zip(concepts, matched, strict=True) if column < 0]
+        unlabelled = [name for name in unlabelled if name not in self.missing]
+        extra = set(map(loose_name, self.extra))
+        strays = [name for at, name in enumerate(table.columns) if at not in matched and loose_name(name) not in extra]
+        if unlabelled and strays:
+            raise ElementsError(
+                f"{table.source} has no column {unlabelled[0]}, and its column {strays[0]} is no concept of the model. "
+                "Name the columns as the model's concepts are named, and remove others."
+            )
+        return matched
 
     def _check_whole(self, part: Part, rows: np.ndarray) -> None:
         if len(gaps := np.flatnonzero(rows < 0)):
@@ -107,25 +138,18 @@ class ConceptScores:
 
     def _check_values(self, values: np.ndarray, place: Callable[[int, int], str]) -> None:
         source, scale = self._scorer.source, self.about.scale
-        if len(bad := np.argwhere(~(np.abs(values) < 1e30))):
+        if len(bad := np.argwhere(~(np.abs(values) < np.float64(1e30)))):
             raise ElementsError(
                 f"{source}: {len(bad):,} scores are empty, NaN or infinite (first: {place(*bad[0])}). "
                 "Give a finite number for each."
             )
-        values = values[:, [column for column in self.matched if column >= 0]]
+        values = values[:, [column for column in self.matched if column >= 0]].astype(np.float64)
         if not values.size:
             return
-        low, high = values.min(), values.max()
-        if scale == "probability" and (low < -1e-5 or high > 1 + 1e-5):
-            raise ElementsError(
-                f"{source} is declared as probabilities, but its scores run from {low:.3g} to {high:.3g}. "
-                "If they are logits, set scale to logit."
-            )
-        if scale == "logit" and 0 <= low < high <= 1 and isinstance(self._scorer, Table):
-            raise ElementsError(
-                f"{source} is declared as logits, but all its scores lie between 0 and 1. "
-                "Set scale to probability, or to unscaled if 0.5 is no threshold."
-            )
+        if scale == "probability":
+            check_probabilities(source, values)
+        if scale == "logit" and isinstance(self._scorer, Table):
+            check_logits(source, values)
 
     def require(self, domain: str, split: str) -> None:
         """Refuse a submission without these rows."""
@@ -193,6 +217,10 @@ class ConceptScores:
         else:
             raise Undefined("The model brings no class predictions of its own.")
         index = {key: n for n, name in enumerate(classes) for key in (name, str(n), f"{n}.0", f"{n},0")}
+        for spelling in set(map(plain_name, names)) - index.keys():
+            [position] = match_names([spelling], classes, "The dataset")
+            if position is not None:
+                index[spelling] = position
         if unknown := [name for name in names if plain_name(name) not in index]:
             raise ElementsError(
                 f"{scorer.source}: the {PREDICTED} {unknown[0]!r} is not a class. "
@@ -208,10 +236,7 @@ class ConceptScores:
         """The labels trained with (n, K), NaN where there were none."""
         if (table := self._own_labels) is None:
             return self.bench.labels(*part, self.about.labels)
-        names = set(map(plain_name, table.columns))
-        aliases = {own: concept for own, concept in self.about.aliases.items() if plain_name(own) in names}
-        columns = match_columns(table.columns, aliases, self.bench.vocabulary.concepts, table.source)
         rows = rows_by_part(table, self.bench).get(part, np.full(len(self.bench.rows(*part).ids), -1))
         padded = np.pad(table.values, ((0, 1), (0, 1)), constant_values=np.nan)
-        labels = torch.tensor(padded[rows][:, columns], dtype=torch.float32, device=self.bench.device)
+        labels = torch.tensor(padded[rows][:, self._label_columns], dtype=torch.float32, device=self.bench.device)
         return labels.masked_fill(~self.bench.rows(*part).scored, torch.nan)

@@ -3,9 +3,10 @@
 import csv
 from pathlib import Path
 
-from elements_gen import Dataset, ElementsError, write_text
+from elements_gen import Dataset, ElementsError, is_desktop_litter, write_text
 
 from .schema import FILE
+from .tables import check_concept_names
 
 _TEXT = """\
 name: my-cbm
@@ -29,8 +30,10 @@ def parts_to_score(data: Dataset, trained_on: str | None, on: str) -> list[tuple
 
 def write_template(data: Dataset, parts: list[tuple[str, str]], folder: Path) -> None:
     """Only into a new or empty folder: once filled in, the files are the user's."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    is_empty = folder.is_dir() and all(is_desktop_litter(path.name) for path in folder.iterdir())
+    if folder.exists() and not is_empty:
         raise ElementsError(f"{folder} is not empty. Choose a new or empty folder.")
+    check_concept_names(str(data.path), data.vocabulary.concepts)
     sets = ", ".join(data.label_sets) or "this dataset has none"
     label_set = f"NAME        # the label set that it was fitted with, if not the true labels: {sets}"
     write_text(folder / FILE, _TEXT.format(domains=", ".join([*data.domains, "none"]), label_set=label_set))
