@@ -16,9 +16,16 @@ if TYPE_CHECKING:
 
 app = group("The shift and label diagnostics on your own images or activations.")
 
-_SOURCE = "an image folder, a Hugging Face dataset (SOURCE#CONFIG/SPLIT), or a .npy or .safetensors array"
+_SOURCE = "an image folder, a Hugging Face dataset (SOURCE#CONFIG/SPLIT), or a .npy, .npz, .pt or .safetensors file"
 Size = Annotated[int, Option(min=16, max=2048, help="Images are resized to this side.")]
 Seed = Annotated[int, Option(min=0, max=2**32, help="Of the random splits or permutations.")]
+IdColumns = Annotated[
+    list[str] | None,
+    Option("--id-column", help="The column that names the images. Repeat it if the files call it differently."),
+]
+IgnoredColumns = Annotated[
+    list[str] | None, Option("--ignore-column", help="A column that is neither ids nor a concept. Repeat it for each.")
+]
 
 
 def _reader(backbone: str, size: int, device: str) -> "Reader":
@@ -48,6 +55,8 @@ def shift(
         list[Path] | None,
         Option(help="One for each --aux: a table, or a folder of CONCEPT/positive and CONCEPT/negative."),
     ] = None,
+    id_columns: IdColumns = None,
+    ignored: IgnoredColumns = None,
     backbone: Backbone = DEFAULT_BACKBONE,
     size: Size = 224,
     seed: Seed = 0,
@@ -57,24 +66,30 @@ def shift(
     """How far does auxiliary data lie from the task's, and which of several sets serves best?"""
     import numpy as np
 
-    from ..diagnose.joining import joined, name_rows, read_labels
+    from ..diagnose.joining import joined, name_rows
+    from ..diagnose.label_tables import ColumnChoices, every_concept, read_labels
 
     if (aux_labels and len(aux_labels) != len(aux)) or len(set(aux)) < len(aux):
         raise ElementsError("Give each --aux once, and either no --aux-labels or one for each, in the same order.")
     reader, notes = _reader(backbone, size, device), []
     sets: dict[str, Any] = {}
-    labels, concepts = {}, {}
+    labels = {}
+    concepts: dict[str, list[str]] = {}
+    choices = ColumnChoices(id_columns or (), ignored or ())
     for number, name in enumerate(aux):
         path = aux_labels[number] if aux_labels else None
-        table = read_labels(path) if path and not path.is_dir() else None
+        table = read_labels(path, choices) if path and not path.is_dir() else None
+        if table:
+            known = dict.fromkeys(concept for names in concepts.values() for concept in names)
+            concepts[name] = every_concept(table, list(known))
         source = reader.read(name, None if table else path)
         sets[name] = source.activations
         if table:
-            notes += table.notes + name_rows(source, [table])
-            concepts[name] = sorted(table.columns, key=str.casefold)
+            notes += table.notes + name_rows(source, [table], choices)
             labels[name] = joined(table, source, concepts[name])
         elif source.labels:
             labels[name], concepts[name] = np.stack(list(source.labels.values()), axis=1), list(source.labels)
+    choices.check_all_found()
     target = reader.read(task).activations
     if len(aux) > 1:
         report = evaluator.rank_auxiliary_sets(sets, target, labels, concepts, seed=seed, device=device)
@@ -90,6 +105,8 @@ def labels(
     activations: Annotated[str, Option("--activations", "--images", help=f"The rows: {_SOURCE}.")],
     true: Annotated[Path, Option(help="A table of checked labels. It may cover a subset.")],
     surrogate: Annotated[Path, Option(help="A table of the labels in question.")],
+    id_columns: IdColumns = None,
+    ignored: IgnoredColumns = None,
     backbone: Backbone = DEFAULT_BACKBONE,
     size: Size = 224,
     permutations: Annotated[int, Option(help="For the p-value.")] = 199,
@@ -98,13 +115,16 @@ def labels(
     device: Device = "auto",
 ) -> None:
     """Are a labeller's errors random, or systematic?"""
-    from ..diagnose.joining import joined, name_rows, read_labels, shared_concepts
+    from ..diagnose.joining import joined, name_rows
+    from ..diagnose.label_tables import ColumnChoices, read_labels, shared_concepts
 
-    tables = [read_labels(true), read_labels(surrogate)]
+    choices = ColumnChoices(id_columns or (), ignored or ())
+    tables = [read_labels(true, choices), read_labels(surrogate, choices)]
     concepts, notes = shared_concepts(*tables)
     reader = _reader(backbone, size, device)
     source = reader.read(activations)
-    notes += tables[0].notes + tables[1].notes + name_rows(source, tables)
+    notes += tables[0].notes + tables[1].notes + name_rows(source, tables, choices)
+    choices.check_all_found()
     checked, given = (joined(table, source, concepts) for table in tables)
     report = evaluator.diagnose_labels(
         source.activations, checked, given, concepts, permutations=permutations, seed=seed, device=device

@@ -7,21 +7,27 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from elements_gen import ElementsError
+from elements_gen import ElementsError, frame_grid, match_names
+
+from ..submissions.tables import is_plus_or_minus_one
 
 MIN_ROWS = 20
 MAX_WIDTH = 65_536
 
 
 def _tensor(values: Any, name: str, device: torch.device) -> Tensor:
+    if isinstance(values, Tensor):
+        return values.detach().float().to(device)
     try:
-        return (
-            (values.detach() if isinstance(values, Tensor) else torch.tensor(np.array(values, np.float32)))
-            .float()
-            .to(device)
-        )
+        if np.ma.isMaskedArray(values):
+            values = np.ma.filled(values.astype(np.float32), np.nan)
+        return torch.from_numpy(np.array(values, np.float32, order="C")).to(device)
     except (TypeError, ValueError):
         raise ElementsError(f"{name} must be an array of numbers.") from None
+
+
+def is_pandas(values: Any) -> bool:
+    return hasattr(values, "iloc")
 
 
 def as_activations(values: Any, name: str, device: torch.device) -> Tensor:
@@ -42,28 +48,50 @@ def as_activations(values: Any, name: str, device: torch.device) -> Tensor:
 
 
 def as_labels(values: Any, rows: int, name: str, device: torch.device) -> Tensor:
-    """(rows, K) of 0, 1 and NaN."""
-    tensor = _tensor(values, name, device)
-    index = list(values.index) if hasattr(values, "iloc") else []
-    if set(index) == set(range(rows)) and index != list(range(rows)):
+    """(rows, K) of 0, 1 and NaN. A data frame's cells are read as those of a file are."""
+    if is_pandas(values):
+        values = _frame_labels(values, rows, name)
+    labels = _tensor(values, name, torch.device("cpu"))
+    labels = labels[:, None] if labels.ndim == 1 else labels
+    if labels.ndim != 2 or len(labels) != rows:
         raise ElementsError(
-            f"{name} has a shuffled index. If its rows are in the activations' order, pass it with "
-            "reset_index(drop=True); if its index numbers them, with sort_index()."
+            f"{name} has shape {tuple(labels.shape)}, but there are {rows:,} rows. Fill in NaN for the rest."
         )
-    tensor = tensor[:, None] if tensor.ndim == 1 else tensor
-    if tensor.ndim != 2 or len(tensor) != rows:
+    if is_plus_or_minus_one(labels.numpy()):
+        labels = labels.clamp(min=0)
+    if len(wrong := (~labels.isnan() & (labels != 0) & (labels != 1)).nonzero()):
+        row, column = wrong[0].tolist()
         raise ElementsError(
-            f"{name} has shape {tuple(tensor.shape)}, but there are {rows:,} rows. Fill in NaN for the rest."
+            f"{name} has {float(labels[row, column]):g} in row {row}, column {column}. "
+            "It must hold 0 or 1, or else -1 or 1 throughout, with NaN where a label is unknown."
         )
-    if not (tensor.isnan() | (tensor == 0) | (tensor == 1)).all():
-        raise ElementsError(f"{name} must hold 0 or 1, with NaN where a label is unknown.")
-    return tensor
+    return labels.to(device)
+
+
+def _frame_labels(values: Any, rows: int, name: str) -> np.ndarray:
+    index = list(values.index)
+    for first in (0, 1):
+        in_order = list(range(first, first + rows))
+        if set(index) == set(in_order) and index != in_order:
+            raise ElementsError(
+                f"{name} has a shuffled index. If its rows are in the activations' order, pass it with "
+                "reset_index(drop=True); if its index numbers them, with sort_index()."
+            )
+    frame = values.to_frame() if values.ndim == 1 else values
+    grid = frame_grid(frame.reset_index(drop=True), name)
+    return grid.take_numbers(grid.columns[: frame.shape[1]])
 
 
 def concept_names(names: Sequence[str] | None, labels: Any, count: int) -> list[str]:
     """As given, else a data frame's columns, else numbers."""
-    names = getattr(labels, "columns", None) if names is None else names
-    found = [f"concept_{number}" for number in range(count)] if names is None else [str(name) for name in names]
+    headings = [str(heading) for heading in getattr(labels, "columns", ())]
+    if names is None:
+        found = headings or [f"concept_{number}" for number in range(count)]
+    else:
+        found = [str(name) for name in names]
+    for position, heading in zip(match_names(found, headings, "The data frame"), headings, strict=False):
+        if position is not None and headings[position] != heading:
+            raise ElementsError("`concepts` lists the data frame's columns in another order. Reorder it, or omit it.")
     if len(set(found)) != count or len(found) != count:
         raise ElementsError(f"The labels have {count} columns, so they need {count} distinct names.")
     return found

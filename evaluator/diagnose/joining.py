@@ -1,110 +1,181 @@
-"""Matching users' label tables to their rows."""
+"""Matching the rows of users' label tables to the rows of their activations."""
 
-from pathlib import Path
+import shlex
+from collections.abc import Sequence
 
 import numpy as np
 
-from elements_gen import ElementsError
+from elements_gen import ElementsError, array_grid, find_keys, loose_name, plain_name
 
-from ..submissions.schema import plain_name
-from ..submissions.table_files import read_table
 from ..submissions.tables import Table
+from .label_tables import ColumnChoices, shared_concepts
 from .sources import Source
 
 
-def read_labels(path: Path) -> Table:
-    return read_table(path, needs_ids=False).as_labels()
-
-
-def name_rows(source: Source, tables: list[Table]) -> list[str]:
-    """Settle, for all `tables` alike, what their ids mean where the source's rows have no names. Gives notes."""
-    count = len(source.activations)
+def name_rows(source: Source, tables: list[Table], choices: ColumnChoices) -> list[str]:
+    """Settle, for all `tables` alike, what their ids mean. Gives notes."""
+    _take_ids_from_columns(source, tables, choices)
     if source.ids is not None:
         return []
-    numbered = [rows for table in tables if (rows := _numbers(table.ids or table.row_numbers))]
-    whole = [one for one in tables if one.ids and len(one.ids) == count and not _counts_rows(one.ids, count)]
+    count = len(source.activations)
+    whole = [table for table in tables if table.ids and len(table.ids) == count and not _counts_rows(table.ids, count)]
     if whole:
-        if any(one.ids != whole[0].ids for one in whole):
-            raise ElementsError(
-                f"{' and '.join(one.source for one in whole)} list their ids in different orders, and {source.name} "
-                "has no ids. Sort both as it is, or use its row numbers as ids."
-            )
-        source.ids = [[one] for one in whole[0].ids or ()]
-        return [f"The rows of {source.name} are taken to be in the order of {whole[0].source}."]
-    from_zero, from_one = any(0 in rows for rows in numbered), any(count in rows for rows in numbered)
+        return _take_ids_from_tables(source, whole)
+    notes = _settle_first_row(source, tables)
+    for table in tables:
+        if table.ids is None:
+            _check_index(table, source, tables)
+    return notes
+
+
+def _take_ids_from_columns(source: Source, tables: list[Table], choices: ColumnChoices) -> None:
+    """From a column that was saved with the rows: the one that the user or a table names, or else an array's ids."""
+    wanted = [*choices.id_columns, *(table.id_heading for table in tables if table.ids)]
+    columns = source.columns
+    if not source.is_array:
+        columns = {name: cells for name, cells in columns.items() if loose_name(name) in map(loose_name, wanted)}
+    if not columns:
+        return
+    grid = choices.without_ignored(array_grid(source.name, columns, wanted))
+    named = choices.id_column_of(grid) or next((name for name in wanted if grid.find(name)), None)
+    keys = find_keys(grid, named)
+    if keys.ids:
+        source.ids = [[identifier] for identifier in keys.ids]
+    elif keys.index_column and _numbers(keys.index) != list(range(len(source.activations))):
+        name = keys.index_column.name
+        raise ElementsError(
+            f"{source.name} has an array {name} that does not count its rows from 0. If the tables' ids are those "
+            f"numbers, pass --id-column {name}; if they are row numbers, --ignore-column {name}."
+        )
+
+
+def _take_ids_from_tables(source: Source, whole: list[Table]) -> list[str]:
+    """An array has no names for its rows, so a table that names as many rows is taken to be in its order."""
+    first = whole[0]
+    if not source.is_array:
+        raise ElementsError(
+            f"{source.name} has no column {first.id_heading} to match the ids of {first.source} with. "
+            "Name its column with --id-column, or use its row numbers as ids."
+        )
+    if any(table.ids != first.ids for table in whole):
+        raise ElementsError(
+            f"{' and '.join(table.source for table in whole)} list their ids in different orders, and {source.name} "
+            "has no ids. Sort both as it is, or use its row numbers as ids."
+        )
+    source.ids = [[identifier] for identifier in first.ids or ()]
+    return [f"The rows of {source.name} are taken to be in the order of {first.source}."]
+
+
+def _settle_first_row(source: Source, tables: list[Table]) -> list[str]:
+    count = len(source.activations)
+    id_numbers = [numbers for table in tables if (numbers := _numbers(table.ids))]
+    if not id_numbers:
+        return []
+    evidence = id_numbers
+    if not any(0 in numbers or count in numbers for numbers in id_numbers):
+        evidence = [numbers for table in tables if (numbers := _numbers(table.row_numbers))]
+    from_zero = any(0 in numbers for numbers in evidence)
+    from_one = any(count in numbers for numbers in evidence)
     if from_zero and from_one:
         raise ElementsError(f"The tables count the rows of {source.name} both from 0 and from 1. Count from 0 in all.")
     source.first_row = int(from_one)
-    return (
-        [f"Ids are read as row numbers of {source.name}, from {source.first_row}."]
-        if numbered and not from_zero
-        else []
-    )
+    return [] if from_zero else [f"Ids are read as row numbers of {source.name}, from {source.first_row}."]
+
+
+def _check_index(table: Table, source: Source, tables: list[Table]) -> None:
+    """A table without ids must list every row, in an order that is not in doubt."""
+    count = len(source.activations)
+    index = shlex.quote(table.id_heading)
+    if len(table.values) != count or (table.row_numbers and not _counts_rows(table.row_numbers, count)):
+        settle = f" If its index holds those, pass --id-column {index}." if table.row_numbers else ""
+        raise ElementsError(
+            f"{table.source} has {len(table.values):,} rows and {source.name} has {count:,}, or its index does not "
+            "count them. Empty rows are not counted: write NA in them, or add an `id` column of row numbers, from 0."
+            + settle
+        )
+    if _rows(table, source) == list(range(count)):
+        return
+    if not any(other.ids and _bears_out_the_index(other, table, source) for other in tables):
+        raise ElementsError(
+            f"{table.source} has a shuffled index. If that numbers the rows of {source.name}, pass --id-column "
+            f"{index}; if the table's rows are in their order already, --ignore-column {index}."
+        )
+
+
+def _bears_out_the_index(witness: Table, table: Table, source: Source) -> bool:
+    """Whether a table that has ids agrees far better with `table` read by its index than read by position."""
+    concepts, _ = shared_concepts(witness, table)
+    labels = joined(witness, source, concepts)
+    by_index = joined(table, source, concepts)
+    by_position = table.values[:, table.positions(concepts)]
+    return bool(2 * np.nansum(np.abs(by_index - labels)) < np.nansum(np.abs(by_position - labels)))
 
 
 def _numbers(ids: list[str] | None) -> list[int] | None:
-    return [int(one) for one in ids] if ids and all(one.strip().isdecimal() for one in ids) else None
+    if ids and all(identifier.isdecimal() and len(identifier) < 20 for identifier in ids):
+        return [int(identifier) for identifier in ids]
+    return None
 
 
 def _counts_rows(ids: list[str], count: int) -> bool:
     return sorted(_numbers(ids) or ()) in (list(range(count)), list(range(1, count + 1)))
 
 
-def _by_number(table: Table, source: Source) -> list[int]:
-    count, first = len(source.activations), source.first_row
-    if table.ids is None and (
-        len(table.values) != count or (table.row_numbers and not _counts_rows(table.row_numbers, count))
-    ):
-        raise ElementsError(
-            f"{table.source} has {len(table.values):,} rows and {source.name} has {count:,}, or its index does not "
-            "count them. Empty rows are not counted: write NA in them, or add an `id` column of row numbers, from 0."
-        )
-    if not (named := table.ids or table.row_numbers):
-        return list(range(count))
-    if not (rows := _numbers(named)) or min(rows) < first or max(rows) >= count + first:
-        raise ElementsError(f"The ids of {table.source} must be row numbers of {source.name}: 0 to {count - 1:,}.")
-    return [row - first for row in rows]
-
-
 def _rows(table: Table, source: Source) -> list[int]:
-    if source.ids is None:
-        return _by_number(table, source)
+    """The source's row for each of the table's."""
+    if source.ids is not None:
+        return _by_name(table, source)
+    count = len(source.activations)
     if table.ids is None:
-        raise ElementsError(f"{table.source} has no `id` column. Add one with the file name or id of each image.")
-    known: dict[str, set[int]] = {}
-    for row, names in enumerate(source.ids):
-        for name in names:
-            known.setdefault(plain_name(name), set()).add(row)
+        index = _numbers(table.row_numbers) or range(count)
+        first = min(index)
+        return [number - first for number in index]
+    numbers = _numbers(table.ids)
+    if not numbers or min(numbers) < source.first_row or max(numbers) >= count + source.first_row:
+        raise ElementsError(f"The ids of {table.source} must be row numbers of {source.name}: 0 to {count - 1:,}.")
+    return [number - source.first_row for number in numbers]
+
+
+def _by_name(table: Table, source: Source) -> list[int]:
+    if table.ids is None:
+        raise ElementsError(
+            f"{table.source} has no `id` column. Add one with the file name or id of each image, "
+            "or name it with --id-column."
+        )
+    by_id, by_short_name = _rows_by_name(source.ids or ()), _rows_by_name(source.short_names)
     found = []
     for identifier in table.ids:
-        parts = plain_name(identifier).replace("\\", "/").split("/")  # a longer path that ends in the image's is fine
-        matches = next(filter(None, (known.get("/".join(parts[start:])) for start in range(len(parts)))), set())
+        name = _spelling(identifier)
+        parts = name.split("/")
+        # A longer path that ends in the image's is fine. Its last part alone is not: cat/1.png is not dog/1.png.
+        endings = ("/".join(parts[start:]) for start in range(len(parts)))
+        matches = next(filter(None, map(by_id.get, endings)), None) or by_short_name.get(name, set())
         if len(matches) != 1:
             problem = "fits several images" if matches else "is no image"
             raise ElementsError(
-                f"{table.source}: {identifier} {problem} of {source.name}. Give its path in the folder."
+                f"{table.source}: {identifier} {problem} of {source.name}. Give its id, or its path in the folder."
             )
         found.append(min(matches))
     return found
 
 
-def joined(table: Table, source: Source, concepts: list[str] | None = None) -> np.ndarray:
-    """The table's labels for each of the source's rows (n, K), NaN where it has none."""
-    columns = [table.column(name) for name in concepts or table.columns]
-    labels = np.full((len(source.activations), len(columns)), np.nan)
-    for row, values in zip(_rows(table, source), table.values[:, columns], strict=True):
+def _spelling(name: str) -> str:
+    return plain_name(name).replace("\\", "/")
+
+
+def _rows_by_name(names_of_rows: Sequence[list[str]]) -> dict[str, set[int]]:
+    rows: dict[str, set[int]] = {}
+    for row, names in enumerate(names_of_rows):
+        for name in names:
+            rows.setdefault(_spelling(name), set()).add(row)
+    return rows
+
+
+def joined(table: Table, source: Source, concepts: list[str]) -> np.ndarray:
+    """The table's labels of `concepts` for each of the source's rows (n, K), NaN where it has none."""
+    labels = np.full((len(source.activations), len(concepts)), np.nan)
+    for row, values in zip(_rows(table, source), table.values[:, table.positions(concepts)], strict=True):
         if (labels[row] == 1 - values).any():
             raise ElementsError(f"{table.source} gives two copies of one image different labels. Keep one.")
         labels[row] = np.fmax(labels[row], values)
     return labels
-
-
-def shared_concepts(true: Table, surrogate: Table) -> tuple[list[str], list[str]]:
-    """The concepts that both tables have, and a note on those that only one has."""
-    names = [set(map(plain_name, table.columns)) for table in (true, surrogate)]
-    if not names[0] & names[1]:
-        raise ElementsError(
-            f"{true.source} and {surrogate.source} share no column. Give concepts the same names in both."
-        )
-    lone = sorted(names[0] ^ names[1])
-    return sorted(names[0] & names[1]), [f"Left out for being in one table only: {', '.join(lone)}."] if lone else []

@@ -5,14 +5,14 @@ from typing import Any
 
 import torch
 
-from elements_gen import ElementsError
+from elements_gen import ElementsError, match_names
 
 from ..devices import choose_device, exact_fp32
 from ..diagnostics import RHO_KEYS, error_correlations, put_correlations, put_error_rate
 from ..metrics.label_errors import PERMUTATIONS
 from ..report import Report
 from ..sheet import Sheet
-from .arrays import MIN_ROWS, as_activations, as_labels, concept_names
+from .arrays import MIN_ROWS, as_activations, as_labels, concept_names, is_pandas
 
 
 @exact_fp32()
@@ -26,25 +26,35 @@ def diagnose_labels(
     seed: int = 0,
     device: str | torch.device = "auto",
 ) -> Report:
-    """From `activations` (n, d) and two sets of labels (n, K) of 0 and 1, with NaN where one is unknown."""
+    """Test whether the errors of a labeller follow the images.
+
+    Args:
+        activations: (n, d).
+        true: Checked labels (n, K): 0 and 1, or -1 and 1, with NaN where one is unknown.
+        surrogate: The labels in question, likewise. Two data frames match by their columns' names.
+        concepts: The K names, if `true` is no data frame.
+        permutations: How many the p-value rests on.
+        seed: Of the permutations.
+        device: Where to compute.
+
+    Returns:
+        A report, whose verdict is "systematic labels", "none found" or "cannot say".
+    """
     chosen = choose_device(device)
     if not PERMUTATIONS <= permutations <= 9999:
         raise ElementsError(f"permutations must be between {PERMUTATIONS} and 9,999.")
-    if hasattr(true, "columns") and hasattr(surrogate, "columns"):  # data frames match by name
-        if set(true.columns) != set(surrogate.columns):
-            raise ElementsError("The true and the surrogate labels must have the same columns.")
-        if not true.index.equals(surrogate.index):
-            raise ElementsError("The two data frames have different indexes. Reindex both to the activations' order.")
-        surrogate = surrogate[list(true.columns)]
+    _check_indexes(activations, true, surrogate)
+    if hasattr(true, "columns") and hasattr(surrogate, "columns"):
+        surrogate = _with_columns_of(true, surrogate)
     values = as_activations(activations, "activations", chosen)
-    truth, given = (
-        as_labels(one, len(values), name, chosen) for one, name in ((true, "true"), (surrogate, "surrogate"))
-    )
+    truth = as_labels(true, len(values), "true", chosen)
+    given = as_labels(surrogate, len(values), "surrogate", chosen)
     if truth.shape != given.shape:
         raise ElementsError(
             f"true has {truth.shape[1]} concepts and surrogate {given.shape[1]}. They must be the same."
         )
-    names, errors = concept_names(concepts, true, truth.shape[1]), given - truth
+    names = concept_names(concepts, true if hasattr(true, "columns") else surrogate, truth.shape[1])
+    errors = given - truth
     checked = (~errors.isnan()).any(dim=1)
     if int(checked.sum()) < MIN_ROWS:
         raise ElementsError(f"Only {int(checked.sum())} rows have both labels. At least {MIN_ROWS} are needed.")
@@ -70,3 +80,21 @@ def diagnose_labels(
     else:
         verdict = {"cause": "none found", "explanation": f"On {len(values):,} rows the errors pass for random ones."}
     return report.model_copy(update={"verdict": verdict})
+
+
+def _check_indexes(activations: Any, true: Any, surrogate: Any) -> None:
+    """Rows go by position, so indexes may not say otherwise."""
+    if is_pandas(true) and is_pandas(surrogate) and not true.index.equals(surrogate.index):
+        raise ElementsError("The two data frames have different indexes. Reindex both to the activations' order.")
+    for labels in filter(is_pandas, (true, surrogate) if is_pandas(activations) else ()):
+        if not labels.index.equals(activations.index) and set(labels.index) == set(activations.index):
+            raise ElementsError("The labels list the activations' index in another order. Reindex them to that.")
+
+
+def _with_columns_of(true: Any, surrogate: Any) -> Any:
+    true_names, surrogate_names = ([str(name) for name in frame.columns] for frame in (true, surrogate))
+    positions = match_names(true_names, surrogate_names, "surrogate")
+    if None in positions or len(true_names) != len(surrogate_names):
+        lone = ", ".join(sorted(set(true_names) ^ set(surrogate_names))[:10])
+        raise ElementsError(f"The true and the surrogate labels must have the same columns. They differ in {lone}.")
+    return surrogate[[surrogate.columns[position] for position in positions]]

@@ -16,9 +16,10 @@ from elements_gen import Dataset, ElementsError, as_seen, checksum, list_images,
 
 from ..backbones.loading import BackboneName, load_network
 from ..backbones.network import Network
-from ..backbones.weights import read_tensors
+from ..submissions.array_files import NUMPY_SUFFIXES, TENSOR_SUFFIXES, read_arrays
 
 MAX_IMAGES = 2_000_000
+_ARRAY_SUFFIXES = NUMPY_SUFFIXES + TENSOR_SUFFIXES
 _SIDES = {"positive": 1, "positives": 1, "pos": 1, "negative": 0, "negatives": 0, "neg": 0}
 
 
@@ -27,7 +28,12 @@ class Source:
     name: str
     activations: Any
     ids: list[list[str]] | None = None
-    """The names by which a table may call each row. Rows without names go by number."""
+    """The ids or paths of each row. Rows without any go by number."""
+    short_names: list[list[str]] = field(default_factory=list)
+    """What else a table may call each row: its file's name, with and without the suffix."""
+    columns: dict[str, np.ndarray] = field(default_factory=dict)
+    """What was saved beside the rows, with a value for each. One of these may hold their ids."""
+    is_array: bool = False
     labels: dict[str, np.ndarray] = field(default_factory=dict)
     """From folders of positives and negatives."""
     first_row: int = 0
@@ -58,13 +64,10 @@ class Reader:
         if concept_folders and (tabular or not path.is_dir()):
             raise ElementsError(f"Folders of positives and negatives go with an image folder, which {name} is not.")
         if path.is_file() and not tabular:
-            return Source(name, _read_array(path))
-        if not path.exists() and (
-            source.count("/") != 1 or path.parent.is_dir() or path.suffix in (".npy", ".safetensors")
-        ):
-            raise ElementsError(
-                f"{source} does not exist. Give an image folder, a dataset, a .npy or a .safetensors file."
-            )
+            return _array_source(name, path)
+        could_be_on_the_hub = source.count("/") == 1 and not path.parent.is_dir() and path.suffix not in _ARRAY_SUFFIXES
+        if not path.exists() and not could_be_on_the_hub:
+            raise ElementsError(f"{source} does not exist. Give an image folder, a dataset or a file of activations.")
         if tabular or not path.exists():
             return self._dataset(name, source, part)
         return self._folder(path, concept_folders)
@@ -86,8 +89,8 @@ class Reader:
             for path in list_images(root, MAX_IMAGES):
                 copies.setdefault(checksum(path), []).append((root, path.relative_to(root)))
         labels: dict[str, np.ndarray] = {}
-        for row, own in enumerate(copies.values()):
-            for _, path in own:
+        for row, places in enumerate(copies.values()):
+            for _, path in places:
                 if len(path.parts) > 2 and path.parts[1].lower() in _SIDES:
                     column = labels.setdefault(path.parts[0], np.full(len(copies), np.nan))
                     if column[row] == 1 - _SIDES[path.parts[1].lower()]:
@@ -95,9 +98,14 @@ class Reader:
                     column[row] = _SIDES[path.parts[1].lower()]
         if concept_folders and not labels:
             raise ElementsError(f"{concept_folders} must hold <concept>/positive and <concept>/negative folders.")
-        images = (open_image(own[0][0] / own[0][1], self.network.normalise.size) for own in copies.values())
-        ids = [[one for _, path in own for one in (path.as_posix(), path.name, path.stem)] for own in copies.values()]
-        return Source(str(folder), self._encode(images, len(copies), str(folder)), ids, labels)
+        first_copies = (places[0] for places in copies.values())
+        images = (open_image(root / path, self.network.normalise.size) for root, path in first_copies)
+        ids, short_names = [], []
+        for places in copies.values():
+            ids.append([path.as_posix() for _, path in places])
+            short_names.append([name for _, path in places for name in (path.name, path.stem)])
+        activations = self._encode(images, len(copies), str(folder))
+        return Source(str(folder), activations, ids, short_names, labels=labels)
 
     def _dataset(self, name: str, source: str, part: str) -> Source:
         config, _, split = part.rpartition("/")
@@ -105,7 +113,7 @@ class Reader:
             data, where = Dataset(source), (config or "task", split or "train")
             ids = data.table(*where, ["id"])["id"].to_pylist()
             activations = self.network.activations(data, *where)
-            return Source(name, activations, [[one] for one in ids])
+            return Source(name, activations, [[identifier] for identifier in ids])
         import datasets
 
         # For a local folder `datasets` would serve the rows that it cached before the folder changed.
@@ -116,8 +124,13 @@ class Reader:
                 raise ElementsError(f"{name} must have an image column, and at most {MAX_IMAGES:,} rows.")
             column = "image" if "image" in columns else columns[0]
             images: Iterator[Image.Image] = (as_seen(row[column]) for row in rows.select_columns([column]))
-            own = [[str(one)] for one in rows["id"]] if "id" in rows.features else None
-            return Source(name, self._encode(images, len(rows), name), own)
+            named = [[str(identifier)] for identifier in rows["id"]] if "id" in rows.features else None
+            beside = {
+                key: rows.with_format("arrow")[key].to_numpy().copy()
+                for key, feature in rows.features.items()
+                if isinstance(feature, datasets.Value) and "binary" not in feature.dtype
+            }
+            return Source(name, self._encode(images, len(rows), name), named, columns=beside)
 
 
 def _load_dataset(source: str, config: str | None, split: str | None, cache: str | None) -> Any:
@@ -141,15 +154,17 @@ def _load_dataset(source: str, config: str | None, split: str | None, cache: str
     return loaded[split]
 
 
-def _read_array(path: Path) -> Any:
-    if path.suffix.lower() == ".npy":
-        try:
-            return np.load(path, mmap_mode="r", allow_pickle=False)
-        except (OSError, ValueError, EOFError):
-            raise ElementsError(f"{path} is damaged, or holds objects. Save a plain array of numbers.") from None
-    if path.suffix != ".safetensors":
-        raise ElementsError(f"{path} is no kind of file that holds activations. Save them as .npy or .safetensors.")
-    tensors = read_tensors(path)
-    if len(tensors) != 1 and "activations" not in tensors:
-        raise ElementsError(f"{path} holds {len(tensors)} tensors. Keep one, or name one `activations`.")
-    return tensors["activations"] if "activations" in tensors else next(iter(tensors.values()))
+def _array_source(name: str, path: Path) -> Source:
+    if path.suffix.lower() not in _ARRAY_SUFFIXES:
+        raise ElementsError(
+            f"{path} is no kind of file that holds activations. Save them as .npy, .npz, .pt or .safetensors."
+        )
+    arrays = read_arrays(path)
+    candidates = [key for key, array in arrays.items() if array.ndim > 1] or list(arrays)
+    if "activations" not in arrays and len(candidates) != 1:
+        raise ElementsError(f"{path} holds {len(candidates)} arrays. Keep one, or name one `activations`.")
+    activations = arrays.pop("activations" if "activations" in arrays else candidates[0])
+    if activations.ndim < 2:
+        raise ElementsError(f"{path} has shape {activations.shape}. It must be (rows, dimensions).")
+    beside = {key: array for key, array in arrays.items() if array.shape == activations.shape[:1]}
+    return Source(name, activations, columns=beside, is_array=True)
