@@ -20,7 +20,7 @@ from elements_gen import (
     write_text,
 )
 
-from ..cache import cache_folder
+from ..cache_space import cache_folder
 from . import tracks
 
 if TYPE_CHECKING:

@@ -102,6 +102,9 @@ def test_a_page_runs_from_top_to_bottom(page, sandbox, cli):
                 run_command(words, cli)
         elif kind == "sh":
             assert all(" ".join(words).startswith(tuple(SHELL_BLOCKS)) for words in commands(text)), text
+        elif kind == "powershell":
+            [words] = [line.split() for line in text.replace("\\", "/").splitlines() if "Scripts/elements" in line]
+            run_command(["elements", *words[1:]], cli)
         else:
             assert kind == "text", f"a {kind} block that nothing runs"
 
