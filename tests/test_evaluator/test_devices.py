@@ -22,13 +22,13 @@ SMALL = {
     "labels": {"noisy": [{"kind": "flip", "rate": 0.2}]},
 }
 GPUS = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+REAL_GPUS = [
+    pytest.param(name, marks=[pytest.mark.gpu, pytest.mark.skipif(not there, reason=f"no {name}")])
+    for name, there in GPUS.items()
+]
 
 
-@pytest.mark.gpu
-@pytest.mark.parametrize(
-    "device",
-    [pytest.param(name, marks=pytest.mark.skipif(not there, reason=f"no {name}")) for name, there in GPUS.items()],
-)
+@pytest.mark.parametrize("device", REAL_GPUS)
 @pytest.mark.parametrize(
     ("method", "labels"), [("pcbm", None), ("pcbm", "systematic15"), ("pcbm-svm", None), ("vlgcbm", "random25")]
 )
@@ -42,13 +42,17 @@ def test_a_gpu_gives_the_cpus_figures(cnn, device, method, labels):
         assert there.metrics[key].value == pytest.approx(metric.value, abs=tolerance), key
 
 
-@pytest.fixture(params=["cuda", "mps"])
+@pytest.fixture(params=["pretend-cuda", "pretend-mps", *REAL_GPUS])
 def gpu(request, empty_cache):
-    """The pretend device's name. Afterwards, every operator that ran on it must have a kernel for it."""
-    with pretend_gpu(request.param) as device:
+    """The device's name. Every operator that ran on a pretend one must have a kernel for it."""
+    if request.param in GPUS:
         yield request.param
+        return
+    kind = request.param.removeprefix("pretend-")
+    with pretend_gpu(kind) as device:
+        yield kind
     assert len(device.operators) > 20
-    assert lacking_kernels(device.operators, request.param) == []
+    assert lacking_kernels(device.operators, kind) == []
 
 
 FAULTS = {
