@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
 from elements_gen import ElementsError, Grid, match_names, plain_name
 
 from ..submissions.table_files import read_table_grid, table_of
@@ -78,6 +80,11 @@ def shared_concepts(true: Table, surrogate: Table) -> tuple[list[str], list[str]
         for table, name in ((true, true_name), (surrogate, surrogate_name)):
             if name in table.remarks:
                 raise _holds_words(table, name)
+            if np.isnan(table.values[:, table.columns.index(name)]).all():
+                raise ElementsError(
+                    f"{table.source}: the column {name} is empty in every row, so none of its errors could be counted. "
+                    f"Fill it in, or pass --ignore-column {shlex.quote(name)}."
+                )
     if not pairs:
         raise ElementsError(
             f"{true.source} and {surrogate.source} share no column. Give concepts the same names in both."

@@ -54,6 +54,12 @@ def test_ids_under_an_unusual_heading_are_refused_until_they_are_named(diagnose)
     assert error_rate(diagnose(*tables, "--id-column", "photo")) == pytest.approx(6 / 118)
 
 
+def test_a_concept_without_any_label_is_refused_and_not_counted_as_right(diagnose):
+    tables = TRUE, SURROGATE.assign(wing_tip=np.nan)
+    assert diagnose(*tables).refused("wing_tip is empty in every row", "--ignore-column wing_tip")
+    assert error_rate(diagnose(*tables, "--ignore-column", "wing_tip")) == 0
+
+
 def test_numbers_under_an_unusual_heading_are_refused_until_they_are_named(diagnose):
     tables = TRUE.assign(id=range(ROWS)), shuffled(SURROGATE.assign(nr=np.arange(float(ROWS))))
     assert diagnose(*tables).refused("nr of row 1", "--id-column")
