@@ -14,6 +14,8 @@ _EMPTY = ["", "na", "n/a", "#n/a", "<na>", "?", "null", "nan", "-nan"]
 _NUMBER = r"^-?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _GROUPED = r"^[-+−]?[1-9]\d{0,2},\d{3}$"
 _GARBLED = r"^(\PL*\pN\PL*(e[-+]\d+\PL*)?|(tensor|array|np\.\w+)\(.*)$"
+_SIGNS_OF_A_NAME = (r"^[!-'*-~]{10,}$", r"[a-df-z]")
+"""Longer than "-infinity", without spaces or brackets, and with a letter that is no exponent's."""
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,17 @@ def parse_plain(cells: pa.Array) -> Parsed | None:
 
 def parse_cells(cells: pa.Array) -> Parsed:
     """Read numbers as people write them, truth words and the usual marks of an empty cell."""
+    if _are_names(cells):
+        return Parsed(np.full(len(cells), np.nan), np.full(len(cells), Holds.WORD, np.uint8))
     encoded = cells.dictionary_encode()
     distinct = _parse_distinct(encoded.dictionary)
     places = _numpy(encoded.indices)
     return Parsed(distinct.numbers[places], distinct.holds[places])
+
+
+def _are_names(cells: pa.Array) -> bool:
+    """Whether every cell is plainly a word, as ids and file names are. That spares them a dozen tests."""
+    return all(_matches(cells, pattern).all() for pattern in _SIGNS_OF_A_NAME)
 
 
 def _parse_distinct(cells: pa.Array) -> Parsed:
