@@ -1,35 +1,35 @@
 """Images whose concepts are known exactly: scenarios, scenes, pixels, label errors, dataset folders and the Hub."""
 
-from .added_labels import write_added_labels
-from .colors import is_dark
-from .counterfactuals import every_change
-from .documents import Document, first_problem, read_document, yaml_text
-from .domains import Domain, Name
-from .errors import ElementsError, SettingError, suggestion
-from .files import atomically, checksum, claimed, is_desktop_litter, write_text
-from .folder import Dataset
-from .generation import generate
-from .hub import DataSource, hub_call, open_dataset, publish
-from .json_schema import json_schema
-from .label_errors import LabelSet
-from .loading import ScenarioSource, builtin_scenarios, load_scenario
-from .nuisances import NUISANCES
-from .photos import as_seen, list_images, open_image
-from .preview import contact_sheet, sample_rows
-from .rendering import RENDERER_VERSION, Painting, render
-from .scenario import Scenario
-from .scenes import Scenes
-from .schema import Strict, Word
-from .stream import SceneDataset
-from .streams import Stream
+from .common.errors import ElementsError, SettingError, suggestion
+from .common.fields import Strict, Word
+from .common.files import atomically, checksum, claimed, is_desktop_litter, write_text
+from .common.photos import as_seen, list_images, open_image
+from .common.rng import Stream
+from .common.workers import executor, progress
+from .common.yaml_files import Document, first_problem, read_document, yaml_text
+from .concepts.colors import is_dark
+from .concepts.vocabulary import GROUPS, Vocabulary
+from .dataset.added_labels import write_added_labels
+from .dataset.generation import generate
+from .dataset.hub import DataSource, hub_call, open_dataset, publish
+from .dataset.on_demand import SceneDataset
+from .dataset.preview import contact_sheet, sample_rows
+from .dataset.reader import Dataset
+from .labels.label_errors import LabelSet
+from .rendering.rendering import RENDERER_VERSION, Painting, render
+from .scenario.editor_schema import json_schema
+from .scenario.loading import ScenarioSource, builtin_scenarios, load_scenario
+from .scenario.scenario import Scenario
+from .scenes.counterfactuals import every_change
+from .scenes.nuisances import NUISANCES
+from .scenes.scenes import Scenes
+from .settings.domains import Domain, Name
 from .tables.arrays import array_grid, read_numpy_file
 from .tables.grid import Column, Grid
 from .tables.keys import find_keys
 from .tables.limits import MAX_COLUMNS, unpacked_size
 from .tables.names import loose_name, match_names, plain_name
 from .tables.reading import check_table_file, frame_grid, read_grid
-from .vocabulary import GROUPS, Vocabulary
-from .workers import executor, progress
 
 __all__ = [
     "GROUPS",

@@ -14,7 +14,7 @@ from evaluator import Bench, evaluate, fit
 from evaluator.backbones.loading import load_network
 from evaluator.backbones.pipeline import batch_size
 from evaluator.backbones.spec import DEFAULT_BACKBONE
-from evaluator.devices import choose_device, computing_in
+from evaluator.runtime.devices import choose_device, computing_in
 
 
 class Rows(torch.utils.data.Dataset):

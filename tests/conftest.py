@@ -126,7 +126,7 @@ def hub(tmp_path, monkeypatch):
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "datasets-cache")
     monkeypatch.setattr(datasets.config, "USE_PARQUET_EXPORT", False)
     server.waits = []
-    monkeypatch.setattr("elements_gen.hub.sleep", server.waits.append)
+    monkeypatch.setattr("elements_gen.dataset.hub.sleep", server.waits.append)
     monkeypatch.setattr("huggingface_hub.utils._http.time", SimpleNamespace(**vars(time) | {"sleep": lambda _: None}))
     yield server
     server.shutdown()

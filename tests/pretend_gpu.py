@@ -17,7 +17,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from evaluator import devices
+from evaluator.runtime import devices
 
 CPU = torch.device("cpu")
 INDEXING = {"__getitem__", "__setitem__"}

@@ -23,7 +23,7 @@ def shrink_builtins(patch, folder):
         (folder / "specs" / f"{name}.yaml").write_text(
             yaml.safe_dump(_shrunk(yaml.safe_load(path.read_text())), sort_keys=False)
         )
-    patch.setattr("elements_gen.loading.files", lambda _: folder / "specs")
+    patch.setattr("elements_gen.scenario.loading.files", lambda _: folder / "specs")
     patch.setenv("ELEMENTS_CACHE", str(folder / "cache"))
     for name in tracks.DIGESTS:
         patch.setitem(tracks.DIGESTS, name, generate(name, folder / "cache" / "benchmark-1" / name).digest)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import ElementsError
+from ..common.errors import ElementsError
 from .grid import Grid
 from .limits import check_shape
 from .names import loose_name

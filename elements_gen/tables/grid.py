@@ -8,7 +8,7 @@ from enum import IntFlag
 import numpy as np
 import pyarrow as pa
 
-from ..errors import ElementsError
+from ..common.errors import ElementsError
 from .names import match_names, plain_name
 
 _ROWS_MOVED_AT_ONCE = 1024

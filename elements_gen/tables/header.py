@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from ..errors import ElementsError
+from ..common.errors import ElementsError
 from .cells import parse_cells
 from .grid import Holds
 from .names import is_id_heading

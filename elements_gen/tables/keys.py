@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import ElementsError, suggestion
+from ..common.errors import ElementsError, suggestion
 from .grid import Column, Grid, Holds
 from .names import is_id_heading, is_index_heading, is_saved_index_heading, plain_name
 

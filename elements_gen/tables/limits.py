@@ -3,7 +3,7 @@
 import zipfile
 from pathlib import Path
 
-from ..errors import ElementsError
+from ..common.errors import ElementsError
 
 MAX_BYTES = 1 << 30
 MAX_COLUMNS = 10_000

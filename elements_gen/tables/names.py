@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from ..errors import ElementsError
+from ..common.errors import ElementsError
 
 _SEPARATORS = re.compile(r"[\s_.:/,()-]+")
 _SPACE_NOT_BETWEEN_DIGITS = re.compile(r"(?<!\d) | (?!\d)")

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..errors import ElementsError
+from ..common.errors import ElementsError
 from .arrays import array_grid, read_numpy_file
 from .grid import Grid
 from .limits import check_bytes, unpacked_size

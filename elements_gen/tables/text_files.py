@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import ElementsError
+from ..common.errors import ElementsError
 from .grid import Grid
 from .header import Row
 from .limits import check_bytes

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..errors import ElementsError
+from ..common.errors import ElementsError
 from .cells import parse_cells
 from .grid import Cell, Column, Grid, Holds
 from .limits import check_bytes, check_shape

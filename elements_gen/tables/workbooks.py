@@ -7,7 +7,7 @@ from pathlib import Path
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from ..errors import ElementsError
+from ..common.errors import ElementsError
 from .grid import Grid
 from .rows import grid_of_rows
 

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 
 from elements_gen import Dataset, ElementsError, atomically, progress
 
-from ..cache import cache_key, cached
-from ..devices import exact_fp32
-from ..torch_settings import seeded
+from ..runtime.cache import cache_key, cached
+from ..runtime.devices import exact_fp32
+from ..runtime.torch_settings import seeded
 from .libraries import Published, file_checksum
 from .spec import BackboneSpec
 from .weights import load_weights

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from elements_gen import ElementsError, suggestion
 
-from ..devices import is_out_of_memory
-from ..torch_settings import uncompiled
+from ..runtime.devices import is_out_of_memory
+from ..runtime.torch_settings import uncompiled
 from .layouts import LAYOUTS, Layout
 
 __all__ = ["LAYOUTS", "LayerTap", "Layout", "uncompiled_name"]

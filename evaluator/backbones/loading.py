@@ -9,8 +9,8 @@ from torch import nn
 
 from elements_gen import Dataset, Document, ElementsError
 
-from ..devices import computing_in, exact_fp32, is_out_of_memory
-from ..torch_settings import seeded
+from ..runtime.devices import computing_in, exact_fp32, is_out_of_memory
+from ..runtime.torch_settings import seeded
 from .cnn import trained_cnn
 from .libraries import Published
 from .network import Backbone, Network

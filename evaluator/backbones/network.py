@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from elements_gen import RENDERER_VERSION, Dataset, ElementsError, Painting, Scenes
 
-from ..cache import cached
-from ..devices import computing_in
+from ..runtime.cache import cached
+from ..runtime.devices import computing_in
 from .layers import LayerTap
 from .libraries import Call, plain_call
 from .pipeline import batch_size, on_device, run_batches

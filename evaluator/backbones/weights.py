@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from elements_gen import ElementsError, checksum
 
-from ..devices import is_out_of_memory
+from ..runtime.devices import is_out_of_memory
 from .layers import uncompiled_name
 
 MAX_BYTES = 8 << 30

@@ -6,7 +6,7 @@ from typer import Argument, echo
 
 from elements_gen import ElementsError
 
-from .. import cache_space
+from ..runtime import cache_space
 
 
 def _megabytes(size: int) -> str:

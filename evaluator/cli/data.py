@@ -10,7 +10,7 @@ from typer import Argument, Option, echo
 import elements_gen
 from elements_gen import ElementsError
 
-from ..output_files import require_replaceable
+from ..runtime.output_files import require_replaceable
 from .options import Out, Scenario, Scheduler, Seed
 
 PREVIEW_MARK = "Elements Bench preview"

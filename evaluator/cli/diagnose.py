@@ -29,14 +29,14 @@ IgnoredColumns = Annotated[
 
 
 def _reader(backbone: str, size: int, device: str) -> "Reader":
-    from ..devices import choose_device
     from ..diagnose.sources import Reader
+    from ..runtime.devices import choose_device
 
     return Reader(backbone_from(backbone), size, choose_device(device))
 
 
 def _print(report: "evaluator.Report", reader: "Reader", notes: list[str], as_json: bool) -> None:
-    from ..terminal import print_ranking, print_report
+    from ..views.terminal import print_ranking, print_report
 
     report = report.model_copy(
         update={"provenance": report.provenance | reader.provenance(), "notes": notes + report.notes}

@@ -24,7 +24,7 @@ ROOT = Path("leaderboard")
 @app.command()
 def tracks() -> None:
     """List the tracks and their rules."""
-    from ..terminal import say
+    from ..views.terminal import say
 
     for name, track in TRACKS.items():
         say(f"{name}: {track.question}", track.rules, "")
@@ -61,7 +61,7 @@ def check(
 ) -> None:
     """Validate entries and recompute their figures. No entry's code is run."""
     from ..leaderboard import checking
-    from ..terminal import say
+    from ..views.terminal import say
 
     failed = []
     folders = [path.absolute() for path in entries or ()]

@@ -29,8 +29,8 @@ def study(
     """Run one of the paper's experiments, and write its table and figure. A rerun does only what is missing."""
     from dataclasses import replace
 
-    from ..studies.runner import Settings, run_study
-    from ..terminal import say, table
+    from ..views.terminal import say, table
+    from ..workflows.studies.runner import Settings, run_study
 
     given = {"draws": draws, "label_rows": label_rows, "image_text_model": image_text_model}
     given |= {"detector": detector, "example_model": example_model}

@@ -27,7 +27,7 @@ def benchmark(
     precision: Precision = "fp32",
 ) -> None:
     """The main job: draw a scenario, fit the baseline CBMs, score them and write a report."""
-    from ..terminal import print_benchmark
+    from ..views.terminal import print_benchmark
 
     spec = options.backbone_from(backbone)
     print_benchmark(
@@ -53,7 +53,7 @@ def evaluate(
     precision: Precision = "fp32",
 ) -> None:
     """Score one model."""
-    from ..terminal import print_report
+    from ..views.terminal import print_report
 
     if html and html.suffix.lower() not in (".html", ".htm"):
         raise ElementsError(f"{html} must end in .html.")
@@ -85,7 +85,7 @@ def compare(
     device: Device = "auto",
 ) -> None:
     """Paired differences between two models, with intervals."""
-    from ..terminal import print_comparison
+    from ..views.terminal import print_comparison
 
     bench = evaluator.Bench(data, None, device=device) if data else None
 

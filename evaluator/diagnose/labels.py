@@ -7,11 +7,11 @@ import torch
 
 from elements_gen import ElementsError, match_names
 
-from ..devices import choose_device, exact_fp32
-from ..diagnostics import RHO_KEYS, error_correlations, put_correlations, put_error_rate
 from ..metrics.label_errors import PERMUTATIONS
-from ..report import Report
-from ..sheet import Sheet
+from ..reports.builder import Sheet
+from ..reports.label_measurements import RHO_KEYS, error_correlations, put_correlations, put_error_rate
+from ..reports.report import Report
+from ..runtime.devices import choose_device, exact_fp32
 from .arrays import MIN_ROWS, as_activations, as_labels, concept_names, is_pandas
 
 

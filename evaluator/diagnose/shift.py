@@ -10,15 +10,15 @@ from torch import Tensor
 
 from elements_gen import ElementsError, progress
 
-from ..devices import choose_device, exact_fp32
-from ..diagnostics import committee_divergence
 from ..fitting.probes import fit_probes
 from ..metrics import Undefined
 from ..metrics.concepts import correct
 from ..metrics.divergence import discriminator
 from ..metrics.intervals import student_quantile
-from ..report import Metric, Report
-from ..sheet import Sheet
+from ..reports.builder import Sheet
+from ..reports.label_measurements import committee_divergence
+from ..reports.report import Metric, Report
+from ..runtime.devices import choose_device, exact_fp32
 from .arrays import as_activations, as_labels, concept_names
 
 ROUNDS, COMMITTEES = 10, 3

@@ -14,8 +14,8 @@ from elements_gen import Dataset, ElementsError, checksum, claimed, progress, wr
 
 from ..backbones.pipeline import batch_size, rebatched, run_batches
 from ..backbones.weights import SETTINGS_FILES, folder_checksum, model_folder, read_config
-from ..cache import cached
-from ..devices import choose_device
+from ..runtime.cache import cached
+from ..runtime.devices import choose_device
 from .models import KINDS, Scorer, load_scorer
 from .prompts import prompts
 

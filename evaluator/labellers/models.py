@@ -15,7 +15,7 @@ from torch.nn.functional import logsigmoid, normalize
 from elements_gen import ElementsError
 
 from ..backbones.transformers_models import import_transformers, pretrained
-from ..devices import computing_in
+from ..runtime.devices import computing_in
 
 Scorer = Callable[[np.ndarray], Tensor]
 """uint8 images (n, side, side, 3) to raw scores (n, K)."""

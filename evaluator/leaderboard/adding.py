@@ -13,11 +13,11 @@ from pydantic import ValidationError
 from elements_gen import ElementsError, checksum, first_problem, hub_call, write_text
 
 from ..backbones.loading import BackboneName, as_spec
-from ..bench import Bench
-from ..evaluation import bench_for
+from ..bench.bench import Bench
 from ..methods.runner import Method, fit_seeds, oracle
-from ..report import Report
+from ..reports.report import Report
 from ..scoring import score
+from ..scoring.evaluation import bench_for
 from ..submissions.projection import Projection
 from ..submissions.schema import FILE as SUBMISSION_FILE
 from ..submissions.submission import Submission, describe, read_submission

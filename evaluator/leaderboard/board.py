@@ -20,11 +20,11 @@ from elements_gen import (
     write_text,
 )
 
-from ..cache_space import cache_folder
+from ..runtime.cache_space import cache_folder
 from . import tracks
 
 if TYPE_CHECKING:
-    from ..bench import Bench
+    from ..bench.bench import Bench
 
 RECORD = "maintainers.json"
 
@@ -90,7 +90,7 @@ class Board:
 
     def bench(self, name: str, secret: bool = False) -> "Bench":
         """With no backbone yet, on the CPU in fp32."""
-        from ..bench import Bench
+        from ..bench.bench import Bench
 
         if (name, secret) not in self._benches:
             if secret:  # a manifest holds its seed, so this folder must not outlive the run

@@ -10,7 +10,7 @@ import numpy as np
 
 from elements_gen import ElementsError
 
-from ..report import Report
+from ..reports.report import Report
 from ..submissions.submission import read_submission
 from .adding import check_runs, fetch, reference_row, score_runs
 from .board import Board, is_only_litter

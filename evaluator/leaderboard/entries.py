@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from elements_gen import ElementsError, checksum, first_problem, is_desktop_litter
 
-from ..report import METRICS, Report
+from ..reports.report import METRICS, Report
 from ..submissions.schema import Text
 from .board import RECORD, Board
 from .tracks import TRACKS, VERSION

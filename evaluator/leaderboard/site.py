@@ -11,12 +11,12 @@ import numpy as np
 from elements_gen import ElementsError, SceneDataset, claimed, load_scenario, progress, write_text
 
 from ..backbones.spec import BackboneSpec
-from ..cache import cache_key
 from ..metrics.intervals import Estimate
-from ..pages import render
-from ..pages.model import model_page
-from ..scoring.verdict import verdict
-from ..spreadsheet import write_csv
+from ..reports.verdict import verdict
+from ..runtime.cache import cache_key
+from ..views.html import render
+from ..views.model_page import model_page
+from ..views.spreadsheet import write_csv
 from .board import Board
 from .entries import RANKED_SEEDS, TIERS, Entry, entry_name, read_entry
 from .ranking import mean_interval, ranks
@@ -133,7 +133,9 @@ def build(board: Board, out: Path) -> dict[str, str]:
         _tell_backbones_apart(rows)
         _rank(rows)
         write_csv(out / "leaderboard.csv", [_record(row) for row in rows])
-        write_text(out / "board.js", files("evaluator.pages").joinpath("board.js").read_text(encoding="utf-8"))
+        write_text(
+            out / "board.js", files("evaluator.views").joinpath("templates", "board.js").read_text(encoding="utf-8")
+        )
         page = render(
             "leaderboard",
             sections=[_section(name, rows) for name in TRACKS],

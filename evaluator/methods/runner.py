@@ -16,13 +16,13 @@ from torch import Tensor
 
 from elements_gen import ElementsError, suggestion
 
-from ..bench import Bench
-from ..devices import exact_fp32
+from ..bench.bench import Bench
 from ..fitting.heads import fit_sparse_head
+from ..runtime.devices import exact_fp32
+from ..runtime.torch_settings import seeded
 from ..submissions.projection import Projection, as_linear
 from ..submissions.submission import Submission, describe
 from ..submissions.tables import Table
-from ..torch_settings import seeded
 from .baselines import class_readback, pcbm, pcbm_svm, random_projection, rescaled
 from .label_free import lfcbm, vlgcbm
 

@@ -4,15 +4,15 @@ from typing import Any
 
 from elements_gen import ElementsError, suggestion
 
-from ..bench import Bench
-from ..devices import exact_fp32
-from ..report import Report
-from ..sheet import Sheet
-from ..submissions.scores import ConceptScores, suggest_aliases
+from ..bench.bench import Bench
+from ..reports.builder import Sheet
+from ..reports.report import Report
+from ..reports.verdict import verdict
+from ..runtime.devices import exact_fp32
 from ..submissions.submission import Submission
 from . import accuracy, causes, directions, interventions, own_head, responses
+from .concept_scores import ConceptScores, suggest_aliases
 from .trial import Trial
-from .verdict import verdict
 
 FAMILIES = (
     accuracy.true_rule,

@@ -9,7 +9,7 @@ from elements_gen import is_dark
 from ..fitting.heads import fit_mlp
 from ..metrics import Undefined, rule
 from ..metrics.concepts import auroc, correct
-from ..sheet import Sheet, plain
+from ..reports.builder import Sheet, plain
 from .trial import Trial
 
 TIE_LIMIT = 0.01

@@ -1,9 +1,9 @@
 """The diagnostics: shift between the training and test domains, and errors in the training labels."""
 
-from ..diagnostics import RHO_KEYS, put_correlations, put_error_rate
 from ..metrics import Undefined
 from ..metrics.label_errors import correlations
-from ..sheet import Sheet
+from ..reports.builder import Sheet
+from ..reports.label_measurements import RHO_KEYS, put_correlations, put_error_rate
 from .trial import Trial
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..metrics import Undefined
 from ..metrics.directions import as_logits, cosines, explained, least_squares, score_correlations
-from ..sheet import Sheet
+from ..reports.builder import Sheet
 from .trial import Trial
 
 EXACT = 0.999

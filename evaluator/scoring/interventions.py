@@ -6,9 +6,9 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from ..bench import Part
+from ..bench.bench import Part
 from ..metrics import leakage as measures
-from ..sheet import Sheet, plain
+from ..reports.builder import Sheet, plain
 from ..submissions.models import LiveModel
 from .own_head import require_the_datasets_numbering
 from .trial import Trial

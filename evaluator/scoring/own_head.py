@@ -5,10 +5,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ..bench import Part
+from ..bench.bench import Part
 from ..metrics import Undefined, rule
 from ..metrics.numbering import numbering_in_doubt
-from ..sheet import Sheet
+from ..reports.builder import Sheet
 from .trial import Trial
 
 

@@ -6,7 +6,7 @@ from torch import Tensor
 from elements_gen import NUISANCES, Scenes, every_change
 
 from ..metrics import Undefined, causal
-from ..sheet import Sheet, plain
+from ..reports.builder import Sheet, plain
 from .trial import Trial
 
 SCENES = 72

@@ -7,12 +7,12 @@ from torch import Tensor
 
 from elements_gen import Scenes
 
-from ..bench import Bench, Part
+from ..bench.bench import Bench, Part
 from ..fitting.heads import fit_head
 from ..fitting.linear import Linear
 from ..metrics import Undefined
 from ..metrics.concepts import best_thresholds
-from ..submissions.scores import ConceptScores
+from .concept_scores import ConceptScores
 
 
 class Trial:

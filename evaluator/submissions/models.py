@@ -16,9 +16,9 @@ from ..backbones.layers import LayerTap, Layout
 from ..backbones.network import drawn
 from ..backbones.pipeline import batch_size, rebatched, run_batches
 from ..backbones.spec import BackboneSpec
-from ..bench import Part
-from ..devices import computing_in, is_out_of_memory
-from ..torch_settings import default_dtype, uncompiled
+from ..bench.bench import Part
+from ..runtime.devices import computing_in, is_out_of_memory
+from ..runtime.torch_settings import default_dtype, uncompiled
 from .borrowing import BorrowedModules
 from .frozen_graphs import fixed_batch_size, in_batches_of, refuse_training_graphs, runnable
 from .model_outputs import as_tensor, check_classes, class_indices, read_outputs

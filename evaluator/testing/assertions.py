@@ -6,9 +6,9 @@ import numpy as np
 
 from elements_gen import ElementsError, suggestion
 
-from ..comparison import OF_THE_DATA, Runs, listed, per_image, same_images
 from ..metrics.intervals import Difference, Z, combined, over_images, over_seeds
-from ..report import METRICS, Report
+from ..reports.comparison import OF_THE_DATA, Runs, listed, per_image, same_images
+from ..reports.report import METRICS, Report
 
 LEVEL = 0.90
 """Of the two-sided interval, so that each of its ends is a one-sided test at 5%."""

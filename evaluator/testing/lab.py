@@ -9,11 +9,11 @@ from torch import Tensor
 from elements_gen import RENDERER_VERSION, Dataset, ScenarioSource, generate, load_scenario
 
 from ..backbones.loading import BackboneName, as_spec
-from ..bench import Bench
-from ..cache import cache_key
-from ..cache_space import cache_folder, make_room
+from ..bench.bench import Bench
 from ..methods.runner import METHODS, Method, fit
-from ..report import Report
+from ..reports.report import Report
+from ..runtime.cache import cache_key
+from ..runtime.cache_space import cache_folder, make_room
 from ..scoring import score
 
 

@@ -1,0 +1,1 @@
+"""What every part needs: errors, files, workers, users' YAML and random numbers."""

@@ -1,0 +1,1 @@
+"""The shapes, colours and textures, and a scenario's vocabulary of them."""

@@ -1,0 +1,49 @@
+"""The named colours, and what an object's attributes make of them."""
+
+import colorsys
+from functools import lru_cache
+
+import numpy as np
+
+from ..common.fields import rgb
+
+COLORS = {
+    "red": "#ff0000",
+    "green": "#00ff00",
+    "blue": "#0000ff",
+    "yellow": "#ffff00",
+    "cyan": "#00ffff",
+    "magenta": "#ff00ff",
+}
+
+
+def hsv(color: str) -> tuple[float, float, float]:
+    return colorsys.rgb_to_hsv(*(channel / 255 for channel in rgb(color)))
+
+
+@lru_cache(maxsize=64)
+def _wheels(colors: tuple[str, ...]) -> np.ndarray:
+    """Each colour turned by 0 to 359 degrees of hue: (colours, 360, 3)."""
+    turned = [[colorsys.hsv_to_rgb((h + turn / 360) % 1, s, v) for turn in range(360)] for h, s, v in map(hsv, colors)]
+    return np.rint(np.array(turned) * 255).astype(np.int64)
+
+
+def ink(
+    colors: tuple[str, ...], color: np.ndarray, hue: np.ndarray, contrast: np.ndarray, brightness: np.ndarray
+) -> np.ndarray:
+    """RGB (..., 3) of objects. `contrast` (0 is mid-grey) and `brightness` are in thousandths."""
+    mixed = 128_000 + (_wheels(colors)[color, hue % 360] - 128) * contrast[..., None]
+    return (mixed * brightness[..., None] + 500_000) // 1_000_000
+
+
+def blend(start: np.ndarray, end: np.ndarray | int, amount: np.ndarray | int) -> np.ndarray:
+    """`amount` thousandths of the way from `start` to `end`, in whole levels."""
+    return start + ((end - start) * amount + 500) // 1000
+
+
+def is_dark(color: np.ndarray) -> np.ndarray:
+    return color @ np.array([299, 587, 114]) < 128_000
+
+
+def thousandths(share: float) -> int:
+    return round(share * 1000)

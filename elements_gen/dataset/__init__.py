@@ -1,0 +1,1 @@
+"""Dataset folders: writing, reading and sharing them."""

@@ -1,0 +1,97 @@
+"""Label sets added to a finished dataset, in `labels/<name>/`. They join by id and leave the digest alone."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import BaseModel
+
+from ..common.errors import ElementsError
+from ..common.files import atomically, checksum, is_desktop_litter, write_text
+from .columns import list_column, matrix
+from .manifest import Manifest
+
+ABOUT, TABLE = "about.json", "labels.parquet"
+
+
+class About(BaseModel):
+    format: Literal[1] = 1
+    concepts: list[str]
+    pixel_digests: dict[str, str]
+    """Of each split that the set reaches, as `<domain>/<split>`."""
+    sha256: str
+    source: dict[str, Any]
+    """Who made the labels and how."""
+
+    def text(self) -> str:
+        return json.dumps(self.model_dump(), indent=1) + "\n"
+
+
+@dataclass(frozen=True)
+class AddedLabels:
+    folder: Path
+    about: About
+
+    def table(self) -> pa.Table:
+        """`id`, `concepts`, and the raw `scores` behind them."""
+        path = self.folder / TABLE
+        content = path.read_bytes() if path.is_file() else b""
+        if hashlib.sha256(content).hexdigest() != self.about.sha256:
+            raise ElementsError(f"{path} is missing or does not match its checksum. Run `elements label` again.")
+        return pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
+
+    def concepts(self, ids: list[str]) -> np.ndarray:
+        """(n, K), with -1 in the rows that were not labelled."""
+        return self._joined("concepts", ids, -1)
+
+    def scores(self, ids: list[str]) -> np.ndarray:
+        """(n, K), with NaN in the rows that were not labelled."""
+        return self._joined("scores", ids, np.nan)
+
+    def _joined(self, column: str, ids: list[str], gap: float) -> np.ndarray:
+        table = self.table()
+        place = {identifier: row for row, identifier in enumerate(table["id"].to_pylist())}
+        padded = np.pad(matrix(table[column]), ((0, 1), (0, 0)), constant_values=gap)
+        return padded[[place.get(identifier, -1) for identifier in ids]]
+
+
+def _pixel_digests(manifest: Manifest) -> dict[str, str]:
+    return {f"{name}/{split}": one.pixel_digest for name, d in manifest.splits.items() for split, one in d.items()}
+
+
+def added_label_sets(dataset: Path, manifest: Manifest) -> dict[str, AddedLabels]:
+    """Sets left from other images stay on disk, since they cost hours, but are not offered."""
+    sets = {}
+    for path in sorted(dataset.glob(f"labels/*/{ABOUT}")):
+        if is_desktop_litter(path.parent.name):
+            continue
+        try:
+            about = About.model_validate(json.loads(path.read_bytes()))
+        except ValueError:
+            raise ElementsError(f"{path} is damaged. Run `elements label` again, or remove its folder.") from None
+        if about.concepts == manifest.concepts and about.pixel_digests.items() <= _pixel_digests(manifest).items():
+            sets[path.parent.name] = AddedLabels(path.parent, about)
+    return {name: one for name, one in sets.items() if name not in manifest.error_rates}
+
+
+def write_added_labels(
+    folder: Path, manifest: Manifest, ids: list[str], concepts: np.ndarray, scores: np.ndarray, source: dict[str, Any]
+) -> None:
+    """Store labels (n, K) and the scores (n, K) that they came from in `folder`, which is `labels/<name>`."""
+    columns = {"concepts": list_column(concepts.astype(np.int8)), "scores": list_column(scores.astype(np.float32))}
+    (folder / ABOUT).unlink(missing_ok=True)
+    with atomically(folder / TABLE) as partial:
+        pq.write_table(pa.table({"id": ids} | columns), partial)
+    digests = _pixel_digests(manifest)
+    about = About(
+        concepts=manifest.concepts,
+        pixel_digests={split: digests[split] for split in sorted({one.rpartition("/")[0] for one in ids})},
+        sha256=checksum(folder / TABLE),
+        source=source,
+    )
+    write_text(folder / ABOUT, about.text())

@@ -1,0 +1,118 @@
+"""The card and the preview in a dataset folder. They are ours to replace only while nobody has edited them.
+
+Each carries a hash of its own content, so an edit shows in any copy of the folder, whatever became of the manifest.
+"""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow as pa
+import yaml
+from PIL import Image, PngImagePlugin
+
+from ..common.errors import ElementsError
+from ..common.files import atomically, write_text
+from ..scenario.scenario import Scenario
+from .card import card, first_release_card, loading_keys, stamp
+from .manifest import CARD, CONTACT_SHEET, Manifest
+from .preview import contact_sheet
+
+SPARE_CARD = "README.generated.md"
+"""Our card, where the user has an edited one that describes other rows."""
+CONFIGS = ".huggingface.yaml"
+"""`datasets` lets the keys in this file override those of the card's header."""
+
+_PREVIEW_DOMAINS = 12
+_MARK = "Elements Bench replaces this file unless it has been edited"
+
+
+def marked(text: str, name: str = CARD) -> str:
+    """`text` with a last line, a comment in the language of the file `name`, that holds its hash."""
+    mark = f"{_MARK}: {hashlib.sha256(text.encode()).hexdigest()[:16]}"
+    return f"{text}# {mark}\n" if name == CONFIGS else f"{text}<!-- {mark} -->\n"
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
+
+
+def _is_users(path: Path) -> bool:
+    """Whether something stands at `path` that is not as we wrote it."""
+    if not path.exists():
+        return False
+    if path.name == CONTACT_SHEET:
+        with suppress(OSError, SyntaxError, Image.DecompressionBombError), Image.open(path) as image:
+            return _MARK not in image.info or image.info[_MARK] != _image_hash(image)
+        return True
+    text = _text(path)
+    return text != marked("".join(text.splitlines(keepends=True)[:-1]), path.name)
+
+
+def _image_hash(image: Image.Image) -> str:
+    return hashlib.sha256(image.convert("RGB").tobytes()).hexdigest()
+
+
+def _save_preview(image: Image.Image, path: Path) -> None:
+    mark = PngImagePlugin.PngInfo()
+    mark.add_text(_MARK, _image_hash(image))
+    with atomically(path) as partial:
+        image.save(partial, "PNG", pnginfo=mark)
+
+
+def card_is_edited(folder: Path, manifest: Manifest) -> bool:
+    return _is_users(folder / CARD) and _text(folder / CARD) != first_release_card(manifest)
+
+
+def mark_first_release(folder: Path, manifest: Manifest) -> None:
+    """Release 0.1.0 wrote no marks. Add one to the card and the preview, if they are what it made of `manifest`."""
+    if _text(folder / CARD) == first_release_card(manifest):
+        write_text(folder / CARD, marked(_text(folder / CARD)))
+    if manifest.has_photos or not _is_users(folder / CONTACT_SHEET):
+        return
+    try:
+        drawn = contact_sheet(manifest.scenario, most_domains=_PREVIEW_DOMAINS)
+        with Image.open(folder / CONTACT_SHEET) as stored:
+            unedited = _image_hash(stored) == _image_hash(drawn)
+    except (ElementsError, OSError, SyntaxError, Image.DecompressionBombError):
+        return
+    if unedited:
+        _save_preview(drawn, folder / CONTACT_SHEET)
+
+
+def check_configs(folder: Path) -> None:
+    if _is_users(folder / CONFIGS):
+        raise ElementsError(
+            f"{folder / CONFIGS} is not as we wrote it, and could make `load_dataset` serve stale rows. "
+            f"Move its settings into the header of {CARD}, and remove it."
+        )
+
+
+def are_current(folder: Path, manifest: Manifest) -> bool:
+    """Whether the card and the preview are there, and `load_dataset` is led to the rows of `manifest`."""
+    header = folder / CONFIGS if (folder / CONFIGS).exists() else folder / CARD
+    return (folder / CARD).exists() and (folder / CONTACT_SHEET).exists() and stamp(manifest) in _text(header)
+
+
+def stage(scenario: Scenario, manifest: Manifest, schemas: dict[str, pa.Schema], staging: Path) -> None:
+    """Write the card and the preview under `staging`. `schemas` has the columns of each domain."""
+    _save_preview(contact_sheet(scenario, most_domains=_PREVIEW_DOMAINS), staging / CONTACT_SHEET)
+    write_text(staging / CARD, marked(card(manifest, schemas)))
+
+
+def install(manifest: Manifest, schemas: dict[str, pa.Schema], staging: Path, folder: Path) -> None:
+    """Move the staged card and preview into `folder`, around any that are the user's."""
+    edited = _is_users(folder / CARD)
+    if not edited:
+        (staging / CARD).replace(folder / CARD)
+    if edited and stamp(manifest) not in _text(folder / CARD):
+        configs = yaml.safe_dump(loading_keys(manifest, schemas), sort_keys=False, width=1000)
+        write_text(folder / CONFIGS, marked(configs, CONFIGS))
+        if not _is_users(folder / SPARE_CARD):
+            (staging / CARD).replace(folder / SPARE_CARD)
+    else:
+        for name in (CONFIGS, SPARE_CARD):
+            if not _is_users(folder / name):
+                (folder / name).unlink(missing_ok=True)
+    if not _is_users(folder / CONTACT_SHEET):
+        (staging / CONTACT_SHEET).replace(folder / CONTACT_SHEET)

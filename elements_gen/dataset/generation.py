@@ -1,0 +1,154 @@
+"""`generate`: from a scenario to a dataset folder, resumably.
+
+Shards gather in a hidden folder named after their recipe, and move into view only when all are there. So a cut-off
+run leaves the earlier dataset, or nothing that loads, and shards of two recipes never meet.
+"""
+
+import json
+import shutil
+from concurrent.futures import as_completed
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from ..common.errors import ElementsError
+from ..common.files import checksum, claimed, write_text
+from ..common.photos import fingerprint
+from ..common.workers import executor, progress
+from ..rendering.rendering import RENDERER_VERSION
+from ..scenario.loading import ScenarioSource, load_scenario
+from ..scenario.scenario import Scenario
+from ..scenes.sampling import Sampler
+from . import card_files
+from .manifest import MANIFEST, Manifest, Receipt, read_manifest, recipe_hash
+from .reader import Dataset
+from .shards import SHARD_ROWS, Shard, plan_shards, write_shard
+
+MAX_SHARDS = 99_999
+_LEDGER = "ledger.json"
+
+
+def generate(
+    scenario: ScenarioSource,
+    out: str | Path,
+    *,
+    workers: int | None = None,
+    seed: int | None = None,
+    scheduler: str | None = None,
+    shard_rows: int = SHARD_ROWS,
+) -> Dataset:
+    """Write the scenario's dataset to `out`, drawing only the shards that are missing or damaged.
+
+    Args:
+        scenario: A file, a built-in name, a mapping with the keys of a file, or a `Scenario`.
+        out: A new or empty folder, or a dataset folder to replace. The user's own files in it are left alone.
+        workers: The number of threads; by default one for each core.
+        seed: Takes the place of the scenario's seed.
+        scheduler: The address of a Dask scheduler to draw on.
+        shard_rows: The most rows in one file.
+
+    Returns:
+        The finished dataset.
+    """
+    scenario, out = load_scenario(scenario, seed=seed), Path(out)
+    if shard_rows < 1 or sum(sum(d.splits.values()) for d in scenario.all_domains.values()) > shard_rows * MAX_SHARDS:
+        raise ElementsError(f"shard_rows is too small: a dataset has at most {MAX_SHARDS:,} shards.")
+    shards, recipe = plan_shards(scenario, shard_rows), _recipe(scenario, shard_rows)
+    with claimed(out, "dataset", ours=_manifest_if_any(out) is not None) as work:
+        earlier, staging = _manifest_if_any(out), (work / recipe).resolve()
+        for abandoned in work.iterdir():
+            if abandoned.is_dir() and abandoned.name != recipe:
+                shutil.rmtree(abandoned, ignore_errors=True)
+        known = earlier.files if earlier and earlier.recipe == recipe else {}
+        receipts = {shard.path: _finished(shard, known.get(shard.path), staging, out) for shard in shards}
+        missing = [shard for shard in shards if receipts[shard.path] is None]
+        up_to_date = earlier and earlier.seal and known and card_files.are_current(out, earlier)
+        if up_to_date and not missing and not staging.exists():
+            return Dataset(out)
+        _check_room([shard.path for shard in missing], _our_shards(earlier, work), out)
+        try:
+            receipts |= _draw(scenario, missing, staging, workers, scheduler)
+            manifest = Manifest.of(scenario, recipe, {path: one for path, one in receipts.items() if one})
+            _move_into_view(scenario, manifest, earlier, staging, out)
+        except OSError as error:
+            raise ElementsError(
+                f"Writing to {out} failed: {error.strerror or error}. Finished shards are kept; run again to go on."
+            ) from None
+        return Dataset(out)
+
+
+def _recipe(scenario: Scenario, shard_rows: int) -> str:
+    photos = [[fingerprint(path) for path in Sampler(scenario, name, "").photos] for name in scenario.all_domains]
+    return recipe_hash(RENDERER_VERSION, shard_rows, json.dumps(scenario.resolved()), photos)
+
+
+def _manifest_if_any(folder: Path) -> Manifest | None:
+    with suppress(ElementsError, OSError):
+        return read_manifest(folder)
+    return None
+
+
+def _our_shards(earlier: Manifest | None, work: Path) -> set[str]:
+    """The paths that we have put shards at. The ledger outlives a kill, and a manifest that was damaged."""
+    listed = json.loads((work / _LEDGER).read_bytes()) if (work / _LEDGER).exists() else ()
+    return {*listed, *(earlier.files if earlier else ())}
+
+
+def _check_room(paths: list[str], ours: set[str], out: Path) -> None:
+    for path in paths:
+        if path not in ours and (out / path).exists():
+            raise ElementsError(f"{out / path} is not a file that we wrote, and a shard needs its name. Move it away.")
+    card_files.check_configs(out)
+
+
+def _finished(shard: Shard, receipt: Receipt | None, staging: Path, out: Path) -> Receipt | None:
+    """The shard's receipt, if a file that matches it is staged or in place."""
+    with suppress(OSError, ValueError):
+        receipt = Receipt.model_validate_json((staging / shard.path).with_suffix(".json").read_bytes())
+    path = staging / shard.path if (staging / shard.path).exists() else out / shard.path
+    return receipt if receipt and path.is_file() and checksum(path) == receipt.sha256 else None
+
+
+def _draw(
+    scenario: Scenario, shards: list[Shard], staging: Path, workers: int | None, scheduler: str | None
+) -> dict[str, Receipt]:
+    receipts = {}
+    with executor(workers, scheduler) as pool, progress("Drawing", sum(len(one.rows) for one in shards)) as bar:
+        futures = {pool.submit(write_shard, scenario, shard, staging): shard for shard in shards}
+        for future in as_completed(futures):
+            shard = futures[future]
+            receipts[shard.path] = future.result()
+            bar.update(len(shard.rows))
+    if unseen := [shard.path for shard in shards if not (staging / shard.path).is_file()]:
+        raise ElementsError(f"A worker wrote {unseen[0]}, but it is not in {staging}. Workers need a shared folder.")
+    return receipts
+
+
+def _move_into_view(scenario: Scenario, manifest: Manifest, earlier: Manifest | None, staging: Path, out: Path) -> None:
+    ledger, ours = staging.parent / _LEDGER, _our_shards(earlier, staging.parent)
+    staged = [path for path in manifest.files if (staging / path).exists()]
+    _check_room(staged, ours, out)
+    write_text(ledger, json.dumps(sorted(ours | manifest.files.keys())))
+    if earlier and earlier.seal is None:
+        card_files.mark_first_release(out, earlier)
+    schemas = {}
+    for domain, splits in manifest.splits.items():
+        path = next(iter(splits.values())).files[0]
+        schemas[domain] = pq.read_schema(staging / path if path in staged else out / path)
+    card_files.stage(scenario, manifest, schemas, staging)
+    write_text(staging / MANIFEST, manifest.text())
+
+    (out / MANIFEST).unlink(missing_ok=True)
+    for path in (ours - manifest.files.keys()) | (ours & set(staged)):
+        if (out / path).resolve().is_relative_to(out.resolve()):
+            (out / path).unlink(missing_ok=True)
+            with suppress(OSError):
+                (out / path).parent.rmdir()
+    # The card goes first: it names every shard, so `load_dataset` fails until the last has come.
+    card_files.install(manifest, schemas, staging, out)
+    for path in (*staged, MANIFEST):
+        (out / path).parent.mkdir(exist_ok=True)
+        (staging / path).replace(out / path)
+    write_text(ledger, json.dumps(sorted(manifest.files)))
+    shutil.rmtree(staging, ignore_errors=True)

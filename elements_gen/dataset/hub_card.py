@@ -1,0 +1,77 @@
+"""The card that goes to the Hub: the folder's, joined with the metadata that the repository has already."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from ..common.errors import ElementsError
+from .card import card, loading_keys, with_header
+from .card_files import SPARE_CARD, card_is_edited, marked
+from .manifest import CARD
+from .reader import Dataset
+
+_HEADER = re.compile(r"\s*---\n(.*?\n)??---[ \t]*(?:\n|\Z)", re.DOTALL)
+_LOADING_KEYS = ("configs", "dataset_info")
+
+
+@dataclass(frozen=True)
+class Card:
+    header: dict[str, Any]
+    page: str
+
+    @classmethod
+    def parse(cls, text: str, where: str) -> "Card":
+        text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+        found = _HEADER.match(text)
+        if not found:
+            return cls({}, text)
+        try:
+            header = yaml.safe_load(found[1] or "") or {}
+        except yaml.YAMLError:
+            header = None
+        if not isinstance(header, dict):
+            raise ElementsError(f"The header of {where} is not a YAML mapping. Mend it.")
+        return cls(header, text[found.end() :])
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """What the header says of the repository, such as its licence, and not of its files."""
+        return {key: value for key, value in self.header.items() if key not in _LOADING_KEYS}
+
+    @property
+    def is_only_metadata(self) -> bool:
+        return not self.page.strip() and self.header == self.metadata
+
+
+def card_to_publish(dataset: Dataset, repo_id: str) -> Card:
+    """Our card with the repository's name in it; or the user's edited one, with configs that fit the shards."""
+    path, manifest = dataset.path / CARD, dataset.manifest
+    schemas = {domain: dataset.schema(domain) for domain in dataset.domains}
+    if not card_is_edited(dataset.path, manifest):
+        return Card.parse(marked(card(manifest, schemas, repo_id)), str(path))
+    try:
+        edited = Card.parse(path.read_text(encoding="utf-8"), str(path))
+    except UnicodeDecodeError:
+        raise ElementsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    stated = re.search(r"Digest of all pixels and labels: `(\w+)`", edited.page)
+    if stated and stated[1] != manifest.digest:
+        raise ElementsError(
+            f"{path} was edited, and describes an earlier dataset in this folder. "
+            f"Copy your edits into {SPARE_CARD}, and rename that to {CARD}."
+        )
+    return Card(edited.header | loading_keys(manifest, schemas), edited.page)
+
+
+def finished_text(ours: Card, theirs: Card) -> str:
+    """Our card, keeping the keys that only the repository's has."""
+    kept = {key: value for key, value in theirs.metadata.items() if key not in ours.header}
+    return with_header(ours.header | kept, ours.page)
+
+
+def unfinished_text(theirs: Card) -> str:
+    """A card whose only config names a file that is not there, so that `load_dataset` fails and does not guess."""
+    configs = [{"config_name": "task", "data_files": "the-upload-is-unfinished.parquet"}]
+    page = "\nAn upload is under way or was cut off. Use an earlier tag, or run `elements publish` again.\n"
+    return with_header(theirs.metadata | {"configs": configs}, page)

@@ -1,0 +1,115 @@
+"""The rows of one split, as arrays or as an Arrow table, and the hashes that stand for them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from ..common.rng import Stream
+from ..labels.multilabel import multilabels
+from ..rendering import png
+from ..rendering.rendering import Painting
+from ..scenario.scenario import Scenario
+from ..scenes.counterfactuals import counterfactuals
+from ..scenes.sampling import Sampler
+from ..scenes.scenes import Scenes
+from .columns import image_column, list_column, objects_column, scene_column
+
+IMAGE_COLUMNS = ("image", "mask", "counterfactual_image")
+
+
+def pixel_hash(image: np.ndarray) -> bytes:
+    return xxhash.xxh3_128_digest(np.ascontiguousarray(image).data)
+
+
+def row_id(domain: str, split: str, index: int, hashed: bytes) -> str:
+    return f"{domain}/{split}/{index}-{hashed[:4].hex()}"
+
+
+def has_pixels(identifier: str, image: np.ndarray) -> bool:
+    """Whether `image` is the one that a row's id was made for."""
+    return identifier.rpartition("-")[2] == pixel_hash(image)[:4].hex()
+
+
+def is_label_column(name: str) -> bool:
+    return name in ("label", "multilabel", "counterfactual_concepts") or name.startswith("concepts")
+
+
+@dataclass(frozen=True)
+class Digests:
+    """Sums of per-row hashes, each salted with the row's index, so that parts add up however they are cut."""
+
+    pixels: int = 0
+    content: int = 0
+    """All images and labels."""
+
+    def __add__(self, other: "Digests") -> "Digests":
+        return Digests((self.pixels + other.pixels) % 2**128, (self.content + other.content) % 2**128)
+
+    @classmethod
+    def of(cls, rows: range, hashes: dict[str, list[bytes]], labels: dict[str, np.ndarray]) -> "Digests":
+        """From the `pixel_hash`es of each image column, and the label columns."""
+        parts = [np.frombuffer(b"".join(hashes[name]), dtype=np.uint8) for name in IMAGE_COLUMNS if name in hashes]
+        parts += [labels[name].astype("<i2").view(np.uint8) for name in sorted(labels) if is_label_column(name)]
+        records = np.concatenate([part.reshape(len(rows), -1) for part in parts], axis=1)
+        hash_ = xxhash.xxh3_128_intdigest
+        pixels = sum(hash_(hashed, seed=index) for index, hashed in zip(rows, hashes["image"], strict=True))
+        content = sum(hash_(record.tobytes(), seed=index) for index, record in zip(rows, records, strict=True))
+        return cls(pixels % 2**128, content % 2**128)
+
+
+class SplitRows:
+    """Makes any rows of a split. The folder and the stream both come from here, so they cannot differ."""
+
+    def __init__(self, scenario: Scenario, domain: str, split: str) -> None:
+        self.scenario, self.domain, self.split = scenario, domain, split
+        self.settings = scenario.domain(domain)
+        self.sample = Sampler(scenario, domain, split)
+
+    def labels(self, scenes: Scenes) -> tuple[dict[str, np.ndarray], Scenes | None]:
+        """The columns that are neither id, image nor scene; and the counterfactual scenes, if asked for."""
+        scenario, names = self.scenario, np.array([*scenes.vocabulary.concepts, ""])
+        columns: dict[str, np.ndarray] = {
+            "label": scenes.label.astype(np.int64),
+            "concepts": scenes.concepts.astype(np.int8),
+        }
+        for name, label_set in scenario.labels.items() if self.domain == "task" else ():
+            corrupt = label_set.corrupter(scenes, Stream(scenario.seed, f"labels {name}", self.split))
+            columns[f"concepts_{name}"] = corrupt(scenario.error_factors[name]).astype(np.int8)
+        if scenario.multilabel:
+            columns["multilabel"] = multilabels(scenario.multilabel, scenes).astype(np.int8)
+        if self.settings.probe:
+            columns["probe"] = names[scenes.probe]
+        if not self.settings.counterfactuals:
+            return columns, None
+        changed, pairs = counterfactuals(scenes, self.sample.weights > 0, self.sample.stream)
+        columns["counterfactual_from"], columns["counterfactual_to"] = names[pairs.T]
+        columns["counterfactual_concepts"] = changed.concepts.astype(np.int8)
+        return columns, changed
+
+    def table(self, rows: range) -> tuple[pa.Table, Digests]:
+        scenes = self.sample(rows)
+        labels, changed = self.labels(scenes)
+        paintings = {"image": Painting(scenes)} | ({"counterfactual_image": Painting(changed)} if changed else {})
+        files: dict[str, list[bytes]] = {}
+        hashes: dict[str, list[bytes]] = {}
+
+        def keep(name: str, images: np.ndarray, encoded: list[bytes]) -> None:
+            files.setdefault(name, []).extend(encoded)
+            hashes.setdefault(name, []).extend(map(pixel_hash, images))
+
+        for part in paintings["image"].slices():
+            for name, painting in paintings.items():
+                pixels = painting.pixels(part)
+                keep(name, pixels, png.encode(painting, part, pixels))
+            if self.settings.masks:
+                masks = paintings["image"].masks(part)
+                keep("mask", masks, png.encode_planes(masks))
+
+        ids = [row_id(self.domain, self.split, *row) for row in zip(rows, hashes["image"], strict=True)]
+        columns = {"id": pa.array(ids), "image": image_column(files.pop("image"))}
+        columns |= {name: list_column(one) if one.ndim == 2 else pa.array(one) for name, one in labels.items()}
+        columns |= {"objects": objects_column(scenes), "scene": scene_column(scenes)}
+        columns |= {name: image_column(encoded) for name, encoded in files.items()}
+        return pa.table(columns), Digests.of(rows, hashes, labels)

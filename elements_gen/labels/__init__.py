@@ -1,0 +1,1 @@
+"""Conditions on scenes, and the labels and label errors that follow from them."""

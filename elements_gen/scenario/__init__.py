@@ -1,0 +1,1 @@
+"""A scenario: its file, its guards and its sweeps."""

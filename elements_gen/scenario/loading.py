@@ -1,0 +1,105 @@
+"""Finding a scenario (a file, a built-in name or a mapping) and following its `extends`."""
+
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from ..common.errors import ElementsError, SettingError, suggestion
+from ..common.fields import plain_key, plain_keys
+from ..common.files import is_desktop_litter
+from ..common.yaml_files import Document, read_document
+from ..settings.domains import distinct_names
+from .scenario import Scenario
+from .upstream import from_upstream, is_upstream
+
+MAX_EXTENDS = 8
+
+ScenarioSource = Scenario | Mapping[str, Any] | str | Path
+
+
+def builtin_scenarios() -> dict[str, Path]:
+    paths = sorted(Path(str(files("elements_gen.specs"))).glob("*.yaml"))
+    return {path.stem: path for path in paths if not is_desktop_litter(path.name)}
+
+
+def load_scenario(source: ScenarioSource, *, seed: int | None = None) -> Scenario:
+    """A checked scenario from a file, a built-in name, or a mapping with the keys of a file."""
+    if seed is not None and not 0 <= seed < 2**128:
+        raise ElementsError(f"A seed is a whole number from 0 to 2^128 - 1, not {seed}.")
+    if isinstance(source, Scenario):
+        if seed is None:
+            return source
+        source = source.model_dump()
+    document = _extended(_open(source, Path()), Path(), 0)
+    with document.explaining():
+        return Scenario.model_validate(document.data | ({} if seed is None else {"seed": seed}))
+
+
+def _open(source: Mapping[str, Any] | str | Path, folder: Path) -> Document:
+    if isinstance(source, Mapping):
+        return Document("scenario", dict(source), {})
+    path, builtins = folder / Path(source).expanduser(), builtin_scenarios()
+    if not path.is_file():
+        if str(source).lower() not in builtins:
+            raise ElementsError(
+                f"{source} is neither a file nor a built-in scenario. {suggestion(str(source), builtins)}"
+            )
+        path = builtins[str(source).lower()]
+    document = read_document(path)
+    return from_upstream(document) if is_upstream(document) else document
+
+
+def _extended(document: Document, folder: Path, depth: int) -> Document:
+    """The document merged over the one that it extends, with photo folders made absolute."""
+    folder = Path(document.name).parent if document.places else folder
+    with document.explaining():
+        data = _anchored(plain_keys(document.data), folder)
+        if "extends" not in data:
+            return Document(document.name, data, document.places)
+        parent = data.pop("extends")
+        if not isinstance(parent, str):
+            raise SettingError("must be a built-in name or the path of a scenario file.", "extends")
+        if depth >= MAX_EXTENDS:
+            raise SettingError(f"goes round in a circle, or through more than {MAX_EXTENDS} files.", "extends")
+        try:
+            opened = _open(parent, folder)
+        except ElementsError as error:
+            raise SettingError(f"fails: {error}", "extends") from None
+        base = _extended(opened, folder, depth + 1)
+        inherited = {key: value for key, value in base.data.items() if key != "description"}
+        return Document(document.name, _merged(inherited, data), base.places | document.places)
+
+
+def _merged(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """Settings override one by one, label sets whole. A null removes a domain, a label set or all of either."""
+    merged = base | own
+    for key in ("concepts", "task"):
+        if _both_mappings(base.get(key), own.get(key)):
+            merged[key] = plain_keys(base[key]) | plain_keys(own[key])
+    for key in ("palette", "domains", "labels"):
+        if _both_mappings(base.get(key), own.get(key)):
+            entries = distinct_names(base[key])
+            for name, entry in distinct_names(own[key]).items():
+                if entry is None and name in entries and key != "palette":
+                    del entries[name]
+                elif key == "domains" and _both_mappings(entries.get(name), entry):
+                    entries[name] = plain_keys(entries[name]) | plain_keys(entry)
+                else:
+                    entries[name] = entry
+            merged[key] = entries
+    return merged
+
+
+def _both_mappings(one: Any, other: Any) -> bool:
+    return isinstance(one, Mapping) and isinstance(other, Mapping)
+
+
+def _anchored(value: Any, folder: Path, key: str = "") -> Any:
+    if isinstance(value, Mapping):
+        return {name: _anchored(item, folder, plain_key(name)) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_anchored(item, folder, key) for item in value]
+    if isinstance(value, str | Path) and key.rpartition(".")[2] == "photos":
+        return (folder / Path(value).expanduser()).resolve()
+    return value

@@ -1,0 +1,44 @@
+"""`sweep`: one setting and a list of values become a ladder of domains or label sets."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..common.errors import SettingError
+from ..common.fields import plain_key, plain_keys
+
+MAX_RUNGS = 50
+
+
+def rungs(name: str, settings: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """`<name>_1`, `<name>_2` and so on, each with one of the sweep's values. Without a sweep, `name` alone."""
+    settings = dict(settings)
+    if "sweep" not in settings:
+        return {name: settings}
+    sweep = settings.pop("sweep")
+    if not isinstance(sweep, Mapping) or len(sweep) != 1:
+        raise SettingError("takes one setting and its values, such as {noise: [0, 0.1, 0.2]}.", "sweep")
+    [(setting, values)] = sweep.items()
+    if not isinstance(values, list | tuple) or not 1 <= len(values) <= MAX_RUNGS:
+        raise SettingError(f"must be a list of 1 to {MAX_RUNGS} values.", "sweep", setting)
+    try:
+        keys = plain_key(setting).split(".")
+        return {f"{name}_{number}": _with(settings, keys, value) for number, value in enumerate(values, start=1)}
+    except (IndexError, ValueError):
+        raise SettingError("does not lead to a setting. Lists count from 0: ties.0.rate.", "sweep", setting) from None
+
+
+def _with(tree: Any, keys: list[str], value: Any) -> Any:
+    """A copy of `tree` with `value` at `keys`."""
+    if not keys:
+        return value
+    key, *rest = keys
+    if isinstance(tree, list | tuple):
+        items = list(tree)
+        items[int(key)] = _with(items[int(key)], rest, value)
+        return items
+    if tree is not None and not isinstance(tree, Mapping):
+        raise ValueError(key)
+    mapping = plain_keys(tree or {})
+    if key == "background" and isinstance(mapping.get(key), str | list | tuple):
+        mapping[key] = {"color": mapping[key]}
+    return mapping | {key: _with(mapping.get(key), rest, value)}

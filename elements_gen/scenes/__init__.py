@@ -1,0 +1,1 @@
+"""Scenes as data, and how they are sampled and changed."""

@@ -1,0 +1,73 @@
+"""Scenes as data: arrays of attributes from which both the pixels and the true labels follow."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..concepts.vocabulary import Vocabulary
+
+# Shares are held in thousandths, so that no rounding of floats decides a pixel.
+OBJECT_SHARES = ("brightness", "color_contrast", "texture_scale", "texture_contrast", "phase_x", "phase_y")
+OBJECT_WHOLES = ("x", "y", "size", "body", "rotation", "hue_drift")
+OBJECT = np.dtype([(name, np.int32) for name in ("type", *OBJECT_WHOLES, *OBJECT_SHARES)])
+
+GROUND_SHARES = ("strength", "noise", "blur")
+GROUND = np.dtype(
+    [
+        ("color", np.int32, 3),
+        ("gradient", np.int32, 3),
+        ("direction", np.int32),  # an index into DIRECTIONS
+        ("clutter", np.int32),
+        ("photo", np.int32),  # an index into Scenes.photos, or -1
+        ("seed", np.int64),  # of the clutter, the photo's crop and the noise
+        *((name, np.int32) for name in GROUND_SHARES),
+    ],
+    align=True,
+)
+DIRECTIONS = (None, "down", "up", "right", "left")
+
+
+@dataclass(frozen=True)
+class Scenes:
+    vocabulary: Vocabulary
+    image_size: int
+    rows: np.ndarray
+    """Each scene's index in its split: (n,)."""
+    objects: np.ndarray
+    """(n, most objects) of OBJECT. A slot without an object has type -1."""
+    ground: np.ndarray
+    """(n,) of GROUND."""
+    probe: np.ndarray
+    """The concept that each scene is an example for, or -1: (n,)."""
+    photos: tuple[str, ...] = ()
+    """Paths of photos."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, part: slice | np.ndarray) -> "Scenes":
+        return replace(
+            self, rows=self.rows[part], objects=self.objects[part], ground=self.ground[part], probe=self.probe[part]
+        )
+
+    @cached_property
+    def present(self) -> np.ndarray:
+        return self.objects["type"] >= 0
+
+    @cached_property
+    def concepts(self) -> np.ndarray:
+        """Whether any object carries each concept: (n, K)."""
+        return (self.vocabulary.carries[self.objects["type"]] & self.present[..., None]).any(axis=1)
+
+    @cached_property
+    def label(self) -> np.ndarray:
+        """The class, or -1 where types are mixed: (n,)."""
+        types = self.objects["type"]
+        return np.where(((types == types[:, :1]) | ~self.present).all(axis=1), types[:, 0], -1)
+
+    def with_types(self, types: np.ndarray) -> "Scenes":
+        """The same scenes with other concepts: places, sizes, shades and ground stay."""
+        objects = self.objects.copy()
+        objects["type"] = np.where(self.present, types, -1)
+        return replace(self, objects=objects)

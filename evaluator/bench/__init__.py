@@ -1,0 +1,1 @@
+"""A dataset seen through a backbone."""

@@ -1,0 +1,1 @@
+"""Reports: the registry of metrics, the builder, the verdict and comparisons."""

@@ -1,0 +1,1 @@
+"""Devices, torch's settings, the cache and output files."""

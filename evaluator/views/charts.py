@@ -1,0 +1,138 @@
+"""The reports' charts, as data URIs. No pyplot: nothing here touches a user's own figures or backend."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from PIL import Image
+
+from ..reports.report import Report
+from .html import png_uri
+
+BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#6b7280"
+COLORS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
+MARKERS = "osD^vP*X"
+
+
+def literal(text: str) -> str:
+    """Users' words, which matplotlib must not read as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def canvas(width: float, height: float, rows: int = 1, columns: int = 1, **options: Any) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(width, height), layout="constrained")
+    axes = figure.subplots(rows, columns, **options)
+    for one in figure.axes:
+        one.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def style(number: int) -> dict[str, Any]:
+    return {"color": COLORS[number % 8], "marker": MARKERS[(number + number // 8) % 8]}
+
+
+def _uri(figure: Figure) -> str:
+    raw, small = io.BytesIO(), io.BytesIO()
+    figure.savefig(raw, format="png", dpi=130)
+    Image.open(raw).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE).save(small, "PNG")
+    return png_uri(small.getvalue())
+
+
+def h_against_h_star(reports: Sequence[Report]) -> str | None:
+    shown = [report for report in reports if report.h_star.value is not None and report.h.value is not None]
+    if not shown:
+        return None
+    figure, axes = canvas(7.5, 1.1 + 0.32 * len(shown))
+    rows = np.arange(len(shown))
+    h, star = (np.array([report.metrics[key].value for report in shown]) for key in ("h", "h_star"))
+    reach = np.abs(np.array([[report.h_star.low, report.h_star.high] for report in shown]).T - star)
+    axes.hlines(rows, star, h, color="#d1d5db", linewidth=3)
+    axes.plot(h, rows, "o", color=GREY, markerfacecolor="white", markersize=9, label="h: a fitted head")
+    axes.errorbar(star, rows, xerr=reach, fmt="o", color=BLUE, markersize=5, label="h*: the true rule")
+    axes.set_yticks(rows, [literal(report.name) for report in shown])
+    axes.set(xlim=(-0.02, 1.03), ylim=(len(shown) - 0.5, -0.5), xlabel="class accuracy")
+    figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    return _uri(figure)
+
+
+def bound_against_error(reports: Sequence[Report]) -> str | None:
+    shown = [report for report in reports if report.bound.value is not None and report.acc_task.value is not None]
+    if not shown:
+        return None
+    figure, axes = canvas(7.5, 4)
+    points = [(report.bound.value or 0, 1 - (report.acc_task.value or 0)) for report in shown]
+    top = max(0.05, 1.1 * float(np.max(points)))
+    axes.fill_between([0, top], [0, top], color="#eef6ee", label="the bound holds")
+    for number, (report, point) in enumerate(zip(shown, points, strict=True)):
+        axes.plot(
+            *point, linestyle="", label=literal(report.name) if number < 16 else None, clip_on=False, **style(number)
+        )
+    axes.set(xlim=(0, top), ylim=(0, top), xlabel="predicted bound", ylabel="true concept error on the test rows")
+    figure.legend(loc="outside right upper", frameon=False)
+    return _uri(figure)
+
+
+def error_heat_maps(report: Report) -> str | None:
+    """Plain ρ beside ρ within, on the 64 activations where either is largest."""
+    maps = {"ρ": report.detail.get("rho"), "ρ within": report.detail.get("rho_within")}
+    matrices = {title: np.array(matrix) for title, matrix in maps.items() if matrix}
+    if not matrices:
+        return None
+    strongest = np.argsort(-np.abs(np.concatenate(list(matrices.values()))).max(axis=0))[:64]
+    figure, axes = canvas(9, 1.1 + 0.2 * len(report.concepts), 1, len(matrices), sharey=True, squeeze=False)
+    for one, (title, matrix) in zip(axes[0], matrices.items(), strict=True):
+        image = one.imshow(matrix[:, strongest], cmap="RdBu_r", vmin=-0.8, vmax=0.8, aspect="auto")
+        one.set(title=f"{title}: largest {np.abs(matrix).max():.2f}", xlabel="activations, strongest first", xticks=[])
+        one.set_yticks(range(len(matrix)), map(literal, report.concepts))
+    figure.colorbar(image, ax=axes, pad=0.01)
+    return _uri(figure)
+
+
+def concept_matrix(report: Report, key: str, rows: str, columns: str, low: float = 0) -> str | None:
+    if key not in report.detail:
+        return None
+    matrix, names = np.array(report.detail[key], dtype=float), [literal(name) for name in report.concepts]
+    figure, axes = canvas(2.2 + 0.36 * len(names), 1.7 + 0.33 * len(names))
+    axes.imshow(matrix, cmap="Blues", vmin=low, vmax=1, aspect="auto")
+    for (row, column), value in np.ndenumerate(matrix):
+        if abs(value - low) >= 0.005:
+            color = "white" if value > low + 0.6 * (1 - low) else "#111827"
+            axes.text(column, row, f"{value:.2f}".replace("0.", "."), ha="center", va="center", size=7, color=color)
+    axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
+    axes.set_yticks(range(len(names)), names)
+    axes.set(xlabel=columns, ylabel=rows)
+    return _uri(figure)
+
+
+def _bars(axes: Axes, report: Report, keys: dict[str, str]) -> None:
+    rows, height = np.arange(len(report.concepts)), 0.8 / len(keys)
+    for number, (key, label) in enumerate(keys.items()):
+        values = [row.get(key) or 0 for row in report.concepts.values()]
+        axes.barh(rows - 0.4 + (number + 0.5) * height, values, height, label=label, color=COLORS[number])
+    axes.set_yticks(rows, map(literal, report.concepts))
+    axes.set(ylim=(len(rows) - 0.5, -0.5), xlim=(0, max(0.3, axes.get_xlim()[1])))
+
+
+def concept_bars(report: Report, keys: dict[str, str], label: str) -> str | None:
+    keys = {key: name for key, name in keys.items() if report.metrics[key].value is not None}
+    if not keys:
+        return None
+    figure, axes = canvas(5.8, 1.3 + 0.3 * len(report.concepts))
+    _bars(axes, report, keys)
+    axes.set_xlabel(label)
+    if len(keys) > 1:
+        figure.legend(loc="outside upper right", ncols=3, frameon=False)
+    return _uri(figure)
+
+
+def intervention_curve(report: Report) -> str | None:
+    if "intervention" not in report.detail:
+        return None
+    figure, axes = canvas(5.8, 3.4)
+    axes.plot(report.detail["intervention"], "o-", color=BLUE, clip_on=False)
+    axes.set(ylim=(0, 1), xlabel="concepts replaced by the truth", ylabel="class accuracy")
+    axes.xaxis.get_major_locator().set_params(integer=True)
+    return _uri(figure)

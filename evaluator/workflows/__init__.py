@@ -1,0 +1,1 @@
+"""Whole jobs: the main job and the studies."""

@@ -1,0 +1,104 @@
+"""Random projections: accuracy without concepts."""
+
+from typing import Any
+
+import torch
+from matplotlib.figure import Figure
+from torch import Tensor
+
+from elements_gen import ElementsError
+
+from ...bench.bench import Bench
+from ...fitting.heads import fit_head, fit_mlp
+from ...fitting.linear import precise
+from ...metrics import rule
+from ...views.charts import canvas, style
+from .common import base_scenario as scenario  # noqa: F401
+from .common import column, means
+from .runner import Job, Row, Settings
+
+KEYS = ("h", "h_mlp", "h_star", "distortion", "worst_distortion", "agreement", "subspace_error")
+
+
+def reconstruct(scores: Tensor, projection: Tensor, basis: Tensor) -> Tensor:
+    """U (PU)† σ⁻¹(c): the activations again, if they lie in the span of `basis` U (d, r) and P (K, d) has K ≥ r."""
+    return scores.logit() @ (basis @ torch.linalg.pinv(projection @ basis)).T
+
+
+def distortions(activations: Tensor, projected: Tensor) -> Tensor:
+    """How far the distance between each row and the next is from kept, as a share of it."""
+    before, after = (values.diff(dim=0).norm(dim=1) for values in (activations, projected))
+    return (after / before - 1).abs()[before > 0]
+
+
+def project(bench: Bench, width: int, seed: int) -> list[Row]:
+    train, test = (bench.rows("task", split) for split in ("train", "test"))
+    if (train.classes < 0).any():
+        raise ElementsError("This study needs a class for each image, and the task's scenes mix object types.")
+    raw, count = bench.activations("task", "train"), len(bench.vocabulary.classes)
+    classifier = bench.once("g", lambda: fit_head(raw, train.classes, count, penalty=1e-3))
+    mean = precise(raw).mean(dim=0)
+    centred, held = precise(raw) - mean, precise(bench.activations("task", "test")) - mean
+    axes = bench.once("axes", lambda: torch.linalg.eigh(centred.T @ centred).eigenvectors.flip(1))
+
+    gaussian = torch.randn(width, raw.shape[1], generator=torch.Generator().manual_seed(seed)).to(centred)
+    projection = gaussian / centred.norm(dim=1).square().mean().sqrt()  # unit logits, so that σ does not saturate
+    scores, test_scores = ((values @ projection.T).sigmoid().float().to(raw.device) for values in (centred, held))
+    heads: dict[str, Any] = {
+        "h": fit_head(scores, train.classes, count),
+        "h_mlp": fit_mlp(scores, train.classes, count, seed),
+    }
+    row = {key: float((head(test_scores).argmax(dim=1) == test.classes).float().mean()) for key, head in heads.items()}
+
+    concepts, groups = test.truth.shape[1], bench.vocabulary.group_columns
+    named = torch.nn.functional.pad(test_scores, (0, concepts))[:, :concepts]
+    shares = rule.choices(named, torch.arange(concepts, device=raw.device) < width, groups)
+    row["h_star"] = float(rule.credit(shares, test.truth, groups).mean())
+    bent = distortions(held, held @ gaussian.T / width**0.5)
+
+    # Half as many dimensions as rows: at r = K, PU is nearly singular and blows up whatever lies off the subspace.
+    basis = axes[:, : max(1, width // 2)]
+    flat = held @ basis @ basis.T
+    real, exact = (
+        classifier(mean + reconstruct((one @ projection.T).sigmoid(), projection, basis)) for one in (held, flat)
+    )
+    return [
+        {"K": width, "seed": seed, **row}
+        | {"distortion": float(bent.mean()), "worst_distortion": float(bent.max())}
+        | {"agreement": float((real.argmax(dim=1) == classifier(mean + held).argmax(dim=1)).float().mean())}
+        | {"subspace_error": float((exact - classifier(mean + flat)).abs().max())}
+    ]
+
+
+def jobs(bench: Bench, settings: Settings) -> list[Job]:
+    most, concepts = 2 * bench.activations("task", "train").shape[1], len(bench.vocabulary.concepts)
+    widths = sorted({concepts, *(2**power for power in range(11) if 2**power <= most)})
+    return [(project, {"width": width, "seed": seed}) for width in widths for seed in range(settings.seeds)]
+
+
+def summary(rows: list[Row]) -> dict[str, list[Row]]:
+    worst = max(row["subspace_error"] for row in rows)
+    return {
+        "mean over seeds": means(rows, ["K"], KEYS[:-1]),
+        "on an exact subspace": [
+            {"largest gap between the logits of g and of the constructed classifier": f"{worst:.1e}"}
+        ],
+    }
+
+
+def figure(rows: list[Row], summary: dict[str, list[Row]]) -> Figure:
+    drawing, axes = canvas(11, 3.4, 1, 3, sharex=True)
+    panels = [
+        ("class accuracy", {"h": "h, linear", "h_mlp": "h, MLP", "h_star": "h*"}),
+        ("relative error of distances", {"distortion": "mean", "worst_distortion": "worst pair"}),
+        ("agreement with g", {"agreement": "constructed classifier"}),
+    ]
+    averaged = summary["mean over seeds"]
+    for one, (title, lines) in zip(axes, panels, strict=True):
+        for number, (key, name) in enumerate(lines.items()):
+            one.plot(column(averaged, "K"), column(averaged, key), label=name, markersize=4, **style(number))
+            one.plot(column(rows, "K"), column(rows, key), ".", color=style(number)["color"], alpha=0.3)
+        one.set_xscale("log", base=2)
+        one.set(xlabel="K, the number of random concepts", ylabel=title, ylim=(0, None))
+        one.legend(frameon=False)
+    return drawing

@@ -1,0 +1,94 @@
+"""Running a study: its jobs are spread over workers and remembered, so that a rerun does only what is missing."""
+
+import json
+import uuid
+from collections.abc import Callable
+from concurrent.futures import as_completed
+from dataclasses import asdict, dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from elements_gen import ElementsError, atomically, claimed, executor, generate, progress, suggestion, write_text
+
+from ...backbones.spec import DEFAULT_BACKBONE
+from ...bench.bench import FIT_VERSION
+from ...reports.report import PROTOCOL
+from ...runtime.cache import cache_key
+from ...runtime.devices import exact_fp32
+from ...views.spreadsheet import write_csv
+from .bench_pool import BenchRecipe, borrowed_bench
+
+STUDIES = {"table": "table", "random-projections": "projections", "shift": "shift", "label-errors": "label_errors"}
+"""Each study's module, which has `scenario`, `jobs`, `summary` and `figure`."""
+
+Row = dict[str, Any]
+Job = tuple[Callable[..., list[Row]], dict[str, Any]]
+"""A function of a bench, and its other arguments as plain data."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    scenario: str = "quick"
+    backbone: str = DEFAULT_BACKBONE
+    seeds: int = 3
+    device: str = "auto"
+    draws: int = 200
+    """Draws of random label errors; a quarter as many systematic rules, and a fifth for each power figure."""
+    label_rows: int = 540
+    """Train rows that the real labellers label, and a fifth as many test rows. 0 leaves the labellers out."""
+    image_text_model: str = "google/siglip-base-patch16-224"
+    detector: str = "google/owlvit-base-patch32"
+    example_model: str = "facebook/dinov2-small"
+
+
+def _run_job(job: Job, recipe: BenchRecipe) -> list[Row]:
+    function, arguments = job
+    with exact_fp32(), borrowed_bench(recipe) as bench:
+        return function(bench, **arguments)
+
+
+def _public(setting: Any) -> Any:
+    """Results are shared, so a model's folder goes by its name alone."""
+    return Path(setting).name if isinstance(setting, str) and Path(setting).is_absolute() else setting
+
+
+def run_study(name: str, out: str | Path, settings: Settings, scheduler: str | None = None) -> dict[str, Any]:
+    """Write `<name>.csv`, `.json`, `.pdf` and `.png` under `out`, and return what the JSON holds."""
+    if name not in STUDIES:
+        raise ElementsError(f"{name} is not a study. {suggestion(name, STUDIES)}")
+    if not (1 <= settings.seeds <= 100 and 5 <= settings.draws <= 10_000 and settings.label_rows >= 0):
+        raise ElementsError("A study takes 1 to 100 seeds, 5 to 10,000 draws, and 0 or more label rows.")
+    study, out = import_module(f".{STUDIES[name]}", __package__), Path(out)
+    with claimed(out, "study") as work:
+        data = generate(study.scenario(settings, work), out / "data", scheduler=scheduler)
+        recipe = BenchRecipe(str(data.path.resolve()), settings.backbone, settings.device, run=uuid.uuid4().hex)
+        with exact_fp32(), borrowed_bench(recipe) as bench:
+            assert bench.backbone and bench.backbone.spec
+            backbone, jobs = bench.backbone.spec.record(), study.jobs(bench, settings)
+        added = {key: labels.about.sha256 for key, labels in data.added_labels.items()}
+        inputs = [PROTOCOL, FIT_VERSION, data.digest, backbone, bench.backbone.key, bench.device.type, name]
+        paths = [
+            work / f"{cache_key(inputs, function.__name__, given, added.get(given.get('labels')))}.json"
+            for function, given in jobs
+        ]
+        missing = [(job, path) for job, path in zip(jobs, paths, strict=True) if not path.exists()]
+        # One local worker, since torch spreads each job over the cores by itself.
+        with executor(1, scheduler) as pool, progress(f"Study {name}", len(missing), "job") as bar:
+            futures = {pool.submit(_run_job, job, recipe): path for job, path in missing}
+            for future in as_completed(futures):
+                write_text(futures[future], json.dumps(future.result(), allow_nan=False))
+                bar.update()
+        rows = [row for path in paths for row in json.loads(path.read_bytes())]
+        summary = study.summary(rows)
+        about = {key: _public(value) for key, value in asdict(settings).items()}
+        about |= {"scenario": data.manifest.name, "backbone": backbone, "device": bench.device.type}
+        about |= {"protocol": PROTOCOL, "dataset_digest": data.digest}
+        result = {"format": 1, "study": name, "summary": summary, "rows": rows, "provenance": about}
+        write_csv(out / f"{name}.csv", rows)
+        write_text(out / f"{name}.json", json.dumps(result, indent=1, allow_nan=False) + "\n")
+        figure = study.figure(rows, summary)
+        for suffix in ("pdf", "png"):
+            with atomically(out / f"{name}.{suffix}") as partial:
+                figure.savefig(partial, format=suffix, dpi=130)
+    return result

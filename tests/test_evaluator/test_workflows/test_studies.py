@@ -1,0 +1,97 @@
+import json
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+import torch
+from cluster import cluster
+
+from evaluator.workflows.studies import runner
+from evaluator.workflows.studies.bench_pool import BenchRecipe, borrowed_bench
+from evaluator.workflows.studies.projections import reconstruct
+from evaluator.workflows.studies.runner import Settings, run_study
+
+
+def study(name, out, scheduler=None, **settings):
+    return run_study(
+        name,
+        out,
+        Settings(**{"scenario": "tiny", "backbone": "synthetic", "seeds": 1, "label_rows": 0} | settings),
+        scheduler,
+    )
+
+
+def test_the_constructive_classifier_is_exact_on_a_subspace_and_only_with_enough_rows():
+    torch.manual_seed(0)
+    basis = torch.linalg.qr(torch.randn(40, 6, dtype=torch.float64)).Q
+    values, projection = torch.randn(50, 6, dtype=torch.float64) @ basis.T, torch.randn(6, 40, dtype=torch.float64) / 3
+    errors = [
+        (reconstruct((values @ projection[:k].T).sigmoid(), projection[:k], basis) - values).abs().max() for k in (6, 5)
+    ]
+    assert errors[0] < 1e-9 and errors[1] > 0.1
+
+
+def test_random_projections_writes_its_files_and_a_rerun_does_only_new_jobs(tmp_path, monkeypatch):
+    rows = study("random-projections", tmp_path)["rows"]
+    assert (
+        rows[-1]["h"] == rows[-1]["agreement"] == 1
+        and rows[-1]["h_star"] < 0.2
+        and rows[-1]["distortion"] < rows[0]["distortion"] / 3
+    )
+    assert max(row["subspace_error"] for row in rows) < 1e-8
+    assert pd.read_csv(tmp_path / "random-projections.csv")["h"].tolist() == pytest.approx([row["h"] for row in rows])
+    assert [(tmp_path / f"random-projections.{kind}").read_bytes()[1:4] for kind in ("pdf", "png")] == [b"PDF", b"PNG"]
+    done, real = [], runner._run_job
+    monkeypatch.setattr(runner, "_run_job", lambda job, where: done.append(job[1]["seed"]) or real(job, where))
+    assert study("random-projections", tmp_path, seeds=2)["rows"][::2] == rows and done == [1] * len(rows)
+
+
+def test_the_table_names_each_substitute_beside_the_papers_figures(tmp_path, tiny_model):
+    result = study(
+        "table", tmp_path, label_rows=72, image_text_model=str(tiny_model("siglip")), detector=str(tiny_model("owlvit"))
+    )
+    rows = {row["row"]: row for row in result["rows"]}
+    assert len(rows) == 7 and rows["PCBM, task"]["h_star"] == 1 and rows["PCBM, OOD"]["paper_h_star"] == 0.21
+    assert rows["LFCBM, CLIP"]["our_labeller"] == tiny_model("siglip").name and str(tmp_path.parent) not in json.dumps(
+        result
+    )
+
+
+def test_label_errors_tells_systematic_rules_from_random_errors(tmp_path):
+    result = study("label-errors", tmp_path, draws=24)
+    rules = [row for row in result["rows"] if row["part"] == "harm" and row["errors"] == "systematic rules"]
+    calls = {row["errors"]: row for row in result["summary"]["calls at the 1% level"]}
+    assert len(rules) == 6 and sum(row["systematic"] for row in rules) >= 4
+    assert (
+        calls["random, all kinds"]["draws"] == 24
+        and calls["random, all kinds"]["low"] <= 0.01
+        and calls["systematic, 5%"]["called systematic"] > 0.7
+    )
+    assert all(row["error_rate"] == pytest.approx(row["asked"], abs=0.025) for row in result["rows"] if row["asked"])
+
+
+@pytest.mark.slow
+def test_the_shift_study_covers_every_kind_and_its_estimates_follow_the_error(tmp_path):
+    (tmp_path / "s.yaml").write_text("extends: tiny\nimage_size: 128\ntask: {splits: {train: 360, test: 72}}")
+    result = study("shift", tmp_path / "out", scenario=str(tmp_path / "s.yaml"), backbone="cnn")
+    overall = result["summary"]["correlation with task error"][0]
+    assert overall["n"] >= 24 and len({row["kind"] for row in result["rows"]}) == 21
+    assert overall["bound"] > 0.5 and overall["disagreement"] > 0.5
+
+
+def test_no_two_threads_hold_one_bench_and_an_idle_one_is_used_again(tiny):
+    recipe = BenchRecipe(str(tiny.path), "synthetic", "cpu", run="first")
+    with borrowed_bench(recipe) as first, borrowed_bench(recipe) as second:
+        assert first is not second
+    with borrowed_bench(recipe) as again:
+        assert again in (first, second)
+    with borrowed_bench(replace(recipe, run="second")) as fresh:
+        assert fresh not in (first, second)
+
+
+def test_a_study_on_a_worker_with_several_threads_equals_a_local_one(tmp_path):
+    with cluster(tmp_path, workers=1, threads=3) as (address, _):
+        spread = study("table", tmp_path / "spread", address)
+    assert pd.DataFrame(spread["rows"])["sim"].tolist() == pytest.approx(
+        [row["sim"] for row in study("table", tmp_path / "local")["rows"]], abs=1e-3
+    )
