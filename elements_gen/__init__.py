@@ -2,19 +2,21 @@
 
 from .common.errors import ElementsError, SettingError, suggestion
 from .common.fields import Strict, Word
-from .common.files import atomically, checksum, claimed, is_desktop_litter, write_text
+from .common.files import WORK, atomically, checksum, claimed, is_desktop_litter, write_text
 from .common.photos import as_seen, list_images, open_image
 from .common.rng import Stream
 from .common.workers import executor, progress
 from .common.yaml_files import Document, first_problem, read_document, yaml_text
-from .concepts.colors import is_dark
 from .concepts.vocabulary import GROUPS, Vocabulary
 from .dataset.added_labels import write_added_labels
 from .dataset.generation import generate
 from .dataset.hub import DataSource, hub_call, open_dataset, publish
 from .dataset.on_demand import SceneDataset
-from .dataset.preview import contact_sheet, sample_rows
+from .dataset.preview import captions, contact_sheet, sample_rows
 from .dataset.reader import Dataset
+from .dataset.row_dataset import LabelSpace, RowDataset
+from .dataset.row_ids import Part, RowId
+from .labels.class_rules import ClassRule, NearestRow
 from .labels.label_errors import LabelSet
 from .rendering.rendering import RENDERER_VERSION, Painting, render
 from .scenario.editor_schema import json_schema
@@ -23,7 +25,7 @@ from .scenario.scenario import Scenario
 from .scenes.counterfactuals import every_change
 from .scenes.nuisances import NUISANCES
 from .scenes.scenes import Scenes
-from .settings.domains import Domain, Name
+from .settings.domains import NAME_PATTERN, Domain, Name
 from .tables.arrays import array_grid, read_numpy_file
 from .tables.grid import Column, Grid
 from .tables.keys import find_keys
@@ -34,8 +36,11 @@ from .tables.reading import check_table_file, frame_grid, read_grid
 __all__ = [
     "GROUPS",
     "MAX_COLUMNS",
+    "NAME_PATTERN",
     "NUISANCES",
     "RENDERER_VERSION",
+    "WORK",
+    "ClassRule",
     "Column",
     "DataSource",
     "Dataset",
@@ -44,8 +49,13 @@ __all__ = [
     "ElementsError",
     "Grid",
     "LabelSet",
+    "LabelSpace",
     "Name",
+    "NearestRow",
     "Painting",
+    "Part",
+    "RowDataset",
+    "RowId",
     "Scenario",
     "ScenarioSource",
     "SceneDataset",
@@ -59,6 +69,7 @@ __all__ = [
     "as_seen",
     "atomically",
     "builtin_scenarios",
+    "captions",
     "check_table_file",
     "checksum",
     "claimed",
@@ -70,7 +81,6 @@ __all__ = [
     "frame_grid",
     "generate",
     "hub_call",
-    "is_dark",
     "is_desktop_litter",
     "json_schema",
     "list_images",

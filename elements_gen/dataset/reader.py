@@ -11,13 +11,17 @@ import pyarrow.parquet as pq
 from PIL import Image
 
 from ..common.errors import ElementsError, suggestion
+from ..common.fields import rgb
 from ..common.workers import progress
+from ..concepts.colors import is_dark
+from ..labels.class_rules import NearestRow
 from ..rendering.rendering import RENDERER_VERSION, Painting
 from ..scenes.scenes import Scenes
 from .added_labels import AddedLabels, added_label_sets
 from .checked_file import CheckedFile, FileHashes
 from .columns import matrix, read_scenes
 from .manifest import CARD, Split, edited, read_manifest
+from .row_dataset import LabelSpace, RowDataset
 from .rows import IMAGE_COLUMNS, Digests, has_pixels, is_label_column, pixel_hash
 from .unsealed import recipe_fits, rows_fit
 
@@ -29,7 +33,7 @@ def _decode(column: pa.Array | pa.ChunkedArray, mode: str = "RGB") -> np.ndarray
     return np.stack([np.asarray(Image.open(io.BytesIO(file), formats=["PNG"]).convert(mode)) for file in files])
 
 
-class Dataset:
+class Dataset(RowDataset):
     """A complete dataset folder, as it was when it was opened.
 
     If the folder is regenerated meanwhile, a read gives the rows of the earlier manifest or raises `ElementsError`.
@@ -41,7 +45,14 @@ class Dataset:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         self.manifest = read_manifest(self.path)
+        self.name = self.manifest.name
         self.vocabulary = self.manifest.vocabulary
+        self.label_space = LabelSpace(
+            self.vocabulary.concepts,
+            self.vocabulary.classes,
+            self.vocabulary.group_columns,
+            NearestRow(self.vocabulary.carries),
+        )
         self.image_size: int = self.manifest.scenario["image_size"]
         self.digest = self.manifest.digest
         self._hashes: dict[str, FileHashes] = {}
@@ -63,6 +74,9 @@ class Dataset:
         return True
 
     def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __str__(self) -> str:
         return str(self.path)
 
     def __repr__(self) -> str:
@@ -141,11 +155,36 @@ class Dataset:
             if added is None:
                 self._check_manifest()
                 raise ElementsError(f"{self.path} has no label set {labels}. {suggestion(labels, self.label_sets)}")
-            return added.concepts(self.table(domain, split, ["id"])["id"].to_pylist())
+            return added.concepts(self.ids(domain, split))
         if labels is not None and domain != "task":
             raise ElementsError(f"The label set {labels} belongs to the task domain, not to {domain}.")
         column = "concepts" if labels is None else f"concepts_{labels}"
         return matrix(self.table(domain, split, [column])[column])
+
+    def label_scores(self, domain: str, split: str, labels: str) -> np.ndarray | None:
+        added = self.added_labels.get(labels)
+        return None if added is None else added.scores(self.ids(domain, split))
+
+    def ids(self, domain: str, split: str) -> list[str]:
+        return self.table(domain, split, ["id"])["id"].to_pylist()
+
+    def classes(self, domain: str, split: str) -> np.ndarray:
+        return self.table(domain, split, ["label"])["label"].to_numpy()
+
+    def scored_cells(self, domain: str, split: str) -> np.ndarray:
+        """In a probe domain, each row is an example of one concept alone."""
+        if not self.manifest.settings(domain)["probe"]:
+            return super().scored_cells(domain, split)
+        probed = np.array(self.table(domain, split, ["probe"])["probe"].to_pylist())
+        return probed[:, None] == np.array(self.vocabulary.concepts)
+
+    def subgroups(self, domain: str, split: str) -> list[str]:
+        """The kind of background, where the split has both light and dark ones."""
+        colors = self.table(domain, split, ["scene"])["scene"].combine_chunks().field("background").to_pylist()
+        dark = is_dark(np.array([rgb(color) for color in colors]))
+        if dark.all() or not dark.any():
+            return super().subgroups(domain, split)
+        return np.where(dark, "on a dark ground", "on a light ground").tolist()
 
     def can_redraw(self, domain: str) -> bool:
         return self.manifest.renderer_version == RENDERER_VERSION and not self.manifest.stands_on_photos(domain)

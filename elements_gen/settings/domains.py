@@ -16,10 +16,12 @@ MAX_OBJECTS = 64
 MAX_ROWS = 20_000_000
 MAX_SPLITS = 30
 MAX_TIES = 4
+NAME_PATTERN = r"[a-z0-9][a-z0-9_-]{0,63}"
+"""Of domains, splits and label sets, which also name files and folders."""
 
 
 def _safe_name(name: str) -> str:
-    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name):
+    if not re.fullmatch(NAME_PATTERN, name):
         raise SettingError("cannot be a name. Use up to 64 letters, digits, _ and -, starting with a letter or digit.")
     return name
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from elements_gen import is_dark
+from elements_gen.concepts.colors import is_dark
 
 from ..fitting.heads import fit_mlp
 from ..metrics import Undefined, rule

@@ -1,0 +1,110 @@
+"""What the evaluator knows of a dataset: rows of images, concepts and classes. Scenes are optional."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from ..common.errors import ElementsError
+from ..labels.class_rules import ClassRule
+from ..scenes.scenes import Scenes
+from .row_ids import RowId
+
+
+@dataclass(frozen=True)
+class LabelSpace:
+    """What a dataset's labels mean.
+
+    Args:
+        concepts: The names of the K concepts.
+        classes: The names of the C classes.
+        groups: The columns of each exclusive group, of which an image has exactly one concept. A concept in no group
+            is free.
+        class_rule: How the class follows from the concepts. Without one, the evaluator fits it to the true concepts.
+    """
+
+    concepts: list[str]
+    classes: list[str]
+    groups: list[list[int]] = field(default_factory=list)
+    class_rule: ClassRule | None = None
+
+
+class SplitSummary(Protocol):
+    @property
+    def rows(self) -> int: ...
+
+    @property
+    def pixel_digest(self) -> str:
+        """Differs whenever the images do. Activations are cached under it."""
+
+
+class RowDataset(ABC):
+    """Rows in domains and splits. The domain `task` is the one that models are meant for.
+
+    A subclass sets the attributes and defines the abstract methods. The others suit data that has only true labels
+    and cannot be drawn again.
+    """
+
+    name: str
+    digest: str
+    """Differs whenever an image or a label does."""
+    label_space: LabelSpace
+    image_size: int
+    """The side at which backbones read the images, unless they need another."""
+
+    @property
+    @abstractmethod
+    def domains(self) -> list[str]: ...
+
+    @abstractmethod
+    def has(self, domain: str, split: str) -> bool: ...
+
+    @abstractmethod
+    def split(self, domain: str, split: str) -> SplitSummary:
+        """The split's size and digest. Raises `ElementsError` if there is no such split."""
+
+    @abstractmethod
+    def images(self, domain: str, split: str, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
+        """Batches (n, height, width, 3) of uint8: the split's images in order, or those of its ascending `rows`."""
+
+    @abstractmethod
+    def concepts(self, domain: str, split: str, labels: str | None = None) -> np.ndarray:
+        """The true concepts (n, K), or those of the label set `labels` with -1 where it has none."""
+
+    @abstractmethod
+    def classes(self, domain: str, split: str) -> np.ndarray:
+        """Each image's class (n,), or -1 where it has no single one."""
+
+    def __str__(self) -> str:
+        """What messages call the dataset."""
+        return self.name
+
+    def ids(self, domain: str, split: str) -> list[str]:
+        summary = self.split(domain, split)
+        return [str(RowId(domain, split, row, summary.pixel_digest[:8])) for row in range(summary.rows)]
+
+    def scored_cells(self, domain: str, split: str) -> np.ndarray:
+        """Which cells (n, K) are fitted and scored."""
+        return np.ones((self.split(domain, split).rows, len(self.label_space.concepts)), dtype=bool)
+
+    def subgroups(self, domain: str, split: str) -> list[str]:
+        """For each row, words that set it apart within its class, such as "on a dark ground". They may be empty."""
+        return [""] * self.split(domain, split).rows
+
+    @property
+    def label_sets(self) -> list[str]:
+        """The names of the surrogate labels."""
+        return []
+
+    def label_scores(self, domain: str, split: str, labels: str) -> np.ndarray | None:
+        """The raw scores (n, K) behind a label set that a model made, with NaN in rows that it lacks."""
+        return None
+
+    def can_redraw(self, domain: str) -> bool:
+        """Whether drawing the domain's `scenes` gives its very images."""
+        return False
+
+    def scenes(self, domain: str, split: str) -> Scenes:
+        raise ElementsError(f"The images of {self} were not drawn from scenes.")
