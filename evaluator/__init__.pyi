@@ -7,11 +7,16 @@ from .labellers.labelling import label as label
 from .methods.runner import fit as fit
 from .methods.runner import fit_seeds as fit_seeds
 from .methods.runner import oracle as oracle
+from .metrics.undefined import Undefined as Undefined
 from .reports.comparison import compare as compare
+from .reports.measurement import Measurement as Measurement
+from .reports.registry import metric as metric
+from .reports.registry import remove_metric as remove_metric
 from .reports.report import Metric as Metric
 from .reports.report import Report as Report
 from .runtime.output_files import ElementsError as ElementsError
-from .scoring.evaluation import evaluate as evaluate
+from .scoring.evaluate import evaluate as evaluate
+from .scoring.evaluation import Evaluation as Evaluation
 from .submissions.importers import import_checkpoint as import_checkpoint
 from .submissions.projection import Projection as Projection
 from .submissions.submission import Submission as Submission

@@ -189,6 +189,11 @@ class Dataset(RowDataset):
     def can_redraw(self, domain: str) -> bool:
         return self.manifest.renderer_version == RENDERER_VERSION and not self.manifest.stands_on_photos(domain)
 
+    def share_scenes(self, first: str, second: str) -> bool:
+        first_stream = self.manifest.settings(first)["scenes_of"] or first
+        second_stream = self.manifest.settings(second)["scenes_of"] or second
+        return first_stream == second_stream
+
     def scenes(self, domain: str, split: str) -> Scenes:
         return read_scenes(self.table(domain, split, ["objects", "scene"]), self.vocabulary, self.image_size)
 

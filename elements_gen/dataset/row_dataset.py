@@ -106,5 +106,9 @@ class RowDataset(ABC):
         """Whether drawing the domain's `scenes` gives its very images."""
         return False
 
+    def share_scenes(self, first: str, second: str) -> bool:
+        """Whether row i of a split shows the same scene in both domains, perhaps in another look."""
+        return False
+
     def scenes(self, domain: str, split: str) -> Scenes:
         raise ElementsError(f"The images of {self} were not drawn from scenes.")

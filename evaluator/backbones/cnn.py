@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from elements_gen import Dataset, ElementsError, atomically, progress
+from elements_gen import ElementsError, RowDataset, atomically, progress
 
 from ..runtime.cache import cache_key, cached
 from ..runtime.devices import exact_fp32
@@ -37,7 +37,7 @@ def _architecture() -> nn.Sequential:
 
 
 @exact_fp32()
-def _train(data: Dataset, device: torch.device) -> dict[str, Tensor]:
+def _train(data: RowDataset, device: torch.device) -> dict[str, Tensor]:
     """Predict the true concepts of the task's train split."""
     rows = np.arange(min(MOST_ROWS, data.split("task", "train").rows))
     side, parts = min(data.image_size, MOST_SIDE), []
@@ -71,7 +71,7 @@ def _weights_folder() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="elements-cnn-")
 
 
-def _weights_file(data: Dataset, device: torch.device) -> Path:
+def _weights_file(data: RowDataset, device: torch.device) -> Path:
     truth = data.concepts("task", "train").tobytes().hex()
     inputs = [VERSION, data.split("task", "train").pixel_digest, truth]
     path = Path(_weights_folder().name, f"{cache_key(*inputs)}.safetensors")
@@ -82,7 +82,7 @@ def _weights_file(data: Dataset, device: torch.device) -> Path:
     return path
 
 
-def trained_cnn(spec: BackboneSpec, data: Dataset | None, device: torch.device) -> tuple[BackboneSpec, Published]:
+def trained_cnn(spec: BackboneSpec, data: RowDataset | None, device: torch.device) -> tuple[BackboneSpec, Published]:
     """The spec with its weights file filled in, training it first if the cache has none."""
     path, size = spec.weights, min(data.image_size, MOST_SIDE) if data else MOST_SIDE
     if path is None:

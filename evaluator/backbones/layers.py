@@ -243,7 +243,9 @@ class LayerTap:
 def _find_layer(module: Any, layer: str) -> nn.Module:
     if isinstance(module, torch.export.ExportedProgram):
         raise _closed_graph(f"The layer {layer}", "an exported graph")
-    if not isinstance(layer, str) or not isinstance(module, nn.Module):
+    if not isinstance(module, nn.Module):
+        raise ElementsError("A function has no layers. Pass the module that holds the `layer` as `backbone`.")
+    if not isinstance(layer, str):
         raise ElementsError('`layer` is the name of a submodule of an nn.Module, such as "encoder" or "4".')
     plain_names = dict(_unwrapped_modules(module))
     full_names = {uncompiled_name(name): part for name, part in module.named_modules(remove_duplicate=False)}

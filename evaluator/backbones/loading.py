@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from elements_gen import Dataset, Document, ElementsError
+from elements_gen import Document, ElementsError, RowDataset
 
 from ..runtime.devices import computing_in, exact_fp32, is_out_of_memory
 from ..runtime.torch_settings import seeded
@@ -33,15 +33,15 @@ def as_spec(name: BackboneName) -> BackboneSpec:
         return BackboneSpec.model_validate(name)
 
 
-def load_backbone(name: BackboneName, data: Dataset, device: torch.device, precision: str = "fp32") -> Backbone:
+def load_backbone(name: BackboneName, data: RowDataset, device: torch.device, precision: str = "fp32") -> Backbone:
     spec = as_spec(name)
     if (spec.source, spec.name) == ("builtin", "synthetic"):
-        return Synthetic(data.vocabulary, device)
+        return Synthetic(len(data.label_space.concepts), device)
     return load_network(spec, data.image_size, device, precision, data)
 
 
 def load_network(
-    name: BackboneName, image_size: int, device: torch.device, precision: str = "fp32", data: Dataset | None = None
+    name: BackboneName, image_size: int, device: torch.device, precision: str = "fp32", data: RowDataset | None = None
 ) -> Network:
     """Load a backbone that reads pixels, and check that its activations depend on the image alone.
 
@@ -98,7 +98,7 @@ def with_pinned_weights(name: BackboneName) -> BackboneSpec:
     return spec.model_copy(update=_pins(published) | {"activations_version": 2})
 
 
-def _published(spec: BackboneSpec, data: Dataset | None, device: torch.device) -> tuple[BackboneSpec, Published]:
+def _published(spec: BackboneSpec, data: RowDataset | None, device: torch.device) -> tuple[BackboneSpec, Published]:
     if spec.source != "builtin":
         published = _LIBRARIES[spec.source](spec)
     elif spec.name == "cnn":

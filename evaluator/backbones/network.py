@@ -3,13 +3,13 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from elements_gen import RENDERER_VERSION, Dataset, ElementsError, Painting, Scenes
+from elements_gen import RENDERER_VERSION, ElementsError, Painting, RowDataset, Scenes
 
 from ..runtime.cache import cached
 from ..runtime.devices import computing_in
@@ -22,13 +22,14 @@ PIPELINE_VERSION = 2
 """Part of every cache key. Raise it with any change to how images become activations."""
 
 
+@runtime_checkable
 class Backbone(Protocol):
-    spec: BackboneSpec | None
-    """With nothing left open, so that it names these very activations. None for a user's own module."""
+    spec: BackboneSpec
+    """With nothing left open, so that it names these very activations."""
     key: dict[str, Any] | None
     """All that activations depend on beside the pixels. None if they must not be cached."""
 
-    def activations(self, data: Dataset, domain: str, split: str) -> Tensor: ...
+    def activations(self, data: RowDataset, domain: str, split: str) -> Tensor: ...
 
     def on_scenes(self, scenes: Scenes) -> Tensor: ...
 
@@ -39,7 +40,7 @@ def drawn(scenes: Scenes) -> Iterator[np.ndarray]:
 
 
 class Normaliser:
-    """uint8 images (n, side, side, 3) to a network's input, channels last in memory."""
+    """uint8 images (n, height, width, 3) to a network's input, channels last in memory."""
 
     def __init__(self, steps: Preprocessing, device: torch.device) -> None:
         assert steps.size and steps.mean and steps.std
@@ -51,7 +52,7 @@ class Normaliser:
 
     def __call__(self, images: Tensor) -> Tensor:
         inputs = images.permute(0, 3, 1, 2).float()
-        if inputs.shape[-1] != self.size:
+        if inputs.shape[2:] != (self.size, self.size):
             for shape in ((inputs.shape[2], self.size), (self.size, self.size)):  # as Pillow does: across, then down
                 inputs = nn.functional.interpolate(inputs, shape, mode=self.interpolation, antialias=True)
                 inputs = inputs.add_(0.5).floor_().clamp_(0, 255)
@@ -70,7 +71,6 @@ class Network:
         call: Call = plain_call,
     ) -> None:
         self.module = module.eval().requires_grad_(False).to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.spec: BackboneSpec | None = spec
         self.layer, self.label, self.device, self.precision = spec.layer, spec.label, device, precision
         self.normalise = Normaliser(spec.preprocessing, device)
         self.tap = LayerTap(self.module, spec.layer, spec.layout)
@@ -108,7 +108,7 @@ class Network:
         found = cached("activations", [self.key, pixels], lambda: {"a": self.encode(batches, total, description)})
         return found["a"].to(self.device)
 
-    def activations(self, data: Dataset, domain: str, split: str) -> Tensor:
+    def activations(self, data: RowDataset, domain: str, split: str) -> Tensor:
         part = data.split(domain, split)
         return self._cached(part.pixel_digest, data.images(domain, split), part.rows, f"Activations {domain}/{split}")
 

@@ -19,6 +19,11 @@ Side = Annotated[int, Field(ge=16, le=2048)]
 Positive = Annotated[float, Field(gt=0)]
 
 
+def public_name(name: str) -> str:
+    """Results are shared, so a model's folder goes by its name alone."""
+    return Path(name).name if Path(name).is_absolute() else name
+
+
 class Preprocessing(Strict):
     """What is left out takes the model's own normalisation, at the dataset's size where the model allows it."""
 
@@ -73,19 +78,19 @@ class BackboneSpec(Strict):
         return "a local file" if weights else None
 
     @property
-    def _public_name(self) -> str:
-        return Path(self.name).name if Path(self.name).is_absolute() else self.name
-
-    @property
     def _local(self) -> bool:
         return bool(self.weights) or (self.revision or "").startswith("config-")
 
     @property
     def label(self) -> str:
-        name = f"{self.source}/{self._public_name}" if self.source in ("timm", "torchvision") else self._public_name
+        name = (
+            f"{self.source}/{public_name(self.name)}"
+            if self.source in ("timm", "torchvision")
+            else public_name(self.name)
+        )
         weights = f" with weights {(self.sha256 or '')[:8]}" if self._local and self.source != "builtin" else ""
         return name + weights + (f" at {self.layer}" if self.layer else "")
 
     def record(self) -> dict[str, Any]:
         """As plain data, with no path of the user's machine."""
-        return self.model_dump(mode="json", exclude_none=True) | {"name": self._public_name}
+        return self.model_dump(mode="json", exclude_none=True) | {"name": public_name(self.name)}

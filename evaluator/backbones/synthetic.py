@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from elements_gen import Dataset, Scenes, Stream, Vocabulary
+from elements_gen import RowDataset, Scenes, Stream
 
 from .spec import BackboneSpec
 
@@ -22,19 +22,18 @@ class Synthetic:
 
     key: dict[str, Any] | None = None
 
-    def __init__(self, vocabulary: Vocabulary, device: torch.device) -> None:
-        self.spec: BackboneSpec | None = BackboneSpec.model_validate("synthetic")
-        count = len(vocabulary.concepts)
-        width = count + SPARE
+    def __init__(self, concept_count: int, device: torch.device) -> None:
+        self.spec = BackboneSpec.model_validate("synthetic")
+        width = concept_count + SPARE
         # The orthonormal cosine basis: dense, and the same on every machine.
         places = np.arange(width) + 0.5
         self._basis = (
             torch.tensor(np.sqrt(2 / width) * np.cos(np.pi / width * np.outer(places, places))).float().to(device)
         )
-        self.directions = self._basis[:count]
+        self.directions = self._basis[:concept_count]
         """(K, d), orthonormal."""
 
-    def activations(self, data: Dataset, domain: str, split: str) -> Tensor:
+    def activations(self, data: RowDataset, domain: str, split: str) -> Tensor:
         return self.on_scenes(data.scenes(domain, split))
 
     def on_scenes(self, scenes: Scenes) -> Tensor:

@@ -39,7 +39,7 @@ def _print(report: "evaluator.Report", reader: "Reader", notes: list[str], as_js
     from ..views.terminal import print_ranking, print_report
 
     report = report.model_copy(
-        update={"provenance": report.provenance | reader.provenance(), "notes": notes + report.notes}
+        update={"provenance": {**report.provenance, **reader.provenance()}, "notes": notes + report.notes}
     )
     if as_json:
         echo(report.to_json())

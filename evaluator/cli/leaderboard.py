@@ -1,5 +1,6 @@
 """`elements leaderboard`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -11,13 +12,14 @@ from elements_gen import ElementsError
 from ..backbones.spec import DEFAULT_BACKBONE
 from ..leaderboard.board import Board
 from ..leaderboard.tracks import TRACKS
-from .options import Backbone, Name, Out, backbone_from, group
+from .options import Backbone, Device, Name, Out, backbone_from, group
 from .scoring import runs_in
 
 app = group("Enter a result, recompute entries, and build the static site.")
 
 Root = Annotated[Path, Option(help="The leaderboard's folder.")]
 Secret = Annotated[Path | None, Option(help="For maintainers: the file that holds the secret seed.")]
+Entries = Annotated[list[Path] | None, Argument(help="Entry folders; all by default.")]
 ROOT = Path("leaderboard")
 
 
@@ -54,22 +56,37 @@ def add(
 
 @app.command()
 def check(
-    entries: Annotated[list[Path] | None, Argument(help="Entry folders; all by default.")] = None,
+    entries: Entries = None,
     recompute: Annotated[bool, Option(help="Work every figure out again, on the CPU in fp32.")] = True,
     secret_seed: Secret = None,
     root: Root = ROOT,
 ) -> None:
     """Validate entries and recompute their figures. No entry's code is run."""
     from ..leaderboard import checking
+
+    folders = [path.absolute() for path in entries or ()]
+    _report(checking.check(Board(root, secret_seed), folders, recompute=recompute), "fail the check")
+
+
+@app.command()
+def update(entries: Entries = None, secret_seed: Secret = None, device: Device = "cpu", root: Root = ROOT) -> None:
+    """Score entries again from their submissions, under today's protocol."""
+    from ..leaderboard import checking
+
+    folders = [path.absolute() for path in entries or ()]
+    _report(checking.update(Board(root, secret_seed, device), folders), "could not be updated")
+
+
+def _report(outcomes: Iterable[tuple[str, bool, str]], failure: str) -> None:
     from ..views.terminal import say
 
     failed = []
-    folders = [path.absolute() for path in entries or ()]
-    for name, passed, outcome in checking.check(Board(root, secret_seed), folders, recompute=recompute):
-        say(f"{'ok  ' if passed else 'FAIL'} {name}: {outcome}", wrap=False)
-        failed += [] if passed else [name]
+    for name, passed, words in outcomes:
+        say(f"{'ok  ' if passed else 'FAIL'} {name}: {words}", wrap=False)
+        if not passed:
+            failed.append(name)
     if failed:
-        raise ElementsError(f"These entries fail the check: {', '.join(failed)}")
+        raise ElementsError(f"These entries {failure}: {', '.join(failed)}")
 
 
 @app.command()

@@ -15,6 +15,16 @@ from . import options
 from .options import Backbone, Data, Device, Json, Labels, Name, On, OptionalBackbone, Out, Precision, TrainedOn
 
 Aliases = Annotated[list[str] | None, Option(help="THE MODEL'S NAME=THE DATASET'S. Repeat it for each.")]
+Metrics = Annotated[
+    list[str] | None, Option(help="A .py file or module of yours that declares metrics. Repeat it for each.")
+]
+
+
+def _declare(metrics: list[str] | None) -> None:
+    from ..runtime.user_code import import_user_module
+
+    for source in metrics or ():
+        import_user_module(source)
 
 
 def benchmark(
@@ -23,12 +33,14 @@ def benchmark(
     backbone: Backbone = DEFAULT_BACKBONE,
     on: On = "task",
     seed: options.Seed = None,
+    metrics: Metrics = None,
     device: Device = "auto",
     precision: Precision = "fp32",
 ) -> None:
     """The main job: draw a scenario, fit the baseline CBMs, score them and write a report."""
     from ..views.terminal import print_benchmark
 
+    _declare(metrics)
     spec = options.backbone_from(backbone)
     print_benchmark(
         evaluator.benchmark(scenario, out, backbone=spec, on=on, seed=seed, device=device, precision=precision)
@@ -47,6 +59,7 @@ def evaluate(
     labels: Labels = None,
     alias: Aliases = None,
     id_column: Annotated[str | None, Option(help="The table's column of ids, where that is in doubt.")] = None,
+    metrics: Metrics = None,
     html: Annotated[Path | None, Option(help="Also write the report as this HTML file.")] = None,
     as_json: Json = False,
     device: Device = "auto",
@@ -59,6 +72,7 @@ def evaluate(
         raise ElementsError(f"{html} must end in .html.")
     about: dict[str, Any] = {"scale": scale, "name": name, "trained_on": trained_on, "labels": labels}
     about |= {"backbone": options.backbone_from(backbone), "aliases": options.pairs(alias, "--alias") or None}
+    _declare(metrics)
     dataset = open_dataset(data)
     report = evaluator.evaluate(
         submission, dataset, on=on, id_column=id_column, device=device, precision=precision, **about
@@ -71,7 +85,7 @@ def evaluate(
 
 def runs_in(path: Path) -> list[Path]:
     """The seeds that `elements fit --seeds` wrote into a folder, or else the path itself."""
-    seeds = sorted(one.parent for one in path.glob("seed-*/submission.yaml"))
+    seeds = sorted(file.parent for file in path.glob("seed-*/submission.yaml"))
     return seeds if seeds and not (path / "submission.yaml").exists() else [path]
 
 
@@ -81,12 +95,14 @@ def compare(
     data: Annotated[str | None, Option(help="The dataset. Reports need none.")] = None,
     on: On = "task",
     scale: Annotated[str | None, Option(help="For bare tables: logit, probability or unscaled.")] = None,
+    metrics: Metrics = None,
     as_json: Json = False,
     device: Device = "auto",
 ) -> None:
     """Paired differences between two models, with intervals."""
     from ..views.terminal import print_comparison
 
+    _declare(metrics)
     bench = evaluator.Bench(data, None, device=device) if data else None
 
     def reports(path: Path) -> list[evaluator.Report]:

@@ -7,9 +7,10 @@ import torch
 
 from elements_gen import ElementsError, match_names
 
-from ..metrics.label_errors import PERMUTATIONS
-from ..reports.builder import Sheet
-from ..reports.label_measurements import RHO_KEYS, error_correlations, put_correlations, put_error_rate
+from ..metrics.label_errors import PERMUTATIONS, error_correlations
+from ..reports import label_measurements
+from ..reports.builder import ReportBuilder
+from ..reports.records import Provenance, Verdict
 from ..reports.report import Report
 from ..runtime.devices import choose_device, exact_fp32
 from .arrays import MIN_ROWS, as_activations, as_labels, concept_names, is_pandas
@@ -60,18 +61,20 @@ def diagnose_labels(
         raise ElementsError(f"Only {int(checked.sum())} rows have both labels. At least {MIN_ROWS} are needed.")
     values, truth, errors = values[checked], truth[checked], errors[checked]
 
-    sheet = Sheet(names)
+    builder = ReportBuilder(names)
     for name, column, error in zip(names, truth.T, errors.T, strict=True):
         if len(seen := column[~error.isnan()].unique()) < 2:
             state = "has no checked row" if not len(seen) else f"is truly {int(seen[0])} in every checked row"
-            sheet.notes.append(f"{name} {state}, so only some of its errors can show. Check rows of both kinds.")
-    with sheet.measuring("error_rate", *RHO_KEYS):
-        put_error_rate(sheet, truth, errors)
-        put_correlations(sheet, error_correlations(values, truth, errors, permutations, seed))
-    about = {"rows": len(values), "dimensions": values.shape[1], "permutations": permutations, "seed": seed}
-    report = sheet.report("label diagnostic", chosen, about)
+            builder.notes.append(f"{name} {state}, so only some of its errors can show. Check rows of both kinds.")
+    correlations = error_correlations(values, truth, errors, permutations, seed)
+    builder.measure("error_rate", lambda: label_measurements.error_rate(truth, errors))
+    builder.measure("rho", lambda: label_measurements.rho(correlations))
+    builder.measure("rho_within", lambda: label_measurements.rho_within(correlations))
+    builder.measure("rho_p", lambda: label_measurements.rho_p(correlations))
+    about = Provenance(rows=len(values), dimensions=values.shape[1], permutations=permutations, seed=seed)
+    report = builder.report("label diagnostic", chosen, about)
     if report.systematic is None:
-        verdict = {"cause": "cannot say", "explanation": report.rho_p.reason}
+        verdict = Verdict(cause="cannot say", explanation=report.rho_p.reason or "")
     elif report.systematic:
         verdict = {
             "cause": "systematic labels",

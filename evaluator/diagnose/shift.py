@@ -11,13 +11,14 @@ from torch import Tensor
 from elements_gen import ElementsError, progress
 
 from ..fitting.probes import fit_probes
-from ..metrics import Undefined
 from ..metrics.concepts import correct
-from ..metrics.divergence import discriminator
+from ..metrics.divergence import committee_divergence, discriminator, error_bound
 from ..metrics.intervals import student_quantile
-from ..reports.builder import Sheet
-from ..reports.label_measurements import committee_divergence
-from ..reports.report import Metric, Report
+from ..metrics.ranks import shared_ranks
+from ..reports.builder import ReportBuilder
+from ..reports.measurement import Measurement
+from ..reports.records import Provenance, RankedSet
+from ..reports.report import Report
 from ..runtime.devices import choose_device, exact_fp32
 from .arrays import as_activations, as_labels, concept_names
 
@@ -42,9 +43,9 @@ class _Spread:
         luck = self.values.var(axis=1, ddof=1).mean() / committees if committees > 1 else 0
         return float(np.sqrt(max(between - luck, 0) + between / ROUNDS))
 
-    def metric(self, low: float, high: float) -> Metric:
+    def measurement(self, highest: float, per_concept: Tensor | None = None) -> Measurement:
         mean, reach = float(self.values.mean()), student_quantile(0.95, ROUNDS - 1) * self.error
-        return Metric(value=mean, low=max(low, mean - reach), high=min(high, mean + reach))
+        return Measurement(mean, max(0, mean - reach), min(highest, mean + reach), per_concept=per_concept)
 
     def below(self, other: "_Spread") -> bool:
         reach = student_quantile(0.95, ROUNDS - 1) * np.hypot(self.error, other.error)
@@ -70,7 +71,7 @@ def _rounds(aux: Tensor, task: Tensor, labels: Tensor | None, seed: int) -> dict
                 right = correct(fit_probes(aux[fit], labels[fit])(aux[held]) > 0, labels[held], has).nanmean(dim=0)
                 # A rare concept's examples can all fall in one half. That round then knows nothing: the worst case.
                 gaps, right = gaps.nan_to_num(2), right.nan_to_num(0)[None]
-                one |= {"d_committee": gaps, "acc_aux": right, "bound": 1 - right + gaps / 2}
+                one |= {"d_committee": gaps, "acc_aux": right, "bound": error_bound(right, gaps)}
             found.append(one)
             bar.update()
     return {key: torch.stack([one[key] for one in found]).cpu().double().numpy() for key in found[0]}
@@ -97,20 +98,21 @@ def _diagnose(
                 f"No concept of {name} has {MIN_EXAMPLES} positives and as many negatives. Label both kinds."
             )
         names, known = [concept for concept in names if concept not in scarce], known[:, usable]
-    found, sheet = _rounds(values, task, known, seed), Sheet(names)
+    found, builder = _rounds(values, task, known, seed), ReportBuilder(names)
     spreads = {"": _Spread(found["d_discriminator"])}
-    sheet.metrics["d_discriminator"], sheet.notes = spreads[""].metric(0, 2), notes
+    builder.add("d_discriminator", spreads[""].measurement(2))
+    builder.notes = notes
     if found["d_discriminator"].mean() >= SATURATED:
         notes.append("The discriminator is saturated: the sets differ, but it cannot say whether that matters.")
-    with sheet.measuring("acc_aux", "d_committee", "bound"):
+    for key, highest in (("acc_aux", 1), ("d_committee", 2), ("bound", 2)):
         if known is None:
-            raise Undefined("It needs concept labels for the auxiliary rows.")
-        for key, top in (("acc_aux", 1), ("d_committee", 2), ("bound", 2)):
-            sheet.metrics[key] = _Spread(found[key].mean(axis=2)).metric(0, top)
-            sheet.put_concepts(key, torch.tensor(found[key].mean(axis=(0, 1))))
-        spreads |= {concept: _Spread(found["bound"][..., k]) for k, concept in enumerate(names)}
-    about = {"aux_rows": len(values), "task_rows": len(task), "dimensions": task.shape[1], "seed": seed}
-    return sheet.report(f"shift from {name}", task.device, about), spreads
+            builder.add_null(key, "It needs concept labels for the auxiliary rows.")
+        else:
+            per_concept = torch.tensor(found[key].mean(axis=(0, 1)))
+            builder.add(key, _Spread(found[key].mean(axis=2)).measurement(highest, per_concept))
+    spreads |= {concept: _Spread(found["bound"][..., k]) for k, concept in enumerate(names)}
+    about = Provenance(aux_rows=len(values), task_rows=len(task), dimensions=task.shape[1], seed=seed)
+    return builder.report(f"shift from {name}", task.device, about), spreads
 
 
 def diagnose_shift(
@@ -126,13 +128,12 @@ def diagnose_shift(
     return _diagnose("aux", aux, as_activations(task, "task", choose_device(device)), aux_labels, concepts, seed)[0]
 
 
-def _ranked(spreads: dict[str, _Spread]) -> list[dict[str, Any]]:
-    rows: list[dict[str, Any]] = []
-    for place, name in enumerate(sorted(spreads, key=lambda one: spreads[one].values.mean()), start=1):
-        apart = not rows or spreads[rows[rows[-1]["rank"] - 1]["set"]].below(spreads[name])
-        rows.append(
-            {"set": name, "rank": place if apart else rows[-1]["rank"]} | spreads[name].metric(0, 2).model_dump()
-        )
+def _ranked(spreads: dict[str, _Spread]) -> list[RankedSet]:
+    names = sorted(spreads, key=lambda name: spreads[name].values.mean())
+    rows = []
+    for name, rank in zip(names, shared_ranks([spreads[name] for name in names], _Spread.below), strict=True):
+        bound = spreads[name].measurement(2)
+        rows.append(RankedSet(set=name, rank=rank, value=float(bound.value), low=bound.low or 0, high=bound.high or 0))
     return rows
 
 
@@ -175,10 +176,10 @@ def rank_auxiliary_sets(
         for row in (saturated := [row for row in ranking["d_discriminator"] if row["value"] >= SATURATED]):
             row["rank"] = saturated[0]["rank"]
         verdict["explanation"] = "By the discriminator alone, which sees any difference, harmful or not."
-    sheet = Sheet([])
-    sheet.detail = {"ranking": ranking, "sets": {name: report.model_dump() for name, (report, _) in found.items()}}
-    with sheet.measuring("d_discriminator", "d_committee", "bound"):
-        raise Undefined("There is one for each set, in detail.sets.")
-    return sheet.report("ranking of auxiliary sets", values.device, {"seed": seed}).model_copy(
+    builder = ReportBuilder([])
+    builder.detail = {"ranking": ranking, "sets": {name: report.model_dump() for name, (report, _) in found.items()}}
+    for key in ("d_discriminator", "d_committee", "bound"):
+        builder.add_null(key, "There is one for each set, in detail.sets.")
+    return builder.report("ranking of auxiliary sets", values.device, {"seed": seed}).model_copy(
         update={"verdict": verdict}
     )

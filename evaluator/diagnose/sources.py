@@ -111,7 +111,7 @@ class Reader:
         config, _, split = part.rpartition("/")
         if (Path(source) / "manifest.json").is_file():
             data, where = Dataset(source), (config or "task", split or "train")
-            ids = data.table(*where, ["id"])["id"].to_pylist()
+            ids = data.ids(*where)
             activations = self.network.activations(data, *where)
             return Source(name, activations, [[identifier] for identifier in ids])
         import datasets

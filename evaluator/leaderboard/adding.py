@@ -7,89 +7,21 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import ValidationError
 
-from elements_gen import ElementsError, checksum, first_problem, hub_call, write_text
+from elements_gen import WORK, ElementsError, checksum, first_problem
 
 from ..backbones.loading import BackboneName, as_spec
 from ..bench.bench import Bench
-from ..methods.runner import Method, fit_seeds, oracle
-from ..reports.report import Report
-from ..scoring import score
-from ..scoring.evaluation import bench_for
-from ..submissions.projection import Projection
+from ..methods.runner import Method, fit_seeds
+from ..scoring.evaluate import with_pinned_backbone
 from ..submissions.schema import FILE as SUBMISSION_FILE
-from ..submissions.submission import Submission, describe, read_submission
-from ..submissions.tables import Table
+from ..submissions.submission import Submission, read_submission
 from . import tracks
 from .board import Board
-from .entries import (
-    FILE,
-    MAX_HUB_BYTES,
-    MAX_LOCAL_BYTES,
-    MAX_SEEDS,
-    RANKED_SEEDS,
-    Entry,
-    Tier,
-    entry_name,
-    read_entry,
-    slim,
-)
-from .tracks import Track, find_track
-
-
-def reference_row(name: str, bench: Bench, track: Track) -> Submission:
-    if name == "oracle":
-        return oracle(bench)
-    ids = [one for part in (("task", "train"), (track.on, "test")) for one in bench.rows(*part).ids]
-    table = Table("Chance", ids, bench.vocabulary.concepts, np.zeros((len(ids), len(bench.vocabulary.concepts))))
-    return Submission(describe(name="chance", scale="logit", trained_on="none"), table)
-
-
-def check_runs(runs: Sequence[Submission], track: Track, control: bool) -> Tier:
-    """That the runs are seeds of one method which keep the track's rules. Gives the tier that their form earns."""
-    for run in runs:
-        declared = run.about.trained_on, run.about.labels
-        if run.own_labels or declared not in ((track.trained_on, track.labels), ("none", None)):
-            raise ElementsError(
-                f"{run.about.name} declares trained_on: {declared[0]} and labels: {declared[1]}. {track.rules} "
-                f"So it needs trained_on: {track.trained_on}"
-                + (f" and labels: {track.labels}." if track.labels else ".")
-            )
-        if not control and run.about.unlabelled and not track.unlabelled:
-            raise ElementsError(f"{run.about.name} saw unlabelled task images. {track.rules}")
-        spec = run.about.backbone
-        if spec and (spec.source, spec.name) == ("builtin", "synthetic"):
-            raise ElementsError("The synthetic backbone reads the true concepts, so it cannot enter.")
-        if spec and spec.name == "cnn" and (track.trained_on != "task" or track.labels):
-            raise ElementsError(
-                "The cnn backbone is trained on the task's true labels, which this track does not allow."
-            )
-    shared = {"method", "backbone", "trained_on", "labels", "unlabelled"}
-    kinds = {(type(run.scorer), run.about.model_dump_json(include=shared)) for run in runs}
-    if len(kinds) > 1:
-        raise ElementsError(
-            "The runs of an entry must share one method, backbone, training and form. Enter the others apart."
-        )
-    if len(runs) > 1 and len({run.about.seed for run in runs} - {None}) < len(runs):
-        raise ElementsError("Each run needs a `seed` of its own in its submission.yaml.")
-    contents = {_content(run.scorer) for run in runs}
-    if len(contents) < len(runs) and runs[0].about.trained_on != "none":
-        raise ElementsError("Two runs are copies of each other. Fit each seed on training rows resampled anew.")
-    return "self-reported" if isinstance(runs[0].scorer, Table) else "scores verified, training declared"
-
-
-def _content(scorer: Projection | Table) -> bytes:
-    """Equal for copies, in whichever order a table's rows and columns stand."""
-    if isinstance(scorer, Table):
-        return scorer.values[np.argsort(scorer.ids or [])][:, np.argsort(scorer.columns)].tobytes()
-    return b"".join(layer.weight.cpu().numpy().tobytes() for layer in (*scorer.hidden, scorer.output))
-
-
-def score_runs(runs: Sequence[Submission], bench: Bench, track: Track) -> list[Report]:
-    reports = [score(run, bench_for(run, bench), track.on) for run in runs]
-    return [slim(report, first=number == 0) for number, report in enumerate(reports)]
+from .entries import FILE, MAX_LOCAL_BYTES, MAX_SEEDS, RANKED_SEEDS, Entry, entry_name, read_entry, write_entry
+from .runs import check_runs, fetch, reference_row, score_runs
+from .tracks import find_track
 
 
 def _slug(name: str, run: Submission) -> str:
@@ -106,77 +38,88 @@ def add(
     name: str | None = None,
     replace: bool = False,
     rerun: bool = False,
-    **fields: Any,
+    control: bool = False,
+    reference: str | None = None,
+    url: str | None = None,
+    hub: str | None = None,
 ) -> Path:
-    """Score `runs` on the track's data and write their entry. `fields` are `url`, `control`, `hub` and `reference`."""
+    """Score the seeds of one method on a track's data, and write their entry.
+
+    Args:
+        board: The leaderboard.
+        track_name: The track.
+        runs: A submission for each seed.
+        name: By default, the method's.
+        replace: Whether an entry of that name may be replaced.
+        rerun: Whether a maintainer fitted the runs on the secret data.
+        control: Whether it is shown for comparison, and never ranked.
+        reference: "oracle" or "chance", for the two rows that need no files.
+        url: A link to the paper or the code.
+        hub: The dataset repository and commit that holds the large files.
+
+    Returns:
+        The entry's folder.
+    """
     track = find_track(track_name)
     if not 1 <= len(runs) <= MAX_SEEDS:
         raise ElementsError(f"An entry has 1 to {MAX_SEEDS} runs, and is ranked from {RANKED_SEEDS}.")
-    fields["control"] = fields.get("control", False) or runs[0].about.method == "class-readback"
-    tier, bench = check_runs(runs, track, fields["control"]), board.bench(track.dataset, secret=rerun)
+    control = control or runs[0].about.method == "class-readback"
+    tier = check_runs(runs, track, control)
+    if reference:
+        tier = "scores verified, training declared"
+    if rerun:
+        tier = "method rerun"
     name = name or runs[0].about.method or runs[0].about.name
-    folder = board.root / track_name / _slug(name + " rerun" * rerun, runs[0])
+    folder = board.root / track_name / _slug(f"{name} rerun" if rerun else name, runs[0])
     if folder.exists() and not (replace and (folder / FILE).is_file()):
         raise ElementsError(f"{folder} exists. Choose another --name, or pass --replace if the entry is yours.")
+
+    bench = board.bench(track.dataset, secret=rerun)
     with tempfile.TemporaryDirectory() as scratch:
-        staged, stored = Path(scratch), list(runs)
-        for number, run in enumerate([] if fields.get("reference") else runs):
-            backbone = bench_for(run, bench).backbone
-            saved = run.changed(backbone=backbone and backbone.spec).save(staged / f"run-{number}")
-            shutil.rmtree(saved / ".elements")
-            stored[number] = read_submission(saved)
-        files = {path.relative_to(staged).as_posix(): path for path in sorted(staged.rglob("*")) if path.is_file()}
+        staged = Path(scratch)
+        stored_runs = runs if reference else _staged_runs(runs, bench, staged)
+        files = [path for path in sorted(staged.rglob("*")) if path.is_file()]
+        fields = {"track": track_name, "name": name, "url": url, "control": control, "tier": tier}
+        checksums = {path.relative_to(staged).as_posix(): checksum(path) for path in files}
+        reports = score_runs(stored_runs, bench, track)
         try:
-            entry = Entry(
-                track=track_name,
-                name=name,
-                tier="method rerun"
-                if rerun
-                else "scores verified, training declared"
-                if fields.get("reference")
-                else tier,
-                files={relative: checksum(path) for relative, path in files.items()},
-                reports=score_runs(stored, bench, track),
-                **fields,
-            )
+            entry = Entry.model_validate(dict(fields, reference=reference, hub=hub, files=checksums, reports=reports))
         except ValidationError as error:
             raise ElementsError(str(first_problem(error))) from None
-        entry.seal = entry.derived_seal()
-        write_text(staged / FILE, entry.model_dump_json() + "\n")
-        large = [path for path in files.values() if path.name != SUBMISSION_FILE]
-        if entry.hub:
-            for path in large:
-                fetch(entry, path.relative_to(staged).as_posix())
-                path.unlink()
-        elif sum(path.stat().st_size for path in (*files.values(), staged / FILE)) > MAX_LOCAL_BYTES:
-            kept = Path(shutil.copytree(staged, Path(tempfile.mkdtemp(prefix="elements-upload-"), folder.name)))
-            raise ElementsError(
-                f"The entry is larger than {MAX_LOCAL_BYTES >> 20} MB. Upload the contents of {kept} to a dataset "
-                "repository on the Hub, and run this again with --hub OWNER/NAME@COMMIT."
-            )
+        seal = write_entry(entry, staged)
+        _keep_small(entry, staged, folder.name)
         shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(staged, folder)
         folder.chmod(folder.parent.stat().st_mode)
     if rerun:
-        board.record.reruns[entry_name(folder)] = entry.seal
-        board.save_record()
+        board.record_rerun(entry_name(folder), seal)
     read_entry(folder, board)
     return folder
 
 
-def fetch(entry: Entry, relative: str) -> Path:
-    """One of the entry's files from its pinned commit on the Hub."""
-    from huggingface_hub import hf_hub_download
+def _staged_runs(runs: Sequence[Submission], bench: Bench, staged: Path) -> list[Submission]:
+    """Save the runs and read them back, so that what is scored is what is stored."""
+    stored = []
+    for number, run in enumerate(runs):
+        folder = with_pinned_backbone(run, bench).save(staged / f"run-{number}")
+        shutil.rmtree(folder / WORK)
+        stored.append(read_submission(folder))
+    return stored
 
-    repo_id, _, commit = (entry.hub or "").partition("@")
-    where: dict[str, Any] = {"repo_id": repo_id, "filename": relative, "repo_type": "dataset", "revision": commit}
-    name = f"{entry.hub}/{relative}"
-    if hub_call(name, lambda: hf_hub_download(**where, dry_run=True)).file_size > MAX_HUB_BYTES:
-        raise ElementsError(f"{name} is larger than the limit of {MAX_HUB_BYTES >> 30} GB.")
-    path = Path(hub_call(name, lambda: hf_hub_download(**where)))
-    if checksum(path) != entry.files[relative]:
-        raise ElementsError(f"{name} is not the file that was scored: its checksum differs.")
-    return path
+
+def _keep_small(entry: Entry, staged: Path, name: str) -> None:
+    """Leave out the files that are on the Hub. Without a Hub repository, refuse an entry that needs one."""
+    if entry.hub:
+        for relative in entry.files:
+            if Path(relative).name != SUBMISSION_FILE:
+                fetch(entry, relative)
+                (staged / relative).unlink()
+    elif sum((staged / relative).stat().st_size for relative in (*entry.files, FILE)) > MAX_LOCAL_BYTES:
+        kept = shutil.copytree(staged, Path(tempfile.mkdtemp(prefix="elements-upload-"), name))
+        raise ElementsError(
+            f"The entry is larger than {MAX_LOCAL_BYTES >> 20} MB. Upload the contents of {kept} to a dataset "
+            "repository on the Hub, and run this again with --hub OWNER/NAME@COMMIT."
+        )
 
 
 def add_method(

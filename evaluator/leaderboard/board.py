@@ -52,8 +52,16 @@ def is_only_litter(path: Path) -> bool:
 
 
 class Board:
-    def __init__(self, root: str | Path = "leaderboard", secret_seed: Path | None = None) -> None:
-        self.root = Path(root)
+    """A leaderboard.
+
+    Args:
+        root: Its folder.
+        secret_seed: For maintainers: the file that holds the secret seed.
+        device: Where entries are scored, always in fp32.
+    """
+
+    def __init__(self, root: str | Path = "leaderboard", secret_seed: Path | None = None, device: str = "cpu") -> None:
+        self.root, self.device = Path(root), device
         try:
             path = self.root / RECORD
             self.record = Record.model_validate_json(path.read_bytes()) if path.exists() else Record()
@@ -65,6 +73,10 @@ class Board:
 
     def save_record(self) -> None:
         write_text(self.root / RECORD, self.record.model_dump_json(indent=1) + "\n")
+
+    def record_rerun(self, entry_name: str, seal: str) -> None:
+        self.record.reruns[entry_name] = seal
+        self.save_record()
 
     def folders(self) -> list[Path]:
         """Everything that stands where an entry belongs, valid or not."""
@@ -89,7 +101,7 @@ class Board:
         return data
 
     def bench(self, name: str, secret: bool = False) -> "Bench":
-        """With no backbone yet, on the CPU in fp32."""
+        """With no backbone yet."""
         from ..bench.bench import Bench
 
         if (name, secret) not in self._benches:
@@ -98,7 +110,7 @@ class Board:
                 data = generate(name, self._private[-1].name, seed=self.secret)
             else:
                 data = self.dataset(name)
-            self._benches[name, secret] = Bench(data, None, device="cpu")
+            self._benches[name, secret] = Bench(data, None, device=self.device)
         return self._benches[name, secret]
 
     def publish(self, owner: str, public: bool) -> dict[str, str]:

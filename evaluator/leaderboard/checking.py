@@ -1,104 +1,130 @@
-"""`leaderboard check`: every stored figure is worked out again from the entry's files. No entry's code is run."""
+"""`leaderboard check` and `update`: an entry's figures, worked out again from its files. No entry's code is run."""
 
-import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from elements_gen import ElementsError
 
+from ..reports.registry import PROTOCOL, definitions
 from ..reports.report import Report
-from ..submissions.submission import read_submission
-from .adding import check_runs, fetch, reference_row, score_runs
 from .board import Board, is_only_litter
-from .entries import Entry, entry_name, read_entry
+from .entries import KEPT_DETAIL, Entry, entry_name, read_entry, write_entry
+from .runs import score_again
 from .site import prepare
-from .tracks import TRACKS
 
-TOLERANCE = 0.005
-TOLERANCES = {
-    "h_star": 0.002,
-    # These turn on single rows, or on where a fit that is not convex happens to stop.
-    **dict.fromkeys(("h_mlp", "intervention", "rho_p", "d_committee", "bound"), 0.02),
-    **dict.fromkeys(("h_star_worst", "rho_model", "concepts", "detail"), 0.1),
-}
-_PROVENANCE = ("protocol", "dataset", "dataset_digest", "test_digest", "test_rows", "on", "backbone", "precision")
-_PROVENANCE += ("device", "method", "seed", "trained_on", "labels", "scale")  # type: ignore[assignment]
-
-
-def _first_difference(stored: Any, found: Any, tolerance: float, where: str) -> str | None:
-    if isinstance(stored, dict) and isinstance(found, dict) and stored.keys() == found.keys():
-        pairs = [(stored[key], found[key], f"{where}.{key}") for key in found]
-    elif isinstance(stored, list) and isinstance(found, list) and len(stored) == len(found):
-        pairs = [(one, other, where) for one, other in zip(stored, found, strict=True)]
-    else:
-        close = isinstance(stored, float) and isinstance(found, float) and abs(stored - found) <= tolerance
-        return (
-            None if close or stored == found else f"{where} is given as {stored!s:.60} but comes out as {found!s:.60}"
-        )
-    return next(filter(None, (_first_difference(one, other, tolerance, at) for one, other, at in pairs)), None)
+DETAIL_TOLERANCE = 0.1
+"""Of the matrices and the figures for each concept, which turn on few rows."""
+_UNCHECKED_REMARKS = {"reason", "group", "rows"}
+"""Wording may change, and which group is worst turns on single rows."""
+_UNCHECKED_COLUMNS = {"rho_model"}
+"""A single wrong image makes or unmakes it."""
+_CHECKED_PROVENANCE = (
+    *("dataset", "dataset_digest", "test_digest", "test_rows", "on", "backbone", "precision"),
+    *("method", "seed", "trained_on", "labels", "scale"),
+)
 
 
-def _compare(stored: Report, found: Report) -> None:
-    def parts(report: Report) -> dict[str, Any]:
-        figures = {key: one.model_dump(exclude={"group", "rows"}) for key, one in report.metrics.items()}
-        detail = {key: value for key, value in report.detail.items() if key != "worst_images"}
-        # A single wrong image makes or unmakes a concept's rho_model.
-        concepts = {name: row | {"rho_model": None} for name, row in report.concepts.items()}
-        provenance = {key: report.provenance.get(key) for key in _PROVENANCE}
-        return figures | {"concepts": concepts, "detail": detail, "provenance": provenance, "notes": report.notes}
-
-    given, recomputed = parts(stored), parts(found)
-    for key in recomputed:
-        if problem := _first_difference(given[key], recomputed[key], TOLERANCES.get(key, TOLERANCE), key):
-            raise ElementsError(problem + ".")
-    shown, words = stored.detail.get("worst_images", []), set(found.concepts)
-    captions = [f"{one['true']} {one['predicted']}".replace("|", " ").split() for one in shown]
-    if len(shown) != len(found.detail.get("worst_images", [])) or any(not words.issuperset(one) for one in captions):
-        raise ElementsError("Its most wrong images are not what its scores give.")
-    if np.abs(stored.images("h_star") - found.images("h_star")).mean() > TOLERANCES["h_star"]:
-        raise ElementsError("Its h* for each image is not what its scores give.")
+class Outcome(NamedTuple):
+    entry: str
+    passed: bool
+    words: str
+    """What was done, or what is wrong."""
 
 
-def _recompute(entry: Entry, folder: Path, board: Board) -> None:
-    track = TRACKS[entry.track]
-    bench = board.bench(track.dataset, secret=entry.tier == "method rerun")
-    with tempfile.TemporaryDirectory() as scratch:
-        for relative in entry.files:
-            (Path(scratch) / relative).parent.mkdir(parents=True, exist_ok=True)
-            source = folder / relative if (folder / relative).exists() else fetch(entry, relative)
-            shutil.copyfile(source, Path(scratch) / relative)
-        if entry.reference:
-            runs = [reference_row(entry.reference, bench, track)]
-        else:
-            runs = [read_submission(Path(scratch) / f"run-{number}") for number in range(len(entry.reports))]
-            if entry.tier not in ("method rerun", earned := check_runs(runs, track, entry.control)):
-                raise ElementsError(f"It claims the tier '{entry.tier}', but its files earn '{earned}'.")
-        if len(runs) != len(entry.reports):
+def check(board: Board, folders: Sequence[Path] = (), *, recompute: bool = True) -> Iterator[Outcome]:
+    """Validate the entries in `folders`, or all, and with `recompute` compare their figures with today's."""
+
+    def check_entry(entry: Entry, folder: Path) -> str:
+        if entry.tier == "method rerun" and board.secret is None:
+            return "matches the maintainers' record; its figures need the secret seed"
+        if not recompute:
+            return "files and seal match; figures not recomputed"
+        reports = score_again(entry, folder, board)
+        if len(reports) != len(entry.reports):
             raise ElementsError("It has more reports than runs.")
-        for stored, found in zip(entry.reports, score_runs(runs, bench, track), strict=True):
-            _compare(stored, found)
+        for stored, recomputed in zip(entry.reports, reports, strict=True):
+            _compare(stored, recomputed, entry.outdated_metrics)
+        prepare(entry, folder)
+        outdated = [key for key in entry.outdated_metrics if key in entry.reports[0].metrics]
+        unchecked = f", except those of protocol {entry.protocol}: {', '.join(outdated)}" if outdated else ""
+        return f"figures recomputed ({entry.tier}){unchecked}"
+
+    return _for_each_entry(board, folders, check_entry)
 
 
-def check(board: Board, folders: Sequence[Path] = (), *, recompute: bool = True) -> Iterator[tuple[str, bool, str]]:
-    """For each entry: its name, whether it passed, and what was verified or what is wrong."""
+def update(board: Board, folders: Sequence[Path] = ()) -> Iterator[Outcome]:
+    """Score the entries in `folders`, or all, again from their submissions. An entry that fails stays as it is."""
+
+    def update_entry(entry: Entry, folder: Path) -> str:
+        is_rerun = entry.tier == "method rerun"
+        if is_rerun and board.secret is None:
+            return "left as it is: a rerun needs the secret seed"
+        seal = write_entry(entry.model_copy(update={"reports": score_again(entry, folder, board)}), folder)
+        if is_rerun:
+            board.record_rerun(entry_name(folder), seal)
+        return f"scored under protocol {PROTOCOL}"
+
+    return _for_each_entry(board, folders, update_entry)
+
+
+def _for_each_entry(board: Board, folders: Sequence[Path], work: Callable[[Entry, Path], str]) -> Iterator[Outcome]:
     for folder in folders or board.folders():
         if is_only_litter(folder):
             continue
         try:
-            entry = read_entry(folder, board)
-            if entry.tier == "method rerun" and board.secret is None:
-                outcome = "matches the maintainers' record; its figures need the secret seed"
-            elif not recompute:
-                outcome = "files and seal match; figures not recomputed"
-            else:
-                _recompute(entry, folder, board)
-                prepare(entry, folder)
-                outcome = f"figures recomputed ({entry.tier})"
+            words = work(read_entry(folder, board), folder)
         except Exception as error:  # whatever a stranger's files set off, it is that entry's failure alone
-            yield entry_name(folder), False, str(error) if isinstance(error, ElementsError) else repr(error)
+            yield Outcome(entry_name(folder), False, str(error) if isinstance(error, ElementsError) else repr(error))
         else:
-            yield entry_name(folder), True, outcome
+            yield Outcome(entry_name(folder), True, words)
+
+
+def _compare(stored: Report, recomputed: Report, outdated: list[str]) -> None:
+    """Whatever is stored, and still means the same, must come out again. What is newer than the entry is no fault."""
+    for key, metric in stored.metrics.items():
+        if key not in outdated:
+            tolerance = stored.definition(key).tolerance
+            figures = metric.model_dump(exclude=_UNCHECKED_REMARKS)
+            _require_same(figures, recomputed.metric(key).model_dump(), tolerance, key)
+    for name, row in stored.concepts.items():
+        figures = {key: figure for key, figure in row.items() if key not in {*outdated, *_UNCHECKED_COLUMNS}}
+        _require_same(figures, recomputed.concepts.get(name), DETAIL_TOLERANCE, f"concepts.{name}")
+    for key, value in stored.detail.items():
+        if key != "worst_images" and KEPT_DETAIL.get(key) not in outdated:
+            _require_same(value, recomputed.detail.get(key), DETAIL_TOLERANCE, f"detail.{key}")
+    for key in _CHECKED_PROVENANCE:
+        given, found = stored.provenance.get(key), recomputed.provenance.get(key)
+        _require_same(given, found, 0, f"provenance.{key}")
+        _require_same(found, given, 0, f"provenance.{key}")  # a backbone's record may lack no key either
+    _require_same(stored.notes, recomputed.notes, 0, "notes")
+    if stored.protocol == PROTOCOL:
+        verdict = {key: value for key, value in stored.verdict.items() if key in ("status", "cause")}
+        _require_same(verdict, recomputed.verdict, 0, "verdict")
+    if "h_star" not in outdated:
+        _compare_images(stored, recomputed)
+
+
+def _compare_images(stored: Report, recomputed: Report) -> None:
+    shown = stored.detail.get("worst_images", [])
+    words = {word for image in shown for word in f"{image['true']} {image['predicted']}".replace("|", " ").split()}
+    if len(shown) != len(recomputed.detail.get("worst_images", [])) or not words <= recomputed.concepts.keys():
+        raise ElementsError("Its most wrong images are not what its scores give.")
+    if np.abs(stored.images("h_star") - recomputed.images("h_star")).mean() > definitions()["h_star"].tolerance:
+        raise ElementsError("Its h* for each image is not what its scores give.")
+
+
+def _require_same(stored: Any, recomputed: Any, tolerance: float, where: str) -> None:
+    """`recomputed` may have keys that `stored` lacks."""
+    if isinstance(stored, dict) and isinstance(recomputed, dict):
+        for key, value in stored.items():
+            _require_same(value, recomputed.get(key), tolerance, f"{where}.{key}")
+    elif isinstance(stored, list) and isinstance(recomputed, list) and len(stored) == len(recomputed):
+        for stored_item, recomputed_item in zip(stored, recomputed, strict=True):
+            _require_same(stored_item, recomputed_item, tolerance, where)
+    else:
+        are_floats = isinstance(stored, float) and isinstance(recomputed, float)
+        if stored != recomputed and not (are_floats and abs(stored - recomputed) <= tolerance):
+            raise ElementsError(f"{where} is given as {stored!s:.60} but comes out as {recomputed!s:.60}.")

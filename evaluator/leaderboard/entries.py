@@ -9,9 +9,10 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from elements_gen import ElementsError, checksum, first_problem, is_desktop_litter
+from elements_gen import ElementsError, checksum, first_problem, is_desktop_litter, write_text
 
-from ..reports.report import METRICS, Report
+from ..reports.registry import PROTOCOL, definitions
+from ..reports.report import Report
 from ..submissions.schema import Text
 from .board import RECORD, Board
 from .tracks import TRACKS, VERSION
@@ -22,6 +23,14 @@ MAX_HUB_BYTES = 2 << 30
 MAX_SEEDS = 20
 RANKED_SEEDS = 3
 SLUG = r"[a-z0-9][a-z0-9._-]{0,99}"
+KEPT_DETAIL = {
+    "confusion": "h_star",
+    "worst_images": "h_star",
+    "responses": "sensitivity",
+    "intervention": "intervention",
+    "purity": "impurity",
+}
+"""The keys of a report's detail that an entry keeps, and the metric behind each."""
 
 Tier = Literal["method rerun", "scores verified, training declared", "self-reported"]
 TIERS: dict[Tier, str] = {
@@ -54,38 +63,65 @@ class Entry(BaseModel):
     files: dict[Annotated[str, Field(pattern=r"^run-\d+(/\w[\w.-]*){1,2}$")], str] = Field(max_length=200)
     reports: list[Report] = Field(min_length=1, max_length=MAX_SEEDS)
     seal: str = ""
-    """A hash of all else. It shows a slip of the hand at once; a forgery shows when the figures are recomputed."""
+    """See `seal_of`. It shows a slip of the hand at once; a forgery shows when the figures are recomputed."""
 
-    def derived_seal(self) -> str:
-        return hashlib.sha256(json.dumps(self.model_dump(exclude={"seal"}), sort_keys=True).encode()).hexdigest()
+    @property
+    def protocol(self) -> int:
+        return self.reports[0].protocol
+
+    @property
+    def outdated_metrics(self) -> list[str]:
+        """The metrics that meant something else under the entry's protocol."""
+        return [key for key, metric in definitions().items() if not metric.means_the_same_in(self.protocol, PROTOCOL)]
 
     @property
     def ranked(self) -> bool:
-        return not self.control and len(self.reports) >= RANKED_SEEDS
+        return not self.control and len(self.reports) >= RANKED_SEEDS and "h_star" not in self.outdated_metrics
 
     def mean(self, key: str) -> float | None:
-        values = [report.metrics[key].value for report in self.reports]
+        """Over the seeds. None if the entry lacks the metric."""
+        values = [report.metric(key).value for report in self.reports]
         return None if None in values else float(np.mean(np.array(values)))
 
-    def credits(self) -> np.ndarray:
-        """h* of each seed on each image."""
+    def current_mean(self, key: str) -> float | None:
+        """The mean, if it may stand beside those of today's protocol."""
+        return None if key in self.outdated_metrics else self.mean(key)
+
+    def h_star_by_image(self) -> np.ndarray:
+        """(seeds, n)."""
         return np.stack([report.images("h_star") for report in self.reports])
 
 
+def seal_of(written: dict[str, Any]) -> str:
+    """A hash of an entry's JSON as it was written. No later model of an entry or a report has a part in it."""
+    sealed = {key: value for key, value in written.items() if key != "seal"}
+    return hashlib.sha256(json.dumps(sealed, sort_keys=True).encode()).hexdigest()
+
+
+def write_entry(entry: Entry, folder: Path) -> str:
+    """Write `entry.json`, sealed. Returns the seal."""
+    written = entry.model_dump(mode="json")
+    written["seal"] = seal_of(written)
+    write_text(folder / FILE, json.dumps(written, separators=(",", ":"), allow_nan=False) + "\n")
+    return written["seal"]
+
+
 def slim(report: Report, first: bool) -> Report:
-    """What an entry keeps of a report: its metrics, h* for each image, and the first seed's detail."""
-    detail: dict[str, Any] = {
-        key: report.detail[key]
-        for key in ("confusion", "responses", "purity", "intervention", "worst_images")
-        if key in report.detail
+    """What an entry keeps of a report: the built-in metrics, h* for each image, and the first seed's detail."""
+    concepts = {
+        name: {key: figure for key, figure in figures.items() if key not in report.user_metrics}
+        for name, figures in report.concepts.items()
     }
-    return Report(
-        name=report.name,
-        metrics=report.metrics,
-        concepts=report.concepts if first else {},
-        detail=detail if first else {},
-        per_image={"h_star": report.per_image["h_star"]},
-        provenance={key: value for key, value in report.provenance.items() if key != "defined_by"},
+    return Report.model_validate(
+        {
+            "name": report.name,
+            "metrics": {key: metric for key, metric in report.metrics.items() if key not in report.user_metrics},
+            "verdict": report.verdict,
+            "concepts": concepts if first else {},
+            "detail": {key: value for key, value in report.detail.items() if first and key in KEPT_DETAIL},
+            "per_image": {"h_star": report.per_image["h_star"]},
+            "provenance": {key: value for key, value in report.provenance.items() if key != "defined_by"},
+        }
     )
 
 
@@ -94,38 +130,62 @@ def entry_name(folder: Path) -> str:
 
 
 def read_entry(folder: Path, board: Board) -> Entry:
+    files = _local_files(folder)
+    entry = _unsealed(files.pop(FILE))
+    if (entry.track, entry.benchmark) != (folder.parent.name, VERSION):
+        raise ElementsError(f"It was made for the track {entry.track} of benchmark version {entry.benchmark}.")
+    _check_files(entry, files)
+    if entry.tier == "method rerun" and board.record.reruns.get(entry_name(folder)) != entry.seal:
+        raise ElementsError(f"It claims a maintainer's rerun that {RECORD} does not record.")
+    if entry.reference and not (entry.control and entry.name == entry.reference and not entry.files):
+        raise ElementsError("A reference row is a control under its own name, with no files.")
+    for report in entry.reports:
+        _check_report(report, entry.protocol)
+    return entry
+
+
+def _local_files(folder: Path) -> dict[str, Path]:
+    """By their path within the folder."""
     if folder.parent.name not in TRACKS or not re.fullmatch(SLUG, folder.name):
         raise ElementsError("An entry belongs in <track>/<name>, with a name of lower-case letters, digits, . _ and -.")
     contents = [path for path in folder.rglob("*") if not is_desktop_litter(path.relative_to(folder))]
     paths = [folder.parent, folder, *contents]
     if any(path.is_symlink() for path in paths) or not (folder / FILE).is_file():
         raise ElementsError(f"It must be a plain folder with {FILE} and no links. Make it with `leaderboard add`.")
-    local = {path.relative_to(folder).as_posix(): path for path in paths if path.is_file()}
-    if sum(path.stat().st_size for path in local.values()) > MAX_LOCAL_BYTES:
+    files = {path.relative_to(folder).as_posix(): path for path in paths if path.is_file()}
+    if sum(path.stat().st_size for path in files.values()) > MAX_LOCAL_BYTES:
         raise ElementsError(f"It is larger than {MAX_LOCAL_BYTES >> 20} MB. Keep its large files on the Hub (--hub).")
+    return files
+
+
+def _unsealed(path: Path) -> Entry:
+    text = path.read_bytes()
     try:
-        entry = Entry.model_validate_json(local.pop(FILE).read_bytes())
+        entry = Entry.model_validate_json(text)
     except ValidationError as error:
         raise ElementsError(f"{FILE}: {first_problem(error)}") from None
-    if entry.seal != entry.derived_seal():
+    if entry.seal != seal_of(json.loads(text)):
         raise ElementsError(f"{FILE} was edited. Make the entry again with `leaderboard add`.")
-    if (entry.track, entry.benchmark) != (folder.parent.name, VERSION):
-        raise ElementsError(f"It was made for the track {entry.track} of benchmark version {entry.benchmark}.")
-    for name in sorted(local.keys() | entry.files.keys()):
+    return entry
+
+
+def _check_files(entry: Entry, files: dict[str, Path]) -> None:
+    for name in sorted(files.keys() | entry.files.keys()):
         if is_desktop_litter(name):
             raise ElementsError(f"It lists {name}, a name that file managers use for files of their own. Rename it.")
-        if name not in entry.files or (name in local and checksum(local[name]) != entry.files[name]):
+        if name not in entry.files or (name in files and checksum(files[name]) != entry.files[name]):
             raise ElementsError(f"{name} was added or edited after the entry was made.")
-        if name not in local and not entry.hub:
+        if name not in files and not entry.hub:
             raise ElementsError(f"{name} is missing.")
-    if entry.tier == "method rerun" and board.record.reruns.get(entry_name(folder)) != entry.seal:
-        raise ElementsError(f"It claims a maintainer's rerun that {RECORD} does not record.")
-    if entry.reference and not (entry.control and entry.name == entry.reference and not entry.files):
-        raise ElementsError("A reference row is a control under its own name, with no files.")
-    for report in entry.reports:
-        if report.metrics.keys() != METRICS.keys() or report.h_star.value is None:
-            raise ElementsError("Its reports must hold every metric, and a value for h*.")
-        images = report.images("h_star")
-        if not (len(images) == report.provenance.get("test_rows") and abs(images.mean() - report.h_star.value) < 1e-6):
-            raise ElementsError("Its h* is not the mean of its figures for each image.")
-    return entry
+
+
+def _check_report(report: Report, protocol: int) -> None:
+    if report.protocol > PROTOCOL:
+        raise ElementsError(f"It was scored under protocol {report.protocol}, which is newer than this release.")
+    if report.provenance.get("protocol") != protocol or report.user_metrics:
+        raise ElementsError("Its reports must name one protocol, and hold only built-in metrics.")
+    if report.h_star.value is None:
+        raise ElementsError("Its reports must have a value for h*.")
+    images = report.images("h_star")
+    if len(images) != report.provenance.get("test_rows") or abs(images.mean() - report.h_star.value) >= 1e-6:
+        raise ElementsError("Its h* is not the mean of its figures for each image.")

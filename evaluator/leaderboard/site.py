@@ -6,13 +6,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from elements_gen import ElementsError, SceneDataset, claimed, load_scenario, progress, write_text
 
 from ..backbones.spec import BackboneSpec
 from ..metrics.intervals import Estimate
-from ..reports.verdict import verdict
+from ..reports.registry import PROTOCOL, definitions
 from ..runtime.cache import cache_key
 from ..views.html import render
 from ..views.model_page import model_page
@@ -45,34 +43,35 @@ def _tell_backbones_apart(rows: list[Row]) -> None:
     namesakes: dict[tuple[str, str], list[Row]] = defaultdict(list)
     for row in rows:
         namesakes[row.entry.track, row.backbone].append(row)
-    for own in namesakes.values():
-        keys = [cache_key(row.entry.reports[0].provenance["backbone"])[:6] for row in own]
-        for row, key in zip(own, keys, strict=True):
-            row.backbone += f" #{key}" if len(set(keys)) > 1 else ""
+    for alike in namesakes.values():
+        keys = [cache_key(row.entry.reports[0].provenance["backbone"])[:6] for row in alike]
+        if len(set(keys)) > 1:
+            for row, key in zip(alike, keys, strict=True):
+                row.backbone += f" #{key}"
 
 
 def prepare(entry: Entry, folder: Path) -> tuple[Row, str]:
     """The entry's row, and its report's page. `check` calls this too, so that what passes is sure to show."""
     record = entry.reports[0].provenance["backbone"]
     label = BackboneSpec.model_validate(record).label if record else ""
-    return Row(entry, f"reports/{entry_name(folder)}.html", label, mean_interval(entry.credits())), _entry_page(entry)
+    return Row(entry, f"reports/{entry_name(folder)}.html", label, mean_interval(entry.h_star_by_image())), _entry_page(
+        entry
+    )
 
 
 def _entry_page(entry: Entry) -> str:
-    report, images = entry.reports[0], _test_images(entry.track)
+    report, images = entry.reports[0].with_newer_metrics(), _test_images(entry.track)
+    is_on_the_track = report.provenance["dataset_digest"] == DIGESTS[TRACKS[entry.track].dataset]
     if entry.tier == "method rerun":  # its images are secret
         report = report.model_copy(update={"detail": report.detail | {"worst_images": []}})
-    elif report.provenance["dataset_digest"] != DIGESTS[TRACKS[entry.track].dataset] or entry.credits().shape[1] != len(
-        images
-    ):
+    elif not is_on_the_track or report.provenance["test_rows"] != len(images):
         raise ElementsError("It was not scored on the track's dataset.")
 
-    def image(identifier: str) -> np.ndarray:
-        return images[int(identifier.rpartition("/")[2].partition("-")[0])]["image"]
-
-    seeds = ", ".join(one.h_star.text() for one in entry.reports)
+    seeds = ", ".join(run.h_star.text() for run in entry.reports)
     lead = f"Track {entry.track}; {entry.tier}. This is the first run's report; h* of all runs: {seeds}."
-    return model_page(report.model_copy(update={"name": entry.name, "verdict": verdict(report)}), image, lead)
+    if entry.protocol != PROTOCOL:
+        lead += f" Its figures follow protocol {entry.protocol}; today's is {PROTOCOL}."
+    return model_page(report.model_copy(update={"name": entry.name}), lambda row_id: images[row_id.row]["image"], lead)
 
 
 def _rank(rows: list[Row]) -> None:
@@ -82,19 +81,21 @@ def _rank(rows: list[Row]) -> None:
             fields["open", row.entry.track, row.entry.tier].append(row)
             fields["backbone", row.entry.track, row.entry.tier, row.backbone].append(row)
     for (view, *_), rivals in fields.items():
-        for row, rank in zip(rivals, ranks([row.entry.credits() for row in rivals]), strict=True):
+        for row, rank in zip(rivals, ranks([row.entry.h_star_by_image() for row in rivals]), strict=True):
             row.rank[view] = rank
 
 
 def _section(name: str, rows: list[Row]) -> dict[str, Any]:
     rows = [row for row in rows if row.entry.track == name]
-    diagnosed = [row for row in rows if row.entry.reports[0].d_discriminator.value is not None]
+    diagnosed = [row for row in rows if row.entry.current_mean("d_discriminator") is not None]
+    diagnosed = [row for row in diagnosed if row.entry.protocol == PROTOCOL and row.entry.tier != "method rerun"]
+    by_tier = {tier: [row for row in rows if row.entry.tier == tier] for tier in TIERS}
     return {
         "name": name,
         "track": TRACKS[name],
-        "tiers": {tier: own for tier in TIERS if (own := [row for row in rows if row.entry.tier == tier])},
+        "tiers": {tier: members for tier, members in by_tier.items() if members},
         "rows": rows,
-        "diagnostics": {row.backbone: row.entry.reports[0] for row in diagnosed if row.entry.tier != "method rerun"},
+        "diagnostics": {row.backbone: row.entry.reports[0] for row in diagnosed},
     }
 
 
@@ -111,7 +112,8 @@ def _record(row: Row) -> dict[str, Any]:
         "seeds": len(entry.reports),
         "h_star_low": row.h_star.low,
         "h_star_high": row.h_star.high,
-    } | {key: entry.mean(key) for key in entry.reports[0].metrics}
+        "protocol": entry.protocol,
+    } | {key: entry.current_mean(key) for key, metric in definitions().items() if metric.is_built_in}
 
 
 def build(board: Board, out: Path) -> dict[str, str]:

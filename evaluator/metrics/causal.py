@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from .rule import same_group
+from .decoding import Groups, same_group
 
 
 def units(scores: Tensor, truth: Tensor) -> Tensor:
@@ -21,10 +21,12 @@ def response_matrix(drops: Tensor, removed: Tensor) -> Tensor:
     The diagonal is the mean drop, with its sign. Elsewhere moves either way are faults, so they count in size.
     A concept that was never removed has a row of NaN.
     """
-    own = (removed[:, None] == torch.arange(drops.shape[1], device=drops.device)).to(drops)
-    return own.T @ torch.where(own > 0, drops, drops.abs()) / own.sum(dim=0)[:, None]
+    is_removed = removed[:, None] == torch.arange(drops.shape[1], device=drops.device)
+    moves = torch.where(is_removed, drops, drops.abs())
+    return is_removed.T.to(drops) @ moves / is_removed.sum(dim=0)[:, None]
 
 
-def cross_talk(matrix: Tensor, groups: list[list[int]], has: Tensor) -> Tensor:
+def cross_talk(matrix: Tensor, groups: Groups, has: Tensor) -> Tensor:
     """The mean move of the scores of other groups."""
-    return matrix.masked_fill(same_group(groups, matrix.device) | ~has, torch.nan).nanmean()
+    left_out = same_group(groups, len(matrix)).to(has.device) | ~has
+    return matrix.masked_fill(left_out, torch.nan).nanmean()

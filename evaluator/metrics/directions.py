@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ..fitting.linear import Linear, precise
-from . import Undefined
+from .undefined import Undefined
 
 SATURATED = 0.001
 ROWS_PER_DIMENSION = 1.5

@@ -1,5 +1,7 @@
 """How far auxiliary activations lie from the task's. Neither estimate reads a task label."""
 
+from typing import TypeVar
+
 import torch
 from torch import Tensor
 
@@ -7,6 +9,8 @@ from ..fitting.linear import Linear
 from ..fitting.probes import fit_probes
 
 MEMBERS = 8
+
+Figure = TypeVar("Figure", float, Tensor)
 
 
 def discriminator(aux: Tensor, task: Tensor, held_aux: Tensor, held_task: Tensor) -> Tensor:
@@ -43,13 +47,16 @@ def committee_gaps(on_aux: Tensor, aux_weights: Tensor, on_task: Tensor, task_we
     return 2 * (disagreement(on_task, task_weights) - disagreement(on_aux, aux_weights)).abs().amax(dim=(1, 2))
 
 
-def rival_disagreement(probes: Linear, committee: Linear, aux: Tensor, task: Tensor) -> Tensor:
-    """An estimate of the probes' task error: how often their rivals, which fit `aux` as well, answer otherwise.
+def committee_divergence(
+    aux: Tensor, labels: Tensor, held_aux: Tensor, held_known: Tensor, task: Tensor, seed: int = 0
+) -> Tensor:
+    """Each concept's `d_committee` (K,); NaN for one with no held-out row, or with one value among `labels`."""
+    committee, concept_count = fit_committee(aux, labels, seed), labels.shape[1]
+    on_aux, on_task = votes(committee, held_aux, concept_count), votes(committee, task, concept_count)
+    varies = (labels == 0).any(dim=0) & (labels == 1).any(dim=0)
+    return committee_gaps(on_aux, held_known, on_task).masked_fill(~varies, torch.nan)
 
-    Half the weight goes to the committee. The other half goes to the probes themselves with the mean of `aux` moved
-    onto the task's, which catches a bias that every member shares.
-    """
-    present = probes(task) > 0
-    members = (votes(committee, task, present.shape[1]) > 0) != present.T[:, None]
-    recentred = (probes(task - task.mean(dim=0) + aux.mean(dim=0)) > 0) != present
-    return (members.float().mean() + recentred.float().mean()) / 2
+
+def error_bound(aux_accuracy: Figure, divergence: Figure) -> Figure:
+    """The predicted ceiling on the task error: the auxiliary error plus half the divergence."""
+    return 1 - aux_accuracy + divergence / 2

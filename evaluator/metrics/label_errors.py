@@ -1,5 +1,7 @@
 """Whether label errors follow the activations. `errors` (n, K) is surrogate minus true, NaN where unknown."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
@@ -71,6 +73,23 @@ def correlations(
     return matrix, peaks
 
 
+class ErrorCorrelations(NamedTuple):
+    """`correlations` over all rows, and within each true value of the concept."""
+
+    rho: Tensor
+    peaks: Tensor
+    within: Tensor
+    within_peaks: Tensor
+
+
+def error_correlations(
+    activations: Tensor, truth: Tensor, errors: Tensor, permutations: int = PERMUTATIONS, seed: int = 0
+) -> ErrorCorrelations:
+    overall = correlations(activations, errors)
+    within = correlations(activations, errors, truth, permutations, seed)
+    return ErrorCorrelations(*overall, *within)
+
+
 def family_wise_p(peaks: Tensor) -> float:
     """From the `peaks` of `correlations`. Each concept is standardised first, or one stray label drowns the rest."""
     peaks = peaks[~peaks[:, 0].isnan()]
@@ -82,7 +101,9 @@ def family_wise_p(peaks: Tensor) -> float:
 def error_kinds(errors: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
     """Each concept's share of positives missed (K,), and of negatives falsely called present."""
     wrong = errors.abs()
-    return tuple(wrong.masked_fill(truth != value, torch.nan).nanmean(dim=0) for value in (1, 0))  # type: ignore[return-value]
+    misses = wrong.masked_fill(truth != 1, torch.nan).nanmean(dim=0)
+    false_alarms = wrong.masked_fill(truth != 0, torch.nan).nanmean(dim=0)
+    return misses, false_alarms
 
 
 def error_gradient(activations: Tensor, errors: Tensor) -> Tensor:

@@ -1,78 +1,84 @@
 """A report in the making."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from importlib.metadata import version
-from typing import Any
 
 import torch
-from torch import Tensor
 
-from ..metrics import Undefined
-from ..metrics.intervals import accuracy
-from .report import METRICS, PROTOCOL, Metric, Report, pack
+from elements_gen import ElementsError
 
+from ..metrics.undefined import Undefined
+from .measurement import Measurement, rounded
+from .records import Detail, Provenance, StoredDefinition
+from .registry import PROTOCOL, definitions
+from .report import Metric, Report, pack
 
-def plain(values: Any, digits: int = 6) -> Any:
-    """Nested lists of rounded floats, with None for NaN."""
-    if isinstance(values, Tensor):
-        return plain(values.tolist(), digits)
-    if isinstance(values, list):
-        return [plain(value, digits) for value in values]
-    return round(values, digits) + 0.0 if math.isfinite(values) else None
+_PACKAGES = ("elements-bench", "torch", "timm", "numpy")
 
 
-class Sheet:
+class ReportBuilder:
+    """Gathers measurements, in any order.
+
+    Args:
+        concepts: The names of the concepts that figures for each concept refer to.
+    """
+
     def __init__(self, concepts: list[str]) -> None:
-        self.metrics: dict[str, Metric] = {}
-        self.concepts: dict[str, dict[str, float | None]] = {name: {} for name in concepts}
-        self.detail: dict[str, Any] = {}
-        self.per_image: dict[str, str] = {}
+        self.detail = Detail()
         self.notes: list[str] = []
+        self._metrics: dict[str, Metric] = {}
+        self._concepts: dict[str, dict[str, float | None]] = {name: {} for name in concepts}
+        self._per_image: dict[str, str] = {}
 
-    @contextmanager
-    def measuring(self, *keys: str) -> Iterator[None]:
-        """If the block finds its metrics undefined, those of `keys` that it has not set are null with that reason."""
+    def measure(self, key: str, function: Callable[[], Measurement]) -> None:
+        """Add what `function` measures, or a null with the reason if it finds the metric undefined."""
         try:
-            yield
+            self.add(key, function())
         except Undefined as reason:
-            for key in keys:
-                self.metrics.setdefault(key, Metric(value=None, reason=str(reason)))
+            self.add_null(key, str(reason))
 
-    def put(self, key: str, value: Tensor | float, **notes: Any) -> None:
-        if not math.isfinite(value := float(value)):
-            raise Undefined("These rows hold too few distinct concepts or classes to define it.")
-        self.metrics[key] = Metric(value=value, **notes)
+    def add_null(self, key: str, reason: str) -> None:
+        self._metrics[key] = Metric(value=None, reason=reason)
 
-    def put_accuracy(self, key: str, credit: Tensor, *, on_test_rows: bool = True, **notes: Any) -> None:
-        """From each image's (n,) or each cell's (n, K) credit."""
-        if credit.isnan().all():
-            raise Undefined("No row has a label to compare with.")
-        self.metrics[key] = Metric(**accuracy(credit.cpu().numpy())._asdict(), **notes)
-        if on_test_rows:
-            cells = credit.reshape(len(credit), -1).float()
-            rows = (~cells.isnan()).sum(dim=0)  # in a probe domain concepts may have unequal numbers of rows
-            self.per_image[key] = pack(((cells * (len(cells) / rows)).nansum(dim=1) / (rows > 0).sum()).cpu().numpy())
+    def add(self, key: str, measurement: Measurement) -> None:
+        value = float(measurement.value)
+        if not math.isfinite(value):
+            self.add_null(key, "These rows hold too few distinct concepts or classes to define it.")
+            return
+        self._metrics[key] = Metric(value=value, low=measurement.low, high=measurement.high, **measurement.remarks)
+        if measurement.per_image is not None:
+            self._per_image[key] = pack(measurement.per_image)
+        columns = {} if measurement.per_concept is None else {key: measurement.per_concept}
+        for column, figures in (columns | measurement.more_per_concept).items():
+            if tuple(figures.shape) != (len(self._concepts),):
+                raise ElementsError(f"{column} has shape {tuple(figures.shape)}. Give one figure for each concept.")
+            for row, figure in zip(self._concepts.values(), rounded(figures), strict=True):
+                row[column] = figure
+        self.detail.update(measurement.detail)
+        self.notes += measurement.notes
 
-    def put_concepts(self, key: str, values: Tensor) -> None:
-        for row, value in zip(self.concepts.values(), plain(values), strict=True):
-            row[key] = value
-
-    def report(self, name: str, device: torch.device, provenance: dict[str, Any]) -> Report:
-        metrics = {key: self.metrics[key] for key in METRICS if key in self.metrics}
-        common = {
-            "protocol": PROTOCOL,
-            "device": device.type,
-            "versions": {package: version(package) for package in ("elements-bench", "torch", "timm", "numpy")},
-            "defined_by": {key: METRICS[key].origin for key in metrics},
-        }
+    def report(self, name: str, device: torch.device, provenance: Provenance) -> Report:
+        declared = [definition for key, definition in definitions().items() if key in self._metrics]
+        setting = Provenance(
+            protocol=PROTOCOL,
+            device=device.type,
+            versions={package: version(package) for package in _PACKAGES},
+            defined_by={definition.key: definition.origin for definition in declared},
+        )
         return Report(
             name=name,
-            metrics=metrics,
+            metrics={definition.key: self._metrics[definition.key] for definition in declared},
             notes=self.notes,
-            concepts=self.concepts,
+            concepts=self._concepts,
             detail=self.detail,
-            per_image=self.per_image,
-            provenance=provenance | common,
+            per_image=self._per_image,
+            provenance=provenance | setting,
+            user_metrics={
+                definition.key: StoredDefinition(
+                    title=definition.title, meaning=definition.meaning, better=definition.better
+                )
+                for definition in declared
+                if not definition.is_built_in
+            },
         )

@@ -1,19 +1,17 @@
 """Paired differences between models that were scored on the same images."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from elements_gen import ElementsError
 
 from ..metrics.intervals import combined, difference, over_seeds
-from .report import METRICS, Report
+from .records import Comparison
+from .report import Report
 
 Runs = Report | Sequence[Report]
 """One report, or one for each seed of a method."""
-OF_THE_DATA = ("d_discriminator", "d_committee", "bound", "error_rate", "rho", "rho_within", "rho_p")
-"""These rest on the whole training split, whichever rows a seed drew from it."""
 
 
 def listed(runs: Runs) -> list[Report]:
@@ -27,32 +25,52 @@ def same_images(first: Runs, second: Runs) -> bool:
     return listed(first)[0].provenance.get("test_digest") == listed(second)[0].provenance.get("test_digest")
 
 
+def means_the_same(key: str, reports: list[Report]) -> bool:
+    """Whether the metric has one meaning under all the protocols of `reports`."""
+    return reports[0].definition(key).means_the_same_in(*(report.protocol for report in reports))
+
+
 def per_image(runs: Runs, key: str) -> np.ndarray:
     """(seeds, n)."""
     return np.stack([report.images(key) for report in listed(runs)])
 
 
-def compare(first: Runs, second: Runs) -> dict[str, dict[str, Any]]:
-    """For each metric that both have: `first`, `second`, their difference as `value`, and its `low` and `high`.
+def compare(first: Runs, second: Runs) -> dict[str, Comparison]:
+    """The difference between two models, or two methods, in each metric that both have.
 
-    `over` says what the interval allows for. A metric with no figure for each image has one only if both sides
-    have several seeds.
+    Args:
+        first: A report, or one for each seed of a method.
+        second: The same for the other side, on the same test images.
+
+    Returns:
+        By metric: `first`, `second`, and their difference as `value`. `low` and `high` are its 95% interval, and
+        `over` says what that allows for. A metric with no figure for each image has an interval only if both sides
+        have several seeds. A metric whose meaning differs between the reports' protocols is left out.
     """
     if not same_images(first, second):
         raise ElementsError("These reports are on different test images. Score both on one dataset and domain.")
-    sides = listed(first), listed(second)
-    several = min(map(len, sides)) > 1
-    found: dict[str, dict[str, Any]] = {}
-    for key in METRICS:
-        values = [[getattr(report.metrics.get(key), "value", None) for report in side] for side in sides]
-        if None in values[0] + values[1]:
-            continue
-        one, other = (float(np.mean(np.array(side))) for side in values)
-        found[key] = {"first": one, "second": other, "value": one - other}
-        if all(key in report.per_image for side in sides for report in side):
-            _, low, high = difference(per_image(first, key), per_image(second, key)).interval()
-            found[key] |= {"low": low, "high": high, "over": "images and seeds" if several else "images"}
-        elif several and key not in OF_THE_DATA:
-            _, low, high = combined(one, other, over_seeds(*map(np.array, values))).interval()
-            found[key] |= {"low": low, "high": high, "over": "seeds"}
-    return found
+    first_runs, second_runs = listed(first), listed(second)
+    reports = first_runs + second_runs
+    return {
+        key: _compare_metric(key, first_runs, second_runs)
+        for key in reports[0].metrics
+        if all(report.metric(key).value is not None for report in reports) and means_the_same(key, reports)
+    }
+
+
+def _compare_metric(key: str, first: list[Report], second: list[Report]) -> Comparison:
+    first_values = np.array([report.metrics[key].value for report in first])
+    second_values = np.array([report.metrics[key].value for report in second])
+    first_mean, second_mean = float(first_values.mean()), float(second_values.mean())
+    comparison = Comparison(first=first_mean, second=second_mean, value=first_mean - second_mean)
+
+    has_seeds = min(len(first), len(second)) > 1
+    if all(key in report.per_image for report in first + second):
+        interval = difference(per_image(first, key), per_image(second, key)).interval()
+        over = "images and seeds" if has_seeds else "images"
+    elif has_seeds and not first[0].definition(key).of_the_data:
+        interval = combined(first_mean, second_mean, over_seeds(first_values, second_values)).interval()
+        over = "seeds"
+    else:
+        return comparison
+    return comparison | Comparison(low=interval.low, high=interval.high, over=over)

@@ -3,7 +3,6 @@
 import base64
 import json
 import zlib
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,52 +12,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_serial
 from elements_gen import ElementsError, first_problem, write_text
 
 from ..runtime.output_files import require_replaceable
+from .records import Detail, Provenance, StoredDefinition, Verdict
+from .registry import PROTOCOL, Definition, definitions
 
 FORMAT = 1
-PROTOCOL = 1
-"""Raised with any change to what a metric means."""
 MAX_ROWS = 20_000_000
-
-
-@dataclass(frozen=True)
-class Definition:
-    title: str
-    origin: str
-    """Who defined the metric: the paper, we, or another source."""
-    meaning: str
-
-
-METRICS = {
-    "h_star": Definition("h*", "paper", "Accuracy of the true rule: the top score in each group names the class"),
-    "h_star_calibrated": Definition("h* calibrated", "ours", "h* after refitting each score's scale and offset"),
-    "h_star_worst": Definition("h* worst group", "ours", "h* on the class, and ground, where it is lowest"),
-    "h": Definition("h", "paper", "Accuracy of a linear head fitted on the scores"),
-    "h_mlp": Definition("h MLP", "paper", "The same with one hidden layer"),
-    "h_own": Definition("h own", "ours", "Accuracy of the model's own class predictions"),
-    "coverage": Definition("coverage", "ours", "Share of the dataset's concepts that the model scores"),
-    "sim": Definition("sim∢", "paper, as we define it", "Mean cosine to the reference directions"),
-    "sim_scores": Definition("sim scores", "ours", "Mean correlation with the reference scores"),
-    "acc_task": Definition("acc task", "paper", "Mean concept accuracy on the test rows"),
-    "acc_task_worst": Definition("acc worst concept", "ours", "The lowest of those accuracies"),
-    "acc_aux": Definition("acc aux", "paper", "The same in the training domain, on the labels trained with"),
-    "auroc": Definition("AUROC", "ours", "Mean concept AUROC on the test rows"),
-    "d_discriminator": Definition("d discriminator", "paper", "Shift by a linear discriminator, from 0 to 2"),
-    "d_committee": Definition("d committee", "ours", "Shift by the disagreement of probes, from 0 to 2"),
-    "bound": Definition("bound", "paper, as we estimate it", "Predicted ceiling on the concept error"),
-    "error_rate": Definition("label errors", "paper", "Share of training labels that are wrong"),
-    "rho": Definition("ρ", "paper", "Largest correlation of label errors with an activation"),
-    "rho_within": Definition("ρ within", "ours", "The same within each true value of the concept"),
-    "rho_p": Definition("ρ p-value", "ours", "Errors are called systematic at 0.01 or below"),
-    "rho_model": Definition("ρ model", "ours", "ρ within, of the model's own test errors"),
-    "sensitivity": Definition("sensitivity", "ours", "How far a score follows a change of its concept; best 1"),
-    "cross_talk": Definition("cross-talk", "ours", "How far other groups' scores move meanwhile; best 0"),
-    "invariance_position": Definition("drift: position", "ours", "How far scores move with position; best 0"),
-    "invariance_size": Definition("drift: size", "ours", "How far scores move with size; best 0"),
-    "invariance_background": Definition("drift: background", "ours", "How far scores move with the ground; best 0"),
-    "intervention": Definition("intervention", "Koh et al.", "Mean class accuracy as 0 to K concepts are corrected"),
-    "leakage": Definition("leakage", "Parisini et al.", "Class information beyond the concept's own; best 0"),
-    "impurity": Definition("impurity", "Espinosa Zarlenga et al.", "Information about other concepts; best 0"),
-}
 
 
 class Metric(BaseModel):
@@ -99,52 +57,89 @@ def unpack(packed: str) -> np.ndarray:
 
 
 class Report(BaseModel):
-    """`report.h_star` is short for `report.metrics["h_star"]`."""
+    """The result of scoring one model, or of a diagnostic. `report.h_star` is short for `report.metric("h_star")`."""
 
     format: int = FORMAT
     name: str
     metrics: dict[str, Metric]
-    verdict: dict[str, str] = Field(default_factory=dict)
-    """`cause` (shift, systematic labels, offsets only or none found) and its `explanation`."""
+    verdict: Verdict = Field(default_factory=Verdict)
     notes: list[str] = Field(default_factory=list)
     concepts: dict[str, dict[str, float | None]] = Field(default_factory=dict)
-    detail: dict[str, Any] = Field(default_factory=dict)
+    """Each concept's own figures."""
+    detail: Detail = Field(default_factory=Detail)
     per_image: dict[str, str] = Field(default_factory=dict, repr=False)
-    provenance: dict[str, Any] = Field(default_factory=dict)
+    provenance: Provenance = Field(default_factory=Provenance)
+    user_metrics: dict[str, StoredDefinition] = Field(default_factory=dict)
 
     def __getattr__(self, key: str) -> Metric:
-        if key in self.__dict__.get("metrics", ()):
-            return self.metrics[key]
+        if key in self.__dict__.get("metrics", ()) or (not key.startswith("_") and key in definitions()):
+            return self.metric(key)
         raise AttributeError(f"A report has no metric {key}.")
 
     def __repr__(self) -> str:
-        shown = ", ".join(f"{key}={one.text()}" for key, one in self.metrics.items() if one.value is not None)
-        return f"Report({self.name!r}, {shown})"
+        figures = [f"{key}={metric.text()}" for key, metric in self.metrics.items() if metric.value is not None]
+        return f"Report({self.name!r}, {', '.join(figures)})"
 
     __str__ = __repr__
+
+    def metric(self, key: str) -> Metric:
+        """The metric `key`. It is null if the report was made without it."""
+        return self.metrics.get(key, Metric(value=None, reason="The report was made without this metric."))
+
+    def definition(self, key: str) -> Definition:
+        """What the metric `key` is, also where it is a user's that is not declared in this process."""
+        if key in self.user_metrics:
+            stored = self.user_metrics[key]
+            title = stored["title"]
+            return Definition(key, title, title, stored["meaning"], stored["better"], concept_columns={key: title})
+        return definitions().get(key) or Definition(key, key, key)
+
+    def with_newer_metrics(self) -> "Report":
+        """A model's report with a null for each built-in metric that it lacks. A diagnostic's stays as it is."""
+        if "dataset_digest" not in self.provenance:
+            return self
+        built_in = {key: self.metric(key) for key, definition in definitions().items() if definition.is_built_in}
+        return self.model_copy(update={"metrics": built_in | self.metrics})
+
+    @property
+    def protocol(self) -> int:
+        """The version of the metrics' definitions under which it was made."""
+        return self.provenance.get("protocol", PROTOCOL)
 
     @property
     def systematic(self) -> bool | None:
         """Whether the training labels' errors are systematic; None where that cannot be said."""
-        return self.metrics["rho_p"].note("systematic")
+        return self.metric("rho_p").note("systematic")
 
     def images(self, key: str) -> np.ndarray:
-        """The figure of each test image (n,), whose mean is the metric."""
+        """The figure of each test image (n,), whose mean is the metric `key`."""
         if key not in self.per_image:
-            why = self.metrics[key].reason if key in self.metrics and self.metrics[key].reason else None
-            raise ElementsError(f"{self.name} has no {key} for each image. {why or f'It has {list(self.per_image)}.'}")
+            reason = self.metric(key).reason or f"It has {list(self.per_image)}."
+            raise ElementsError(f"{self.name} has no {key} for each image. {reason}")
         return unpack(self.per_image[key])
 
     def to_json(self) -> str:
         return json.dumps(self.model_dump(), allow_nan=False)
 
     def save(self, path: str | Path) -> None:
-        """Write the report as JSON, to a new file or over an earlier report."""
+        """Write the report as JSON.
+
+        Args:
+            path: A new file, or an earlier report.
+        """
         require_replaceable(Path(path), "report", f'{{"format": {FORMAT}, "name": '.encode())
         write_text(Path(path), self.to_json() + "\n")
 
     @classmethod
     def load(cls, path: str | Path) -> "Report":
+        """Read a report that `save` wrote or `--json` printed.
+
+        Args:
+            path: The JSON file.
+
+        Returns:
+            The report, in which metrics that are newer than it are null.
+        """
         try:
             report = cls.model_validate_json(Path(path).read_bytes())
         except OSError as error:
@@ -153,4 +148,4 @@ class Report(BaseModel):
             raise ElementsError(f"{path} is not a report: {first_problem(error)}") from None
         if report.format > FORMAT:
             raise ElementsError(f"{path} has format {report.format}, which is newer than this release. Upgrade.")
-        return report
+        return report.with_newer_metrics()

@@ -1,5 +1,6 @@
 """The likely cause of a model's faults, in plain words, from its report alone."""
 
+from .records import Verdict
 from .report import Report
 
 FAITHFUL = 0.95
@@ -7,12 +8,12 @@ SHIFTED = 0.5
 """A discriminator that is right on 62.5% of held-out rows."""
 
 
-def verdict(report: Report) -> dict[str, str]:
+def verdict(report: Report) -> Verdict:
     value = {key: metric.value for key, metric in report.metrics.items()}
     key, title = ("h_star", "h*") if value["h_star"] is not None else ("auroc", "AUROC")
     figure, calibrated = value[key], value["h_star_calibrated"]
 
-    def say(cause: str, explanation: str) -> dict[str, str]:
+    def say(cause: str, explanation: str) -> Verdict:
         return {"cause": cause, "explanation": explanation}
 
     if figure is None:

@@ -1,166 +1,145 @@
-"""`evaluate`: any kind of model in, a report out."""
+"""One model on one test split: what a metric's function is given."""
 
-import os
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from functools import cached_property, wraps
+from typing import TypeVar
 
 import torch
-from PIL import Image
+from torch import Tensor
 
-from elements_gen import DataSource, ElementsError, plain_name, suggestion
+from elements_gen import Part, Scenes
 
-from ..backbones.layouts import Layout
-from ..backbones.loading import as_spec
-from ..backbones.spec import BackboneSpec
 from ..bench.bench import Bench
-from ..reports.report import Report
-from ..runtime.devices import exact_fp32
-from ..submissions.model_outputs import as_names
-from ..submissions.models import Intervene, LiveModel, ModelParts, OwnBackbone
-from ..submissions.projection import Projection
-from ..submissions.submission import Submission, describe, read_submission
-from ..submissions.table_files import frame_table, read_table
+from ..bench.diagnostics import Diagnostics
+from ..fitting.heads import fit_head
+from ..fitting.linear import Linear
+from ..metrics.concepts import best_thresholds
+from ..metrics.decoding import decode, free_concepts
+from ..metrics.undefined import Undefined
+from ..runtime.memo import Memo
+from ..submissions.submission import Submission
 from ..submissions.template import parts_to_score
-from . import score
+from .concept_scores import ConceptScores, OwnActivations
+from .training import Training
+
+T = TypeVar("T")
+
+TRAIN, VALIDATION = Part("task", "train"), Part("task", "validation")
+_THRESHOLDS = {"logit": 0.0, "probability": 0.5}
 
 
-def evaluate(
-    model: Any,
-    data: DataSource | Bench,
-    *,
-    on: str = "task",
-    scale: str | None = None,
-    name: str | None = None,
-    trained_on: str | None = None,
-    labels: str | None = None,
-    aliases: Mapping[str, str] | None = None,
-    backbone: Any = None,
-    layer: str | None = None,
-    layout: Layout | None = None,
-    concepts: Iterable[str] | None = None,
-    classes: Iterable[str | int] | None = None,
-    preprocess: Callable[[Image.Image], Any] | None = None,
-    intervene: Intervene | None = None,
-    id_column: str | None = None,
-    save: str | Path | None = None,
-    device: str | torch.device = "auto",
-    precision: str = "fp32",
-) -> Report:
-    """Score a model on a dataset's test split.
+class Evaluation:
+    """One model on one test split. Whatever the submission or the dataset cannot give raises `Undefined`.
+
+    `scores`, `truth`, `decisions`, `classes` and `activations` are those of the test images. Each is a copy.
 
     Args:
-        model: A module or function, a `Submission` or `Projection`, a data frame, or the path of a submission folder
-            or a table. A function takes images (n, 3, side, side) in [0, 1]. It returns scores (n, K), or a dict with
-            `scores` and perhaps `classes` and `embeddings`.
-        data: A dataset folder, a Hub name, a `Dataset` or a `Bench`.
+        submission: The model.
+        bench: The data, with the backbone that the submission names.
         on: The domain whose test split is scored.
-        scale: logit, probability or unscaled.
-        name: A name for the report.
-        trained_on: The domain that the model was fitted on, or "none".
-        labels: The label set that it was fitted with, if not the true labels.
-        aliases: The dataset's name for each concept that the model calls otherwise.
-        backbone: A backbone's name, or a module or function of your own that takes the model's inputs.
-        layer: The submodule of the backbone, or else of the model, whose output is the activations.
-        layout: The order of that output's axes, where it cannot be established: channels_first, channels_last or
-            tokens_first.
-        concepts: The names of the model's columns, if they are not the dataset's in its order.
-        classes: The dataset's name or number for each output of the model's head, likewise.
-        preprocess: Makes the model's input from a PIL image.
-        intervene: The model's head, as `(embeddings or else scores, truth, corrected) -> class logits`.
-        id_column: The column of a table that holds the ids, where that is in doubt.
-        save: A folder to write the submission to.
-        device: Where the metrics are worked out: auto, cpu, cuda or mps. A module stays where it is.
-        precision: fp32, bf16 or fp16, for the model and the backbone.
-
-    Returns:
-        The report.
     """
-    callers_dtype = torch.get_default_dtype()
-    with exact_fp32(), ExitStack() as stack:
-        bench = data if isinstance(data, Bench) else Bench(data, None, device=device, precision=precision)
-        given = _without_none(scale=scale, name=name, trained_on=trained_on, labels=labels, aliases=aliases)
-        if backbone is not None and not callable(backbone):
-            given["backbone"] = as_spec(dict(as_spec(backbone)) | _without_none(layer=layer, layout=layout))
-            backbone = layer = layout = None
-        python_only = _without_none(
-            backbone=backbone,
-            layer=layer,
-            layout=layout,
-            concepts=as_names(concepts, "concepts"),
-            classes=_class_names(classes, bench.vocabulary.classes),
-            preprocess=preprocess,
-            intervene=intervene,
+
+    def __init__(self, submission: Submission, bench: Bench, on: str) -> None:
+        self.bench, self.test = bench, Part(on, "test")
+        self.concepts, self.groups = bench.vocabulary.concepts, bench.vocabulary.groups
+        self.model = ConceptScores(submission, bench)
+        self.training = Training(self.model, submission.own_labels)
+        self.model.check(self.test, parts_to_score(bench.data, submission.about.trained_on, on))
+        self.rows = bench.rows(*self.test)
+        has_own_activations = submission.scorer.own_backbone is not None
+        self.diagnostics = (
+            Diagnostics(bench.reader, OwnActivations(self.model)) if has_own_activations else bench.diagnostics
         )
-        if callable(model) and not isinstance(model, Projection):
-            about = describe(**{"name": getattr(model, "__name__", type(model).__name__)} | given)
-            python_only.setdefault("concepts", bench.vocabulary.concepts)
-            parts = ModelParts(model, **python_only)
-            live = LiveModel(parts, len(bench.vocabulary.classes), bench.device, bench.precision, callers_dtype)
-            stack.enter_context(live)
-            table = live.table(bench.data, parts_to_score(bench.data, about.trained_on, on))
-            submission = Submission(about, table, live=live)
-        elif python_only:
-            raise ElementsError(f"This `{min(python_only)}` goes with a module or function, which the model is not.")
-        else:
-            submission = _stored(model, given, bench, id_column)
+        self.memo = Memo()
 
-        bench = bench_for(submission, bench)
-        report = score(submission, bench, on)
-        if save is not None:
-            pinned = bench.backbone.spec if bench.backbone else None
-            submission.changed(backbone=pinned).save(save)
-        return report
+    @property
+    def scores(self) -> Tensor:
+        """(n, K), in the dataset's order of concepts, with 0 for a concept that the model lacks."""
+        return self.model.of(self.test)
+
+    @property
+    def truth(self) -> Tensor:
+        """The true concepts (n, K), as 0 and 1."""
+        return self.rows.truth.clone()
+
+    @property
+    def decisions(self) -> Tensor:
+        """Whether the model calls each concept present (n, K)."""
+        return (self.scores > self.thresholds) & self.model.has
+
+    @property
+    def classes(self) -> Tensor:
+        """The true classes (n,)."""
+        return self.classes_of(self.test).clone()
+
+    @property
+    def activations(self) -> Tensor:
+        """(n, d), of the backbone or of the model itself."""
+        return self.diagnostics.activations(self.test).clone()
+
+    def classes_of(self, part: Part) -> Tensor:
+        classes = self.bench.rows(*self.bench.reader.require(*part)).classes
+        if (classes < 0).any():
+            raise Undefined(f"Scenes of {part.domain} mix object types, so an image has no single class.")
+        return classes
+
+    @property
+    def class_count(self) -> int:
+        return len(self.bench.vocabulary.classes)
+
+    def require_seen_classes(self) -> None:
+        """For what rests on a classifier of the task's train split."""
+        if not torch.isin(self.classes, self.classes_of(TRAIN)).all():
+            raise Undefined("The test has classes that the task's train split lacks, and no fitted head names those.")
+
+    @cached_property
+    def head(self) -> Linear:
+        """A linear head on all of the model's columns, fitted on the task's train split."""
+        return fit_head(self.model.every_column(TRAIN), self.classes_of(TRAIN), self.class_count)
+
+    @cached_property
+    def thresholds(self) -> Tensor | float:
+        """A score above its threshold calls the concept present."""
+        if self.model.about.scale != "unscaled":
+            return _THRESHOLDS[self.model.about.scale]
+        try:
+            scores = self.model.of(VALIDATION)
+        except Undefined as reason:
+            raise Undefined(f"Unscaled scores take their thresholds from validation rows. {reason}") from None
+        return best_thresholds(scores, self.bench.rows(*VALIDATION).truth)
+
+    def decoded(self, part: Part) -> Tensor:
+        """The share (n, K) with which the model asserts each concept. Only free concepts need thresholds."""
+        thresholds = self.thresholds if free_concepts(self.groups, len(self.concepts)) else 0.0
+        return decode(self.model.of(part), self.model.has, self.groups, thresholds)
+
+    def true_rule(self, concepts: Tensor) -> Tensor:
+        """Each class's share (n, C) of the answer for decoded `concepts` (n, K)."""
+        rule = self.bench.vocabulary.class_rule
+        if rule is not None:
+            return torch.from_numpy(rule(concepts.cpu().double().numpy())).to(concepts.dtype).to(concepts.device)
+        classes = self.bench.memo.once("fitted rule", self._fit_rule)(concepts).argmax(dim=1)
+        return torch.nn.functional.one_hot(classes, self.class_count).to(concepts.dtype)
+
+    def _fit_rule(self) -> Linear:
+        classes = self.classes_of(TRAIN)
+        return fit_head(self.bench.rows(*TRAIN).truth, classes, self.class_count)
+
+    @property
+    def scenes(self) -> Scenes:
+        """The test split's scenes, if drawing them gives its very images."""
+        if not self.bench.data.can_redraw(self.test.domain):
+            raise Undefined(
+                "These images cannot be drawn again here: they are photos, stand on photos, or need another renderer."
+            )
+        return self.bench.memo.once(("scenes", self.test), lambda: self.bench.data.scenes(*self.test))
 
 
-def _without_none(**values: Any) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value is not None}
+def shared(function: Callable[[Evaluation], T]) -> Callable[[Evaluation], T]:
+    """For work that several metrics need. Whichever asks first has it done, so their order does not matter."""
 
+    @wraps(function)
+    def once(evaluation: Evaluation) -> T:
+        return evaluation.memo.once(function, lambda: function(evaluation))
 
-def _class_names(classes: Iterable[str | int] | None, known: list[str]) -> list[str] | None:
-    if (names := as_names(classes, "classes")) is None:
-        return None
-    spellings = {plain_name(spelling): name for number, name in enumerate(known) for spelling in (name, number)}
-    if unknown := [name for name in names if plain_name(name) not in spellings]:
-        raise ElementsError(f"classes: {unknown[0]} is not a class of the dataset. {suggestion(unknown[0], known)}")
-    return [spellings[plain_name(name)] for name in names]
-
-
-def _stored(source: Any, given: dict[str, Any], bench: Bench, id_column: str | None) -> Submission:
-    """Options fill in what a submission leaves open. They never overrule it, the name aside."""
-    if hasattr(source, "iloc"):
-        return Submission(describe(**{"name": "scores"} | given), frame_table(source, id_column=id_column))
-    if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        if path.is_file() and path.suffix.lower() not in (".yaml", ".yml"):
-            return Submission(describe(**{"name": path.stem} | given), read_table(path, id_column=id_column))
-        source = read_submission(path, id_column=id_column)
-    elif isinstance(source, Projection):
-        source = _as_submission(source, given.get("backbone"), bench)
-    elif not isinstance(source, Submission):
-        raise ElementsError(
-            f"A {type(source).__name__} cannot be scored. Give scores as a data frame with an `id` column."
-        )
-    changed = source.changed(**given)
-    for key in given.keys() - {"name"}:
-        stated, new = getattr(source.about, key), getattr(changed.about, key)
-        if stated and stated != new:
-            raise ElementsError(f"{source.about.name} names its own {key}. Edit its submission.yaml to change that.")
-    return changed
-
-
-def _as_submission(projection: Projection, backbone: BackboneSpec | None, bench: Bench) -> Submission:
-    backbone = backbone or (bench.backbone.spec if bench.backbone else None)
-    if backbone is None:
-        raise ElementsError("A Projection reads a backbone's activations. Pass `backbone`, or a Bench that has one.")
-    named = replace(projection, concepts=projection.concepts or bench.vocabulary.concepts)
-    return Submission(describe(name="projection", scale=projection.scale, backbone=backbone), named.checked())
-
-
-def bench_for(submission: Submission, bench: Bench) -> Bench:
-    """A bench on the same data with the very backbone that the submission names."""
-    if (live := submission.live) and live.has_activations:
-        return Bench(bench.data, OwnBackbone(live), device=bench.device, precision=bench.precision)
-    return bench.with_backbone(submission.about.backbone)
+    return once

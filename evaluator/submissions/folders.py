@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from elements_gen import ElementsError, checksum, claimed, is_desktop_litter, write_text
+from elements_gen import WORK, ElementsError, checksum, claimed, is_desktop_litter, write_text
 
-from .schema import FILE, inside
+from .schema import FILE, LABELS, PROJECTION, SCORES, inside
 
-WORK = ".elements"
 KIND = "submission"
 LEDGER = "written.json"
-PROJECTION, SCORES, LABELS = "projection.safetensors", "scores.parquet", "labels.parquet"
 
 
 def _our_files(folder: Path) -> dict[str, str]:

@@ -1,8 +1,9 @@
 """A user's own module or function, run on the dataset's images. Its results are never cached."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,19 +11,17 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from elements_gen import Dataset, ElementsError, Scenes
+from elements_gen import ElementsError
 
 from ..backbones.layers import LayerTap, Layout
-from ..backbones.network import drawn
 from ..backbones.pipeline import batch_size, rebatched, run_batches
-from ..backbones.spec import BackboneSpec
-from ..bench.bench import Part
 from ..runtime.devices import computing_in, is_out_of_memory
 from ..runtime.torch_settings import default_dtype, uncompiled
 from .borrowing import BorrowedModules
 from .frozen_graphs import fixed_batch_size, in_batches_of, refuse_training_graphs, runnable
 from .model_outputs import as_tensor, check_classes, class_indices, read_outputs
 from .reachable_modules import modules_behind
+from .scorer import ClassPredictions, Images, Outputs, Scorer
 from .tables import Table
 
 Intervene = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -52,29 +51,39 @@ class InputForm:
     """None is float32, or whatever `preprocess` gives."""
 
 
-class LiveModel:
+class LiveModel(Scorer):
     """Use it in a `with` block: its modules are in evaluation mode within, and as they were afterwards.
 
     Args:
         parts: The user's callables.
         class_count: How many classes the dataset has.
-        device: Where the metrics are worked out. The model stays where its owner put it.
         precision: Of autocast around the model.
         callers_dtype: The default type under which the user's code runs.
     """
 
-    def __init__(
-        self, parts: ModelParts, class_count: int, device: torch.device, precision: str, callers_dtype: torch.dtype
-    ) -> None:
-        self.parts, self.device, self.precision, self.callers_dtype = parts, device, precision, callers_dtype
+    source = "The model"
+
+    def __init__(self, parts: ModelParts, class_count: int, precision: str, callers_dtype: torch.dtype) -> None:
+        self.parts, self.precision, self.callers_dtype = parts, precision, callers_dtype
         self.class_count = len(parts.classes) if parts.classes else class_count
         self.has_activations = parts.backbone is not None or parts.layer is not None
-        self.outputs: dict[Part, dict[str, Tensor]] = {}
+        self._splits: dict[str, tuple[list[str], dict[str, Tensor]]] = {}
         self._model, self._backbone = runnable(parts.model), runnable(parts.backbone)
         self._tap = LayerTap(self._model if self._backbone is None else self._backbone, parts.layer, parts.layout)
         self._borrowed = BorrowedModules()
         self._form: InputForm | None = None
         self._output_keys: set[str] | None = None
+
+    @property
+    def concepts(self) -> list[str]:
+        return self.parts.concepts
+
+    @property
+    def own_backbone(self) -> dict[str, str] | None:
+        if not self.has_activations:
+            return None
+        layer = {"layer": self.parts.layer} if self.parts.layer else {}
+        return {"source": "python", "name": "the model's own"} | layer
 
     def __enter__(self) -> "LiveModel":
         try:
@@ -162,65 +171,66 @@ class LiveModel:
             "It must take the images alone. If it needs another size or form, pass `preprocess`."
         ) from failure
 
-    def _run(self, batches: Iterable[np.ndarray], total: int, side: int, description: str) -> dict[str, Tensor]:
-        form = self._form
-        assert form is not None
-
-        def forward(images: Tensor) -> dict[str, Tensor]:
-            return self._forward_any_batch(self._inputs(images, form))
-
-        return run_batches(forward, rebatched(batches, batch_size(form.device, side)), total, description)
-
-    def on_split(self, data: Dataset, domain: str, split: str) -> dict[str, Tensor]:
+    def _run(self, images: Images) -> dict[str, Tensor]:
         """The model's outputs, where and in the type that it gave them."""
         if self._form is None:
-            first_images = np.concatenate(list(data.images(domain, split, np.arange(2))))
-            self._form = self._try_out(torch.from_numpy(first_images))
-        if (domain, split) not in self.outputs:
-            rows, images = data.split(domain, split).rows, data.images(domain, split)
-            self.outputs[domain, split] = self._run(images, rows, data.image_size, f"Scoring {domain}/{split}")
-        return self.outputs[domain, split]
+            self._form = self._try_out(next(rebatched(images.pixels(), 2)))
+        form = self._form
 
-    def on_scenes(self, scenes: Scenes) -> dict[str, Tensor]:
-        outputs = self._run(drawn(scenes), len(scenes), scenes.image_size, "Scoring changed scenes")
-        if not outputs["scores"].isfinite().all():
-            raise ElementsError("The model gives NaN or infinite scores on changed scenes.")
-        return {key: values.float().to(self.device) for key, values in outputs.items()}
+        def forward(batch: Tensor) -> dict[str, Tensor]:
+            return self._forward_any_batch(self._inputs(batch, form))
 
-    def table(self, data: Dataset, parts: list[Part]) -> Table:
-        outputs = [self.on_split(data, *part) for part in parts]
-        ids = [row_id for part in parts for row_id in data.table(*part, ["id"])["id"].to_pylist()]
-        values = torch.cat([output["scores"] for output in outputs]).cpu().double().numpy()
-        predicted = None
-        if "classes" in outputs[0]:
-            names = self.parts.classes or [str(index) for index in range(self.class_count)]
-            predicted = [names[index] for output in outputs for index in class_indices(output["classes"]).tolist()]
-        return Table("The model", ids, self.parts.concepts, values, predicted)
+        batches = rebatched(images.pixels(), batch_size(form.device, images.side))
+        return run_batches(forward, batches, images.count, f"Scoring {images.name}")
 
-    def classes_after_intervening(self, part: Part, truth: Tensor, corrected: Tensor) -> Tensor:
-        """The head's class indices (n,), once the `corrected` cells (n, K) are set to `truth` (n, K)."""
-        assert self.parts.intervene is not None
-        outputs = self.outputs[part]
-        bottleneck = outputs.get("embeddings", outputs["scores"])
+    def _on_split(self, images: Images) -> dict[str, Tensor]:
+        if images.name not in self._splits:
+            self._splits[images.name] = images.ids or [], self._run(images)
+        return self._splits[images.name][1]
+
+    def outputs(self, images: Images) -> Outputs:
+        given = self._run(images) if images.ids is None else self._on_split(images)
+        classes = self._predictions(given["classes"]) if "classes" in given else None
+        return Outputs(given["scores"].cpu().double(), classes, given.get("activations"), given.get("embeddings"))
+
+    def _predictions(self, classes: Tensor) -> ClassPredictions:
+        """From the head's indices or logits."""
+        if self.parts.classes:
+            return ClassPredictions(class_indices(classes), self.parts.classes)
+        numbers = [str(number) for number in range(self.class_count)]
+        return ClassPredictions(class_indices(classes), numbers, is_numbered=True, has_every_class=classes.ndim == 2)
+
+    def classes_after_intervening(self, images: Images, truth: Tensor, corrected: Tensor) -> ClassPredictions | None:
+        if self.parts.intervene is None:
+            return None
+        given = self._on_split(images)
+        bottleneck = given.get("embeddings", given["scores"])
         arguments = bottleneck.clone(), truth.to(bottleneck, copy=True), corrected.to(bottleneck.device, copy=True)
         with self._calling(bottleneck.device), uncompiled(), self._borrowed.borrowing_whatever_runs():
-            result = self.parts.intervene(*arguments)
+            try:
+                result = self.parts.intervene(*arguments)
+            except TypeError as error:
+                raise ElementsError(
+                    f"`intervene` fails: {error}. It must take (embeddings or else scores, truth, corrected)."
+                ) from error
         classes = as_tensor(result, "What `intervene` returns")
         check_classes(classes, len(truth), self.class_count, "`intervene`")
-        return class_indices(classes).to(self.device)
+        return replace(self._predictions(classes), has_every_class=True)
 
+    def renamed(self, concepts: list[str]) -> Scorer:
+        return self._table().renamed(concepts)
 
-class OwnBackbone:
-    """A live model's activations, as a backbone."""
+    def write(self, folder: Path) -> dict[str, Any]:
+        """A module is code, so what is stored is its scores."""
+        return self._table().write(folder)
 
-    spec: BackboneSpec | None = None
-    key: dict[str, Any] | None = None
-
-    def __init__(self, live: LiveModel) -> None:
-        self.live = live
-
-    def activations(self, data: Dataset, domain: str, split: str) -> Tensor:
-        return self.live.on_split(data, domain, split)["activations"].to(self.live.device)
-
-    def on_scenes(self, scenes: Scenes) -> Tensor:
-        return self.live.on_scenes(scenes)["activations"]
+    def _table(self) -> Table:
+        """The splits that have been scored."""
+        ids = [row_id for split_ids, _ in self._splits.values() for row_id in split_ids]
+        outputs = [given for _, given in self._splits.values()]
+        values = torch.cat([given["scores"] for given in outputs]).cpu().double().numpy()
+        predicted = None
+        if "classes" in outputs[0]:
+            classes = self._predictions(torch.cat([given["classes"] for given in outputs]))
+            predicted = [classes.names[index] for index in classes.indices.tolist()]
+        return Table(self.source, ids, self.parts.concepts, values, predicted)

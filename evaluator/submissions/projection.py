@@ -1,6 +1,6 @@
 """A projection: layers from a backbone's activations to concept scores, and perhaps a head on those."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,8 @@ from elements_gen import ElementsError, atomically
 
 from ..fitting.linear import Linear
 from .model_outputs import as_names, as_tensor
+from .schema import PROJECTION, FileSettings
+from .scorer import ClassPredictions, Images, Outputs, Scorer
 
 MAX_BYTES = 512 << 20
 
@@ -32,18 +34,29 @@ def as_linear(layer: Any) -> Linear:
 
 
 @dataclass(frozen=True)
-class Projection:
-    """Each layer may be given as an `nn.Linear` or as (weight, bias), and is copied."""
+class Projection(Scorer):
+    """Layers from a backbone's activations to concept scores.
+
+    Each layer may be given as an `nn.Linear` or as (weight, bias), and is copied.
+
+    Args:
+        output: The layer that gives the scores.
+        concepts: The names of its outputs, if they are not the dataset's in its order.
+        scale: logit, probability or unscaled.
+        hidden: The layers before it.
+        between_layers: relu or softmax.
+        head: A layer from the scores to class logits.
+        classes: The names of the head's outputs.
+        source: What messages call it.
+    """
 
     output: Linear
     concepts: list[str] | None = None
-    """The names of the outputs. A method may leave them out if they are the dataset's, in its order."""
     scale: str = "logit"
     hidden: tuple[Linear, ...] = ()
     between_layers: str = "relu"
     head: Linear | None = None
     classes: list[str] | None = None
-    """The names of the head's outputs."""
     source: str = "The projection"
 
     def __post_init__(self) -> None:
@@ -72,6 +85,30 @@ class Projection:
             activations = layer(activations).relu() if self.between_layers == "relu" else layer(activations).softmax(1)
         return self.output(activations)
 
+    def outputs(self, images: Images) -> Outputs:
+        scores = self(images.activations)
+        if self.head is None or self.classes is None:
+            return Outputs(scores)
+        return Outputs(scores, ClassPredictions(self.head(scores).argmax(dim=1), self.classes))
+
+    def renamed(self, concepts: list[str]) -> "Projection":
+        return replace(self, concepts=concepts)
+
+    def fingerprint(self) -> bytes:
+        return b"".join(layer.weight.cpu().numpy().tobytes() for layer in (*self.hidden, self.output))
+
+    @property
+    def directions(self) -> Tensor | None:
+        return None if self.hidden else self.output.weight
+
+    @property
+    def can_be_rerun(self) -> bool:
+        return True
+
+    @property
+    def may_squash_logits(self) -> bool:
+        return False
+
     def _layers(self) -> dict[str, Linear]:
         hidden = {f"hidden.{number}.": layer for number, layer in enumerate(self.hidden)}
         return hidden | {"": self.output} | ({"head.": self.head} if self.head else {})
@@ -95,17 +132,24 @@ class Projection:
             before = len(weight)
         return self
 
-    def write(self, path: Path) -> None:
+    def write(self, folder: Path) -> dict[str, Any]:
         tensors = {
             prefix + name: values.detach().to("cpu", torch.float32, copy=True).contiguous()
             for prefix, layer in self._layers().items()
             for name, values in layer._asdict().items()
         }
-        with atomically(path) as partial:
+        with atomically(folder / PROJECTION) as partial:
             save_file(tensors, partial)
+        between_layers = self.between_layers if self.hidden else None
+        return {
+            "projection": PROJECTION,
+            "concepts": self.concepts,
+            "between_layers": between_layers,
+            "classes": self.classes,
+        }
 
 
-def read_projection(path: Path, concepts: list[str], scale: str, between: str, classes: list[str] | None) -> Projection:
+def read_projection(path: Path, settings: FileSettings) -> Projection:
     if path.is_file() and path.stat().st_size > MAX_BYTES:
         raise ElementsError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MB for a projection.")
     try:
@@ -124,4 +168,13 @@ def read_projection(path: Path, concepts: list[str], scale: str, between: str, c
         hidden.append(take(f"hidden.{len(hidden)}."))
     if tensors:
         raise ElementsError(f"{path} holds a tensor `{min(tensors)}` that would play no part in the scores. Remove it.")
-    return Projection(output, concepts, scale, tuple(hidden), between, head, classes, str(path)).checked()
+    return Projection(
+        output,
+        settings.concepts,
+        settings.scale,
+        tuple(hidden),
+        settings.between_layers,
+        head,
+        settings.classes,
+        str(path),
+    ).checked()

@@ -11,6 +11,7 @@ from ..backbones.spec import BackboneSpec
 
 FORMAT = 1
 FILE = "submission.yaml"
+PROJECTION, SCORES, LABELS = "projection.safetensors", "scores.parquet", "labels.parquet"
 
 Text = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
 Scale = Annotated[
@@ -45,21 +46,16 @@ class Description(Strict):
         return value
 
 
-class SubmissionFile(Description):
+class FileSettings(Description):
+    """The keys of `submission.yaml`, except the one that names its kind."""
+
     labels_file: Path | None = None
-    scores: Path | None = None
-    projection: Path | None = None
     concepts: Annotated[list[Text], Field(min_length=1, max_length=MAX_COLUMNS)] | None = None
     between_layers: Literal["relu", "softmax"] = "relu"
     classes: list[Text] | None = None
 
     @model_validator(mode="after")
-    def _one_form(self) -> "SubmissionFile":
-        if bool(self.scores) == bool(self.projection):
-            raise SettingError("A submission needs one of `scores` and `projection`, and only one.")
-        for key in ("backbone", "concepts") if self.projection else ():
-            if not getattr(self, key):
-                raise SettingError("is required with a projection. Add it.", key)
+    def _one_source_of_labels(self) -> "FileSettings":
         if self.labels and self.labels_file:
             raise SettingError("cannot stand beside `labels`. Keep one.", "labels_file")
         return self

@@ -1,23 +1,20 @@
 """A submission in memory, and its folder. Nothing in one is ever executed."""
 
-import re
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from elements_gen import Document, ElementsError, checksum, read_document, write_text, yaml_text
+from elements_gen import Document, ElementsError, checksum, match_names, read_document, write_text, yaml_text
 
 from ..backbones.spec import BackboneSpec
 from ..backbones.weights import model_files
-from .folders import LABELS, PROJECTION, SCORES, staging
-from .projection import Projection, read_projection
-from .schema import FILE, Description, SubmissionFile, inside
+from .folders import staging
+from .kinds import READERS, validated_settings
+from .schema import FILE, LABELS, Description, FileSettings, inside
+from .scorer import Scorer
 from .table_files import read_table
 from .tables import Table
-
-if TYPE_CHECKING:
-    from .models import LiveModel
 
 
 def describe(**fields: Any) -> Description:
@@ -27,32 +24,31 @@ def describe(**fields: Any) -> Description:
 
 @dataclass(frozen=True)
 class Submission:
+    """A model, and what it says of itself.
+
+    Args:
+        about: Its name, scale, backbone and training.
+        scorer: The model.
+        own_labels: The labels that it was trained with, if they are no label set of the dataset.
+    """
+
     about: Description
-    scorer: Projection | Table
+    scorer: Scorer
     own_labels: Table | None = None
-    """The labels that it was trained with, if they are no label set of the dataset."""
-    live: "LiveModel | None" = None
-    """The user's model behind a table of scores, for as long as it is in memory."""
 
     def changed(self, **fields: Any) -> "Submission":
-        """With another name, method, `trained_on` and so on."""
+        """A copy with other `fields` of `submission.yaml`, such as `name`, `method` or `trained_on`."""
         return replace(self, about=describe(**dict(self.about) | fields))
 
-    def with_columns_swapped(self, one: str, other: str) -> "Submission":
-        """With a planted fault: each of the two concepts gets the other's scores."""
-        scorer = self.scorer
-        if isinstance(scorer, Table):
-            return replace(self, scorer=scorer.with_columns_swapped(one, other), live=None)
-        if not {one, other} <= set(scorer.concepts or ()):
-            raise ElementsError(f"{self.about.name} does not score both {one} and {other}.")
-        names = [{one: other, other: one}.get(name, name) for name in scorer.concepts or ()]
-        return replace(self, scorer=replace(scorer, concepts=names))
-
-    @property
-    def numbers_its_classes(self) -> bool:
-        """Whether its class predictions are bare numbers, which say nothing of the classes that they count."""
-        predicted = self.scorer.predicted if isinstance(self.scorer, Table) else None
-        return bool(predicted) and all(re.fullmatch(r"[\d.,]+", name) for name in set(predicted or ()))
+    def with_columns_swapped(self, first: str, second: str) -> "Submission":
+        """A copy with a planted fault: each of the two concepts gets the other's scores."""
+        names = list(self.scorer.concepts or ())
+        [first_position] = match_names([first], names, self.scorer.source)
+        [second_position] = match_names([second], names, self.scorer.source)
+        if first_position is None or second_position is None:
+            raise ElementsError(f"{self.about.name} does not score both {first} and {second}.")
+        names[first_position], names[second_position] = names[second_position], names[first_position]
+        return replace(self, scorer=self.scorer.renamed(names))
 
     def save(self, folder: str | Path) -> Path:
         """Write the submission's folder.
@@ -63,21 +59,15 @@ class Submission:
         Returns:
             The folder.
         """
-        folder, scorer = Path(folder), self.scorer
+        folder = Path(folder)
         fields = self.about.model_dump(mode="json", exclude_none=True)
         with staging(folder) as staged:
             if self.about.backbone:
                 fields["backbone"] = _save_backbone(self.about.backbone, staged)
-            if isinstance(scorer, Table):
-                fields["scores"] = SCORES
-                scorer.write(staged / SCORES)
-            else:
-                fields |= {"projection": PROJECTION, "concepts": scorer.concepts}
-                fields |= {"between_layers": scorer.hidden and scorer.between_layers, "classes": scorer.classes}
-                scorer.write(staged / PROJECTION)
+            fields |= self.scorer.write(staged)
             if self.own_labels:
                 fields["labels_file"] = LABELS
-                self.own_labels.write(staged / LABELS)
+                self.own_labels.write_parquet(staged / LABELS)
             fields = {key: value for key, value in fields.items() if value not in (None, (), {})}
             write_text(staged / FILE, yaml_text(fields, limited=False))
             _require_readable(staged / FILE)
@@ -109,10 +99,10 @@ def _save_backbone(spec: BackboneSpec, folder: Path) -> dict[str, Any]:
     return record
 
 
-def _read_file(path: Path) -> SubmissionFile:
+def _read_file(path: Path) -> tuple[FileSettings, str, Path]:
     document = read_document(path)
     with document.explaining():
-        return SubmissionFile.model_validate(document.data)
+        return validated_settings(document.data)
 
 
 def _anchored(spec: BackboneSpec | None, folder: Path) -> BackboneSpec | None:
@@ -129,6 +119,9 @@ def read_submission(path: str | Path, *, id_column: str | None = None) -> Submis
     Args:
         path: Its folder, or its `submission.yaml`.
         id_column: The column of its table of scores that holds the ids, where that is in doubt.
+
+    Returns:
+        The submission.
     """
     path = Path(path)
     path = inside(path, FILE) if path.is_dir() else path
@@ -136,16 +129,10 @@ def read_submission(path: str | Path, *, id_column: str | None = None) -> Submis
         raise ElementsError(f"{path.parent} holds several seeds. Name one, such as {path.parent / 'seed-0'}.")
     if not path.is_file():
         raise ElementsError(f"{path} does not exist. `elements template` writes a submission folder to fill in.")
-    file, folder = _read_file(path), path.parent
-    about = describe(
-        **{key: getattr(file, key) for key in Description.model_fields} | {"backbone": _anchored(file.backbone, folder)}
-    )
-    scorer: Projection | Table
-    if file.projection and file.concepts:
-        located = inside(folder, file.projection)
-        scorer = read_projection(located, file.concepts, file.scale, file.between_layers, file.classes)
-    else:
-        scorer = read_table(inside(folder, file.scores or ""), id_column=id_column)
-    return Submission(
-        about, scorer, read_table(inside(folder, file.labels_file)).as_labels() if file.labels_file else None
-    )
+    (settings, kind, file), folder = _read_file(path), path.parent
+    fields = {key: getattr(settings, key) for key in Description.model_fields}
+    about = describe(**fields | {"backbone": _anchored(settings.backbone, folder)})
+    scorer = READERS[kind](inside(folder, file), settings, id_column)
+    if settings.labels_file is None:
+        return Submission(about, scorer)
+    return Submission(about, scorer, read_table(inside(folder, settings.labels_file)).as_labels())

@@ -1,22 +1,31 @@
 """A table of numbers by id and column: scores, or labels."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import torch
 
-from elements_gen import ElementsError, atomically, loose_name, match_names, plain_name, suggestion
+from elements_gen import ElementsError, RowDataset, atomically, loose_name, match_names, plain_name, suggestion
+
+from ..metrics.undefined import Undefined
+from .schema import SCORES
+from .scorer import ClassPredictions, Images, Outputs, Scorer
+from .table_rows import RowIndex
 
 PREDICTED = "predicted_class"
 _BLOCK_ROWS = 1024
 
 
 @dataclass(frozen=True)
-class Table:
+class Table(Scorer):
     source: str
     """The file's name, for messages."""
     ids: list[str] | None
@@ -71,13 +80,59 @@ class Table:
                 )
         return self
 
-    def with_columns_swapped(self, first: str, second: str) -> "Table":
-        [first_position], [second_position] = self.positions([first]), self.positions([second])
-        order = list(range(len(self.columns)))
-        order[first_position], order[second_position] = second_position, first_position
-        return replace(self, values=self.values[:, order])
+    @property
+    def concepts(self) -> list[str]:
+        return self.columns
 
-    def write(self, path: Path) -> None:
+    @cached_property
+    def index(self) -> RowIndex:
+        return RowIndex(self.source, self.ids or [])
+
+    def require_numbers_for(self, concepts: list[str]) -> None:
+        """Refuse a table in which one of `concepts` is only a column of words, or of row numbers."""
+        needed = set(map(loose_name, concepts)) - set(map(loose_name, [*self.columns, self.id_heading]))
+        for names, content in ((self.remarks, "words"), (self.key_columns, "row numbers or names")):
+            for name in names:
+                if loose_name(name) in needed:
+                    raise ElementsError(
+                        f"{self.source}: the column {name} holds {content}. Give a number for each image."
+                    )
+
+    def check(self, data: RowDataset, aliases: Mapping[str, str]) -> list[str]:
+        self.require_numbers_for([*data.label_space.concepts, *aliases])
+        for ids in self.index.splits_reached(data):
+            self.index.require_whole(ids)
+        return self.notes
+
+    def outputs(self, images: Images) -> Outputs:
+        if images.ids is None:
+            raise Undefined("A table of scores cannot be run on new images. Submit a projection, or use Python.")
+        rows = self.index.rows_of(images.ids)
+        if (rows < 0).any():
+            raise Undefined(f"The submission has no scores for {images.name}.")
+        scores = torch.tensor(self.values[rows], dtype=torch.float64)  # so that scores which differ do not tie
+        return Outputs(scores, self._classes(rows))
+
+    def _classes(self, rows: np.ndarray) -> ClassPredictions | None:
+        if not self.predicted:
+            return None
+        numbers = {name: number for number, name in enumerate(dict.fromkeys(self.predicted))}
+        indices = torch.tensor([numbers[self.predicted[row]] for row in rows])
+        is_numbered = all(re.fullmatch(r"[\d.,]+", name) for name in numbers)
+        return ClassPredictions(indices, list(numbers), is_numbered)
+
+    def renamed(self, concepts: list[str]) -> "Table":
+        return replace(self, columns=concepts)
+
+    def fingerprint(self) -> bytes:
+        """In whichever order its rows and columns stand."""
+        return self.values[np.argsort(self.ids or [])][:, np.argsort(self.columns)].tobytes()
+
+    def write(self, folder: Path) -> dict[str, Any]:
+        self.write_parquet(folder / SCORES)
+        return {"scores": SCORES}
+
+    def write_parquet(self, path: Path) -> None:
         """Save as Parquet, which `read_table` reads back the same."""
         if self.ids is None:
             raise ElementsError(f"{self.source} cannot be saved without ids.")

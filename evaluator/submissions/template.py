@@ -3,7 +3,7 @@
 import csv
 from pathlib import Path
 
-from elements_gen import Dataset, ElementsError, is_desktop_litter, write_text
+from elements_gen import Dataset, ElementsError, Part, RowDataset, is_desktop_litter, write_text
 
 from .schema import FILE
 from .tables import check_concept_names
@@ -21,14 +21,15 @@ scale:                # logit, probability or unscaled
 """
 
 
-def parts_to_score(data: Dataset, trained_on: str | None, on: str) -> list[tuple[str, str]]:
+def parts_to_score(data: RowDataset, trained_on: str | None, on: str) -> list[Part]:
     """The splits whose scores the metrics read."""
-    data.split(on := on.strip().lower(), "test")
+    on = on.strip().lower()
+    data.split(on, "test")
     wanted = [("task", "train"), ("task", "validation"), (on, "test"), ((trained_on or "task").lower(), "test")]
-    return [part for part in dict.fromkeys(wanted) if data.has(*part)]
+    return [Part(*part) for part in dict.fromkeys(wanted) if data.has(*part)]
 
 
-def write_template(data: Dataset, parts: list[tuple[str, str]], folder: Path) -> None:
+def write_template(data: Dataset, parts: list[Part], folder: Path) -> None:
     """Only into a new or empty folder: once filled in, the files are the user's."""
     is_empty = folder.is_dir() and all(is_desktop_litter(path.name) for path in folder.iterdir())
     if folder.exists() and not is_empty:
@@ -42,4 +43,4 @@ def write_template(data: Dataset, parts: list[tuple[str, str]], folder: Path) ->
         writer.writerow(["id", *data.vocabulary.concepts])
         for part in parts:
             blanks = [""] * len(data.vocabulary.concepts)
-            writer.writerows([identifier, *blanks] for identifier in data.table(*part, ["id"])["id"].to_pylist())
+            writer.writerows([identifier, *blanks] for identifier in data.ids(*part))

@@ -11,14 +11,20 @@ from elements_gen import RENDERER_VERSION, Dataset, ScenarioSource, generate, lo
 from ..backbones.loading import BackboneName, as_spec
 from ..bench.bench import Bench
 from ..methods.runner import METHODS, Method, fit
+from ..reports.registry import definitions
 from ..reports.report import Report
 from ..runtime.cache import cache_key
 from ..runtime.cache_space import cache_folder, make_room
-from ..scoring import score
+from ..scoring.score import score
 
 
 class Lab:
-    """Datasets, activations and the cnn are cached on disk; built-in methods' reports for as long as this lives."""
+    """Datasets, activations and the cnn are cached on disk; built-in methods' reports for as long as this lives.
+
+    Args:
+        backbone: The default backbone.
+        device: auto, cpu, cuda or mps.
+    """
 
     def __init__(self, backbone: BackboneName = "cnn", device: str = "auto") -> None:
         self.backbone, self.device = backbone, device
@@ -36,14 +42,19 @@ class Lab:
         return self._benches[key]
 
     def data(self, scenario: ScenarioSource) -> Dataset:
-        return self._bare(scenario).data
+        """The dataset of `scenario`: a name, a path or a mapping."""
+        data = self._bare(scenario).data
+        assert isinstance(data, Dataset)
+        return data
 
     def bench(self, scenario: ScenarioSource, backbone: BackboneName | None = None) -> Bench:
+        """The dataset of `scenario` through `backbone`, by default the lab's."""
         return self._bare(scenario).with_backbone(as_spec(backbone or self.backbone))
 
     def activations(
         self, scenario: ScenarioSource, domain: str = "task", split: str = "train", backbone: BackboneName | None = None
     ) -> Tensor:
+        """The activations (n, d) of one split of `scenario`, through `backbone`, by default the lab's."""
         return self.bench(scenario, backbone).activations(domain, split)
 
     def run(
@@ -56,13 +67,28 @@ class Lab:
         backbone: BackboneName | None = None,
         **allowed: Any,
     ) -> list[Report]:
-        """A report for each seed. `allowed` are the arguments of `fit`, such as `trained_on` and `labels`."""
+        """Fit a method over seeds, and score each fit.
+
+        Args:
+            method: A built-in method's name, or a function of activations and labels.
+            scenario: A name, a path or a mapping.
+            on: The domain whose test split is scored.
+            seeds: The seeds, or how many to count from 0.
+            backbone: By default, the lab's.
+            allowed: The other arguments of `fit`, such as `trained_on` and `labels`.
+
+        Returns:
+            A report for each seed.
+        """
         bench, reports = self.bench(scenario, backbone), []
+        declared = tuple(definition.function for definition in definitions().values())
         for seed in range(seeds) if isinstance(seeds, int) else seeds:
 
             def report(seed: int = seed) -> Report:
                 return score(fit(method, bench, seed=seed, **allowed), bench, on)
 
             built_in = isinstance(method, str) and method in METHODS
-            reports.append(bench.once((method, on, seed, repr(allowed)), report) if built_in else report())
+            reports.append(
+                bench.memo.once((method, on, seed, repr(allowed), declared), report) if built_in else report()
+            )
         return reports

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from elements_gen import Dataset, sample_rows
+from elements_gen import Dataset, captions, sample_rows
 
 from ..reports.report import Report
 from . import charts
@@ -19,15 +19,8 @@ MOST_HEAT_MAPS = 12
 def _samples(data: Dataset, domain: str) -> list[tuple[str, str]]:
     split, probed = next(iter(data.manifest.splits[domain])), bool(data.manifest.settings(domain)["probe"])
     rows = sample_rows(SAMPLES, data.split(domain, split).rows, probed)
-    records = data.table(domain, split, ["label", "concepts", *(["probe"] if probed else [])]).take(rows).to_pylist()
-    names, classes = data.vocabulary.concepts, [*data.vocabulary.classes, "mixed"]
-    captions = [
-        f"{'with' if one['concepts'][names.index(one['probe'])] else 'without'} {one['probe']}"
-        if probed
-        else classes[one["label"]]
-        for one in records
-    ]
-    return list(zip(map(thumbnail, np.concatenate(list(data.images(domain, split, rows)))), captions, strict=True))
+    pictures = map(thumbnail, np.concatenate(list(data.images(domain, split, rows))))
+    return list(zip(pictures, captions(data.scenes(domain, split)[rows]), strict=True))
 
 
 def benchmark_page(reports: list[Report], data: Dataset) -> str:

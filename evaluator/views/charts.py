@@ -25,8 +25,8 @@ def literal(text: str) -> str:
 def canvas(width: float, height: float, rows: int = 1, columns: int = 1, **options: Any) -> tuple[Figure, Any]:
     figure = Figure(figsize=(width, height), layout="constrained")
     axes = figure.subplots(rows, columns, **options)
-    for one in figure.axes:
-        one.spines[["top", "right"]].set_visible(False)
+    for panel in figure.axes:
+        panel.spines[["top", "right"]].set_visible(False)
     return figure, axes
 
 
@@ -83,10 +83,12 @@ def error_heat_maps(report: Report) -> str | None:
         return None
     strongest = np.argsort(-np.abs(np.concatenate(list(matrices.values()))).max(axis=0))[:64]
     figure, axes = canvas(9, 1.1 + 0.2 * len(report.concepts), 1, len(matrices), sharey=True, squeeze=False)
-    for one, (title, matrix) in zip(axes[0], matrices.items(), strict=True):
-        image = one.imshow(matrix[:, strongest], cmap="RdBu_r", vmin=-0.8, vmax=0.8, aspect="auto")
-        one.set(title=f"{title}: largest {np.abs(matrix).max():.2f}", xlabel="activations, strongest first", xticks=[])
-        one.set_yticks(range(len(matrix)), map(literal, report.concepts))
+    for panel, (title, matrix) in zip(axes[0], matrices.items(), strict=True):
+        image = panel.imshow(matrix[:, strongest], cmap="RdBu_r", vmin=-0.8, vmax=0.8, aspect="auto")
+        panel.set(
+            title=f"{title}: largest {np.abs(matrix).max():.2f}", xlabel="activations, strongest first", xticks=[]
+        )
+        panel.set_yticks(range(len(matrix)), map(literal, report.concepts))
     figure.colorbar(image, ax=axes, pad=0.01)
     return _uri(figure)
 
@@ -94,7 +96,7 @@ def error_heat_maps(report: Report) -> str | None:
 def concept_matrix(report: Report, key: str, rows: str, columns: str, low: float = 0) -> str | None:
     if key not in report.detail:
         return None
-    matrix, names = np.array(report.detail[key], dtype=float), [literal(name) for name in report.concepts]
+    matrix, names = np.array(report.detail.get(key), dtype=float), [literal(name) for name in report.concepts]
     figure, axes = canvas(2.2 + 0.36 * len(names), 1.7 + 0.33 * len(names))
     axes.imshow(matrix, cmap="Blues", vmin=low, vmax=1, aspect="auto")
     for (row, column), value in np.ndenumerate(matrix):
@@ -117,7 +119,7 @@ def _bars(axes: Axes, report: Report, keys: dict[str, str]) -> None:
 
 
 def concept_bars(report: Report, keys: dict[str, str], label: str) -> str | None:
-    keys = {key: name for key, name in keys.items() if report.metrics[key].value is not None}
+    keys = {key: name for key, name in keys.items() if report.metric(key).value is not None}
     if not keys:
         return None
     figure, axes = canvas(5.8, 1.3 + 0.3 * len(report.concepts))

@@ -9,7 +9,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from ..reports.report import METRICS
+from ..reports.registry import definitions
 from .terminal import figure, remark
 
 
@@ -19,7 +19,7 @@ def _environment() -> Environment:
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.globals.update(METRICS=METRICS, remark=remark, figure=figure)
+    environment.globals.update(METRICS=definitions(), remark=remark, figure=figure)
     return environment
 
 

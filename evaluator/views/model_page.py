@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from elements_gen import Dataset, DataSource, ElementsError, open_dataset, write_text
+from elements_gen import DataSource, ElementsError, RowDataset, RowId, write_text
 
+from ..bench.bench import as_rows
 from ..reports.report import Report
 from ..runtime.output_files import require_replaceable
 from . import charts
@@ -16,16 +17,15 @@ from .terminal import concept_columns, confusions
 _DRIFTS = {f"invariance_{name}": name for name in ("position", "size", "background")}
 
 
-def _images_of(data: Dataset) -> Callable[[str], np.ndarray]:
-    def image(identifier: str) -> np.ndarray:
-        domain, split, row = identifier.split("/")
-        return next(data.images(domain, split, np.array([int(row.partition("-")[0])])))[0]
+def _picture(pixels_of: Callable[[RowId], np.ndarray], text: str) -> str:
+    row_id = RowId.parse(text)
+    if row_id is None:
+        raise ElementsError(f"The report names an image {text[:60]!r}, which is no id.")
+    return thumbnail(pixels_of(row_id))
 
-    return image
 
-
-def model_page(report: Report, image: Callable[[str], np.ndarray], lead: str = "") -> str:
-    """`image` gives the pixels for an id. `lead` is a sentence to stand above all else."""
+def model_page(report: Report, pixels_of: Callable[[RowId], np.ndarray], lead: str = "") -> str:
+    """`lead` is a sentence to stand above all else."""
     pictures = [
         (
             "Which concepts are confused",
@@ -66,16 +66,26 @@ def model_page(report: Report, image: Callable[[str], np.ndarray], lead: str = "
         lead=lead,
         columns=concept_columns(report),
         confused=confusions(report),
-        worst=[one | {"image": thumbnail(image(one["id"]))} for one in report.detail.get("worst_images", [])],
+        worst=[(image, _picture(pixels_of, image["id"])) for image in report.detail.get("worst_images", [])],
         pictures=[picture for picture in pictures if picture[1]],
         heat_map=charts.error_heat_maps(report),
     )
 
 
-def write_page(report: Report, data: DataSource, path: str | Path) -> None:
-    """Write the report as one self-contained HTML file. `data` is the dataset that it was scored on."""
-    dataset = open_dataset(data)
+def write_page(report: Report, data: DataSource | RowDataset, path: str | Path) -> None:
+    """Write a report as one self-contained HTML file.
+
+    Args:
+        report: A model's report.
+        data: The dataset that it was scored on.
+        path: A new file, or an earlier page.
+    """
+    dataset = as_rows(data)
     if report.provenance.get("dataset_digest") != dataset.digest:
-        raise ElementsError(f"{report.name} was not scored on {dataset.path}, so its images cannot be shown.")
+        raise ElementsError(f"{report.name} was not scored on {dataset}, so its images cannot be shown.")
     require_replaceable(Path(path), "report page", b": Elements Bench</title>")
-    write_text(Path(path), model_page(report, _images_of(dataset)))
+
+    def pixels_of(row_id: RowId) -> np.ndarray:
+        return next(dataset.images(*row_id.part, np.array([row_id.row])))[0]
+
+    write_text(Path(path), model_page(report, pixels_of))

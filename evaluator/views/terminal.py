@@ -9,37 +9,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..reports.report import METRICS, Metric, Report
+from ..reports.records import Comparison
+from ..reports.report import Metric, Report
 
 WIDTH = 100
-BENCHMARK_COLUMNS = {
-    "h": "h",
-    "h_star": "h*",
-    "h_star_calibrated": "h*\ncal.",
-    "h_star_worst": "h*\nworst",
-    "sim": "sim",
-    "sim_scores": "sim\nscore",
-    "acc_aux": "acc\naux",
-    "acc_task": "acc\ntask",
-    "d_discriminator": "d\ndisc.",
-    "d_committee": "d\ncomm.",
-    "bound": "bound",
-    "error_rate": "label\nerr.",
-    "rho_within": "ρ\nwithin",
-}
-CONCEPT_COLUMNS = {
-    "acc_task": "acc",
-    "auroc": "AUROC",
-    "sim": "sim",
-    "sim_scores": "sim scores",
-    "sensitivity": "sensitivity",
-    "d_committee": "d committee",
-    "bound": "bound",
-    "misses": "misses",
-    "false_alarms": "false alarms",
-    "rho": "ρ",
-    "rho_within": "ρ within",
-}
+BENCHMARK_COLUMNS = (
+    *("h", "h_star", "h_star_calibrated", "h_star_worst", "sim", "sim_scores", "acc_aux", "acc_task"),
+    *("d_discriminator", "d_committee", "bound", "error_rate", "rho_within"),
+)
 
 
 def _safe(text: object) -> Text:
@@ -84,14 +61,25 @@ def remark(metric: Metric) -> str:
 
 
 def concept_columns(report: Report) -> dict[str, str]:
-    rows = report.concepts.values()
-    return {key: title for key, title in CONCEPT_COLUMNS.items() if any(row.get(key) for row in rows)}
+    """The titles, by key, of the figures for each concept that are worth showing."""
+    columns = [column for key in report.metrics for column in report.definition(key).concept_columns.items()]
+    return {key: title for key, title in columns if any(row.get(key) for row in report.concepts.values())}
+
+
+def _stacked(title: str) -> str:
+    return title.replace(" ", "\n")
 
 
 def confusions(report: Report, most: int = 5) -> list[str]:
     names, matrix = list(report.concepts), report.detail.get("confusion", [])
-    cells = [(share, i, j) for i, row in enumerate(matrix) for j, share in enumerate(row) if i != j and share >= 0.01]
-    return [f"{names[i]} as {names[j]} {share:.0%}" for share, i, j in sorted(cells, reverse=True)[:most]]
+    cells = [
+        (share, true, decoded)
+        for true, row in enumerate(matrix)
+        for decoded, share in enumerate(row)
+        if true != decoded and share and share >= 0.01
+    ]
+    largest = sorted(cells, reverse=True)[:most]
+    return [f"{names[true]} as {names[decoded]} {share:.0%}" for share, true, decoded in largest]
 
 
 def print_benchmark(reports: list[Report]) -> None:
@@ -100,38 +88,60 @@ def print_benchmark(reports: list[Report]) -> None:
         [report.name, *(report.metrics[key].text(2) for key in BENCHMARK_COLUMNS), causes[report.verdict["cause"]]]
         for report in reports
     ]
-    say(table(["model", *BENCHMARK_COLUMNS.values(), "likely\ncause"], rows, left=(0, -1), gap=1), "")
+    titles = [_stacked(reports[0].definition(key).short_title) for key in BENCHMARK_COLUMNS]
+    say(table(["model", *titles, "likely\ncause"], rows, left=(0, -1), gap=1), "")
     say("h is a fitted head's accuracy. h* is the true rule's: only faithful concepts make it high.")
 
 
 def print_report(report: Report) -> None:
     about = report.provenance
     say(f"{report.name} on {about['dataset']}, {about['on']}/test" if "dataset" in about else report.name, "")
-    rows = [[METRICS[key].title, one.text(), one.interval_text(), remark(one)] for key, one in report.metrics.items()]
+    rows = [
+        [report.definition(key).title, metric.text(), metric.interval_text(), remark(metric)]
+        for key, metric in report.metrics.items()
+    ]
     listing = table(["metric", "value", "95% interval", ""], rows, left=(0, -1))
     listing.columns[0].no_wrap = True
     say(listing)
     if columns := concept_columns(report):
         rows = [[name, *(figure(row.get(key), 2) for key in columns)] for name, row in report.concepts.items()]
-        say("", table(["concept", *(title.replace(" ", "\n") for title in columns.values())], rows))
+        say("", table(["concept", *map(_stacked, columns.values())], rows))
     if confused := confusions(report):
         say("", f"Confused: {', '.join(confused)}.")
     if worst := report.detail.get("worst_images"):
-        say("", table(["most wrong", "true", "predicted"], [list(one.values()) for one in worst[:3]], left=(0, 1, 2)))
+        say(
+            "",
+            table(
+                ["most wrong", "true", "predicted"],
+                [[image["id"], image["true"], image["predicted"]] for image in worst[:3]],
+                left=(0, 1, 2),
+            ),
+        )
     say("", *report.notes)
     if report.verdict:
         say(f"Likely cause: {report.verdict['cause']}. {report.verdict['explanation']}")
 
 
-def print_comparison(first: list[Report], second: list[Report], differences: dict[str, dict[str, Any]]) -> None:
+def _outcome(comparison: Comparison, better: str | None) -> str:
+    if "low" not in comparison:
+        return ""
+    higher, lower = ("A", "B") if comparison["value"] > 0 else ("B", "A")
+    if comparison["low"] <= 0 <= comparison["high"]:
+        words = "not separated"
+    elif better is None:
+        words = f"{higher} higher"
+    else:
+        words = f"{higher if better == 'higher' else lower} better"
+    return f"{words}, over seeds alone" if comparison["over"] == "seeds" else words
+
+
+def print_comparison(first: list[Report], second: list[Report], comparisons: dict[str, Comparison]) -> None:
     rows = []
-    for key, one in differences.items():
-        interval = f"{one['low']:+.3f} to {one['high']:+.3f}" if "low" in one else ""
-        call = (
-            "" if not interval else "A higher" if one["low"] > 0 else "B higher" if one["high"] < 0 else "not separated"
-        )
-        call += ", over seeds alone" * (one.get("over") == "seeds")
-        rows.append([METRICS[key].title, one["first"], one["second"], f"{one['value']:+.3f}", interval, call])
+    for key, comparison in comparisons.items():
+        definition = first[0].definition(key)
+        figures = [comparison["first"], comparison["second"], f"{comparison['value']:+.3f}"]
+        interval = f"{comparison['low']:+.3f} to {comparison['high']:+.3f}" if "low" in comparison else ""
+        rows.append([definition.title, *figures, interval, _outcome(comparison, definition.better)])
     say(
         f"A: {first[0].name}",
         f"B: {second[0].name}",
@@ -143,15 +153,15 @@ def print_comparison(first: list[Report], second: list[Report], differences: dic
 
 
 def print_ranking(report: Report) -> None:
-    sets = {name: Report.model_validate(one) for name, one in report.detail["sets"].items()}
-    keys = ("d_discriminator", "d_committee", "bound")
-    say(table(["set", *keys], [[name, *(one.metrics[key].value for key in keys)] for name, one in sets.items()]))
-    rows = [
-        [concept, one["rank"], one["set"], one["value"], f"{one['low']:.3f} to {one['high']:.3f}"]
-        for concept, ranked in report.detail["ranking"].items()
-        for one in ranked
+    sets = {name: Report.model_validate(stored) for name, stored in report.detail["sets"].items()}
+    figures = [[name, *(sets[name].metric(key).value for key in report.metrics)] for name in sets]
+    say(table(["set", *report.metrics], figures))
+    ranks = [
+        [concept, row["rank"], row["set"], row["value"], f"{row['low']:.3f} to {row['high']:.3f}"]
+        for concept, rows in report.detail["ranking"].items()
+        for row in rows
     ]
-    if rows:
-        say("", table(["for", "rank", "set", "value", "95% interval"], rows, left=(0, 2)))
-    notes = [f"{name}: {note}" for name, one in sets.items() for note in one.notes if "saturated" not in note]
+    if ranks:
+        say("", table(["for", "rank", "set", "value", "95% interval"], ranks, left=(0, 2)))
+    notes = [f"{name}: {note}" for name in sets for note in sets[name].notes if "saturated" not in note]
     say("", *report.notes, *notes, f"{report.verdict['cause'].capitalize()}. {report.verdict['explanation']}")

@@ -14,17 +14,17 @@ from ..bench.bench import Bench
 from ..methods.runner import fit, oracle
 from ..reports.report import Report
 from ..runtime.devices import checked_precision, choose_device
-from ..scoring import score
+from ..scoring.score import score
 from ..submissions.folders import remove_submission, require_unedited
 from ..submissions.submission import Submission, read_submission
 from ..views.benchmark_page import benchmark_page
 
 
-def baseline_rows(bench: Bench) -> list[Callable[[], Submission]]:
+def baseline_rows(bench: Bench, label_sets: list[str]) -> list[Callable[[], Submission]]:
     data = bench.data
     rows: list[Callable[[], Submission]] = [partial(oracle, bench), partial(fit, "random", bench)]
     rows += [partial(fit, "pcbm", bench, trained_on=domain) for domain in data.domains if data.has(domain, "train")]
-    return rows + [partial(fit, "pcbm", bench, labels=labels) for labels in data.manifest.error_rates]
+    return rows + [partial(fit, "pcbm", bench, labels=labels) for labels in label_sets]
 
 
 def benchmark(
@@ -37,7 +37,20 @@ def benchmark(
     device: str | torch.device = "auto",
     precision: str = "fp32",
 ) -> list[Report]:
-    """Write `data`, `submissions/<row>`, `results.json` and `report.html` under `out`."""
+    """Draw a scenario, fit the baselines, and score them.
+
+    Args:
+        scenario: A name, a path or a mapping.
+        out: The folder for `data`, `submissions/<row>`, `results.json` and `report.html`.
+        backbone: A backbone's name or spec.
+        on: The domain whose test split is scored.
+        seed: In place of the scenario's.
+        device: auto, cpu, cuda or mps.
+        precision: Of the backbone: fp32, bf16 or fp16.
+
+    Returns:
+        A report for each baseline.
+    """
     scenario, out, on = load_scenario(scenario, seed=seed), Path(out), on.lower()
     spec, device, precision = as_spec(backbone), choose_device(device), checked_precision(precision)
     for domain, split in (("task", "train"), (on, "test")):
@@ -53,8 +66,9 @@ def benchmark(
             require_unedited(folder)
         for name in ("results.json", "report.html"):  # they would pass for this run's if it were cut off
             (out / name).unlink(missing_ok=True)
-        bench = Bench(generate(scenario, out / "data"), network or spec, device=device, precision=precision)
-        rows, reports = baseline_rows(bench), []
+        data = generate(scenario, out / "data")
+        bench = Bench(data, network or spec, device=device, precision=precision)
+        rows, reports = baseline_rows(bench, list(scenario.labels)), []
         with progress("Scoring", len(rows), "model") as bar:
             for make in rows:
                 submission = make()
@@ -66,6 +80,6 @@ def benchmark(
         for folder in earlier:  # last, since the backbone's weights may lie in one
             remove_submission(folder)
         write_text(ledger, "\n".join(report.name for report in reports))
-        write_text(out / "report.html", benchmark_page(reports, bench.data))
+        write_text(out / "report.html", benchmark_page(reports, data))
         write_text(out / "results.json", "[\n" + ",\n".join(report.to_json() for report in reports) + "\n]\n")
     return reports

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from elements_gen import Dataset
+
 from ...bench.bench import Bench
 from ...labellers.labelling import label
 from .runner import Row, Settings
@@ -15,28 +17,36 @@ def base_scenario(settings: Settings, _work: Path) -> str:
     return settings.scenario
 
 
+def drawn_dataset(bench: Bench) -> Dataset:
+    """A study draws its own data, so it has a folder and scenes."""
+    assert isinstance(bench.data, Dataset)
+    return bench.data
+
+
 def means(rows: Sequence[Row], by: Sequence[str], keys: Sequence[str]) -> list[Row]:
     """One row for each distinct value of `by`, with the mean of each of `keys`; None if any row lacks it."""
     groups: dict[tuple[Any, ...], list[Row]] = {}
     for row in rows:
         groups.setdefault(tuple(row[key] for key in by), []).append(row)
-    columns = {group: {key: [row.get(key) for row in own] for key in keys} for group, own in groups.items()}
     return [
-        dict(zip(by, group, strict=True))
-        | {k: None if None in v else float(np.mean(np.array(v))) for k, v in own.items()}
-        for group, own in columns.items()
+        dict(zip(by, group, strict=True)) | {key: _mean(column(members, key)) for key in keys}
+        for group, members in groups.items()
     ]
+
+
+def _mean(values: np.ndarray) -> float | None:
+    return None if np.isnan(values).any() else float(values.mean())
 
 
 def column(rows: Sequence[Row], key: str) -> np.ndarray:
     return np.array([row.get(key) for row in rows], dtype=float)
 
 
-def pearson(one: np.ndarray, other: np.ndarray) -> float | None:
-    both = ~np.isnan(one + other)
-    if both.sum() < 3 or not (np.ptp(one[both]) and np.ptp(other[both])):
+def pearson(first: np.ndarray, second: np.ndarray) -> float | None:
+    both = ~np.isnan(first + second)
+    if both.sum() < 3 or not (np.ptp(first[both]) and np.ptp(second[both])):
         return None
-    return float(np.corrcoef(one[both], other[both])[0, 1])
+    return float(np.corrcoef(first[both], second[both])[0, 1])
 
 
 def add_model_labels(bench: Bench, settings: Settings, names: Sequence[str]) -> dict[str, str]:
@@ -46,6 +56,7 @@ def add_model_labels(bench: Bench, settings: Settings, names: Sequence[str]) -> 
     models = {"image_text": settings.image_text_model, "examples": settings.example_model}
     models |= dict.fromkeys(("detector_class", "detector_all"), settings.detector)
     rows = {"train": settings.label_rows, "test": max(1, settings.label_rows // 5)}
+    data = drawn_dataset(bench)
     for name in names:
-        label(bench.data, models[name], name, rows=rows, class_prompts=name == "detector_class", device=bench.device)
-    return {name: bench.data.added_labels[name].about.source["model"] for name in names}
+        label(data, models[name], name, rows=rows, class_prompts=name == "detector_class", device=bench.device)
+    return {name: data.added_labels[name].about.source["model"] for name in names}

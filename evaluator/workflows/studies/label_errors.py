@@ -13,11 +13,11 @@ from elements_gen import GROUPS, ElementsError, LabelSet, Stream, Vocabulary
 from ...bench.bench import Bench
 from ...diagnose.labels import diagnose_labels
 from ...fitting.probes import fit_probes
-from ...metrics import rule
+from ...metrics.decoding import decode, exact_share
 from ...metrics.intervals import accuracy
 from ...metrics.label_errors import error_gradient
 from ...views.charts import canvas, literal, style
-from .common import add_model_labels, column, means, pearson
+from .common import add_model_labels, column, drawn_dataset, means, pearson
 from .common import base_scenario as scenario  # noqa: F401
 from .runner import Job, Row, Settings
 
@@ -43,7 +43,7 @@ def random_rule(vocabulary: Vocabulary, dice: random.Random) -> list[dict[str, A
 
 
 def _corrupted(bench: Bench, steps: list[dict[str, Any]], rate: float | None, name: str, seed: int) -> Tensor:
-    scenes = bench.once(("scenes", "train"), lambda: bench.data.scenes("task", "train"))
+    scenes = bench.memo.once(("scenes", "train"), lambda: bench.data.scenes("task", "train"))
     label_set = LabelSet.model_validate({"steps": steps, "error_rate": rate})
     factor = 1 if rate is None else label_set.calibrate(scenes)
     labels = label_set.corrupter(scenes, Stream(seed, name, "study"))(factor)
@@ -60,10 +60,10 @@ def _measure(bench: Bench, labels: Tensor, seed: int, *, fitting: bool = True) -
     report = diagnose_labels(activations, truth, labels, seed=seed, device=bench.device)
     row: Row = {key: metric.value for key, metric in report.metrics.items()} | {"systematic": report.systematic}
     if fitting:
-        test, groups = bench.rows("task", "test").truth, bench.vocabulary.group_columns
+        test, groups = bench.rows("task", "test").truth, bench.vocabulary.groups
         scores = fit_probes(activations, labels)(bench.activations("task", "test"))
-        shares = rule.choices(scores, torch.ones_like(test[0], dtype=torch.bool), groups)
-        row["h_star"] = float(rule.credit(shares, test, groups).mean())
+        shares = decode(scores, torch.ones_like(test[0], dtype=torch.bool), groups)
+        row["h_star"] = float(exact_share(shares, test, groups).mean())
         row["gradient"] = float(error_gradient(activations - activations.mean(dim=0), labels - truth).norm())
     return {"seed": seed, "train_rows": len(labels)} | row
 
@@ -74,7 +74,7 @@ def random_errors(bench: Bench, kind: str, rate: float, seed: int) -> list[Row]:
 
 
 def systematic_errors(bench: Bench, seed: int) -> list[Row]:
-    labels = _corrupted(bench, random_rule(bench.vocabulary, random.Random(seed)), None, "rule", seed)
+    labels = _corrupted(bench, random_rule(drawn_dataset(bench).vocabulary, random.Random(seed)), None, "rule", seed)
     return [{"part": "harm", "errors": "systematic rules", "asked": None} | _measure(bench, labels, seed)]
 
 
@@ -97,7 +97,7 @@ def true_call(bench: Bench, rate: float, seed: int) -> list[Row]:
     dice = random.Random(f"power {seed}")
     for _ in range(200):
         try:
-            labels = _corrupted(bench, random_rule(bench.vocabulary, dice), rate, "power", seed)
+            labels = _corrupted(bench, random_rule(drawn_dataset(bench).vocabulary, dice), rate, "power", seed)
         except ElementsError:  # this rule cannot reach the rate
             continue
         return [
@@ -135,14 +135,16 @@ def summary(rows: list[Row]) -> dict[str, list[Row]]:
 
     rules, harm = part("harm", errors="systematic rules"), part("harm")
     ladders = means([row for row in harm if row["asked"]], ["errors", "asked"], KEYS)
-    for title, own in (
+    for title, members in (
         ("under 5%", [row for row in rules if row["error_rate"] < 0.05]),
         ("5% to 10%", [row for row in rules if 0.05 <= row["error_rate"] < 0.1]),
         ("10% and over", [row for row in rules if row["error_rate"] >= 0.1]),
     ):
-        ladders += [row | {"errors": f"{len(own)} systematic rules, {title}"} for row in means(own, ["errors"], KEYS)]
+        ladders += [
+            row | {"errors": f"{len(members)} systematic rules, {title}"} for row in means(members, ["errors"], KEYS)
+        ]
     calls = [_calls("random, all kinds", part("level"))]
-    calls += [_calls(name, own) for name in RANDOM_KINDS.values() if (own := part("level", errors=name))]
+    calls += [_calls(name, members) for name in RANDOM_KINDS.values() if (members := part("level", errors=name))]
     calls += [_calls(f"systematic, {rate:.0%}", part("power", asked=rate)) for rate in POWER_RATES]
     return {
         "harm": [{key: row[key] for key in ("errors", *KEYS)} for row in ladders],
@@ -160,13 +162,13 @@ def summary(rows: list[Row]) -> dict[str, list[Row]]:
 def figure(rows: list[Row], _summary: dict[str, list[Row]]) -> Figure:
     drawing, axes = canvas(12, 4.4, 1, 3, sharex=True)
     shown = [row for row in rows if row["part"] in ("harm", "labeller")]
-    for one, (key, title) in zip(axes, {"h_star": "h*", "rho": "ρ", "rho_within": "ρ within"}.items(), strict=True):
+    for panel, (key, title) in zip(axes, {"h_star": "h*", "rho": "ρ", "rho_within": "ρ within"}.items(), strict=True):
         for number, name in enumerate(dict.fromkeys(row["errors"] for row in shown)):
-            own = [row for row in shown if row["errors"] == name]
+            members = [row for row in shown if row["errors"] == name]
             look = style(number) | (
-                {"markersize": 10} if own[0]["part"] == "labeller" else {"markersize": 4, "alpha": 0.7}
+                {"markersize": 10} if members[0]["part"] == "labeller" else {"markersize": 4, "alpha": 0.7}
             )
-            one.plot(column(own, "error_rate"), column(own, key), linestyle="", label=literal(name), **look)
-        one.set(xlabel="share of wrong labels", ylabel=title, ylim=(0, 1.03))
+            panel.plot(column(members, "error_rate"), column(members, key), linestyle="", label=literal(name), **look)
+        panel.set(xlabel="share of wrong labels", ylabel=title, ylim=(0, 1.03))
     drawing.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False, fontsize=9)
     return drawing

@@ -11,7 +11,7 @@ from elements_gen import ElementsError
 from ...bench.bench import Bench
 from ...fitting.heads import fit_head, fit_mlp
 from ...fitting.linear import precise
-from ...metrics import rule
+from ...metrics.decoding import decode, exact_share
 from ...views.charts import canvas, style
 from .common import base_scenario as scenario  # noqa: F401
 from .common import column, means
@@ -36,10 +36,10 @@ def project(bench: Bench, width: int, seed: int) -> list[Row]:
     if (train.classes < 0).any():
         raise ElementsError("This study needs a class for each image, and the task's scenes mix object types.")
     raw, count = bench.activations("task", "train"), len(bench.vocabulary.classes)
-    classifier = bench.once("g", lambda: fit_head(raw, train.classes, count, penalty=1e-3))
+    classifier = bench.memo.once("g", lambda: fit_head(raw, train.classes, count, penalty=1e-3))
     mean = precise(raw).mean(dim=0)
     centred, held = precise(raw) - mean, precise(bench.activations("task", "test")) - mean
-    axes = bench.once("axes", lambda: torch.linalg.eigh(centred.T @ centred).eigenvectors.flip(1))
+    axes = bench.memo.once("axes", lambda: torch.linalg.eigh(centred.T @ centred).eigenvectors.flip(1))
 
     gaussian = torch.randn(width, raw.shape[1], generator=torch.Generator().manual_seed(seed)).to(centred)
     projection = gaussian / centred.norm(dim=1).square().mean().sqrt()  # unit logits, so that σ does not saturate
@@ -50,17 +50,17 @@ def project(bench: Bench, width: int, seed: int) -> list[Row]:
     }
     row = {key: float((head(test_scores).argmax(dim=1) == test.classes).float().mean()) for key, head in heads.items()}
 
-    concepts, groups = test.truth.shape[1], bench.vocabulary.group_columns
+    concepts, groups = test.truth.shape[1], bench.vocabulary.groups
     named = torch.nn.functional.pad(test_scores, (0, concepts))[:, :concepts]
-    shares = rule.choices(named, torch.arange(concepts, device=raw.device) < width, groups)
-    row["h_star"] = float(rule.credit(shares, test.truth, groups).mean())
+    shares = decode(named, torch.arange(concepts, device=raw.device) < width, groups)
+    row["h_star"] = float(exact_share(shares, test.truth, groups).mean())
     bent = distortions(held, held @ gaussian.T / width**0.5)
 
     # Half as many dimensions as rows: at r = K, PU is nearly singular and blows up whatever lies off the subspace.
     basis = axes[:, : max(1, width // 2)]
     flat = held @ basis @ basis.T
     real, exact = (
-        classifier(mean + reconstruct((one @ projection.T).sigmoid(), projection, basis)) for one in (held, flat)
+        classifier(mean + reconstruct((values @ projection.T).sigmoid(), projection, basis)) for values in (held, flat)
     )
     return [
         {"K": width, "seed": seed, **row}
@@ -94,11 +94,11 @@ def figure(rows: list[Row], summary: dict[str, list[Row]]) -> Figure:
         ("agreement with g", {"agreement": "constructed classifier"}),
     ]
     averaged = summary["mean over seeds"]
-    for one, (title, lines) in zip(axes, panels, strict=True):
+    for panel, (title, lines) in zip(axes, panels, strict=True):
         for number, (key, name) in enumerate(lines.items()):
-            one.plot(column(averaged, "K"), column(averaged, key), label=name, markersize=4, **style(number))
-            one.plot(column(rows, "K"), column(rows, key), ".", color=style(number)["color"], alpha=0.3)
-        one.set_xscale("log", base=2)
-        one.set(xlabel="K, the number of random concepts", ylabel=title, ylim=(0, None))
-        one.legend(frameon=False)
+            panel.plot(column(averaged, "K"), column(averaged, key), label=name, markersize=4, **style(number))
+            panel.plot(column(rows, "K"), column(rows, key), ".", color=style(number)["color"], alpha=0.3)
+        panel.set_xscale("log", base=2)
+        panel.set(xlabel="K, the number of random concepts", ylabel=title, ylim=(0, None))
+        panel.legend(frameon=False)
     return drawing

@@ -11,9 +11,9 @@ from typing import Any
 
 from elements_gen import ElementsError, atomically, claimed, executor, generate, progress, suggestion, write_text
 
-from ...backbones.spec import DEFAULT_BACKBONE
-from ...bench.bench import FIT_VERSION
-from ...reports.report import PROTOCOL
+from ...backbones.spec import DEFAULT_BACKBONE, public_name
+from ...bench.diagnostics import FIT_VERSION
+from ...reports.registry import PROTOCOL
 from ...runtime.cache import cache_key
 from ...runtime.devices import exact_fp32
 from ...views.spreadsheet import write_csv
@@ -48,11 +48,6 @@ def _run_job(job: Job, recipe: BenchRecipe) -> list[Row]:
         return function(bench, **arguments)
 
 
-def _public(setting: Any) -> Any:
-    """Results are shared, so a model's folder goes by its name alone."""
-    return Path(setting).name if isinstance(setting, str) and Path(setting).is_absolute() else setting
-
-
 def run_study(name: str, out: str | Path, settings: Settings, scheduler: str | None = None) -> dict[str, Any]:
     """Write `<name>.csv`, `.json`, `.pdf` and `.png` under `out`, and return what the JSON holds."""
     if name not in STUDIES:
@@ -64,7 +59,7 @@ def run_study(name: str, out: str | Path, settings: Settings, scheduler: str | N
         data = generate(study.scenario(settings, work), out / "data", scheduler=scheduler)
         recipe = BenchRecipe(str(data.path.resolve()), settings.backbone, settings.device, run=uuid.uuid4().hex)
         with exact_fp32(), borrowed_bench(recipe) as bench:
-            assert bench.backbone and bench.backbone.spec
+            assert bench.backbone
             backbone, jobs = bench.backbone.spec.record(), study.jobs(bench, settings)
         added = {key: labels.about.sha256 for key, labels in data.added_labels.items()}
         inputs = [PROTOCOL, FIT_VERSION, data.digest, backbone, bench.backbone.key, bench.device.type, name]
@@ -81,8 +76,10 @@ def run_study(name: str, out: str | Path, settings: Settings, scheduler: str | N
                 bar.update()
         rows = [row for path in paths for row in json.loads(path.read_bytes())]
         summary = study.summary(rows)
-        about = {key: _public(value) for key, value in asdict(settings).items()}
-        about |= {"scenario": data.manifest.name, "backbone": backbone, "device": bench.device.type}
+        about = {
+            key: public_name(value) if isinstance(value, str) else value for key, value in asdict(settings).items()
+        }
+        about |= {"scenario": data.name, "backbone": backbone, "device": bench.device.type}
         about |= {"protocol": PROTOCOL, "dataset_digest": data.digest}
         result = {"format": 1, "study": name, "summary": summary, "rows": rows, "provenance": about}
         write_csv(out / f"{name}.csv", rows)

@@ -12,15 +12,12 @@ from elements_gen import load_scenario
 
 from ...bench.bench import Bench
 from ...methods.runner import fit
-from ...metrics.divergence import fit_committee, rival_disagreement
-from ...scoring import score
-from ...submissions.projection import Projection
+from ...scoring.score import score
 from ...views.charts import GREY, canvas, style
 from .common import column, means, pearson
 from .runner import Job, Row, Settings
 
-REPORTED = ("d_discriminator", "d_committee", "bound")
-ESTIMATES = (*REPORTED, "disagreement")
+ESTIMATES = ("d_discriminator", "d_committee", "bound")
 DEVELOPMENT = ("ground", "noise", "size", "count", "correlation", "probe")
 """The only kinds of shift, on ResNet-18 alone, on which estimators may be chosen. The rest test that choice."""
 
@@ -72,19 +69,11 @@ def scenario(settings: Settings, work: Path) -> dict[str, Any]:
 
 
 def fit_domain(bench: Bench, domain: str, seed: int) -> list[Row]:
-    submission, aux = fit("pcbm", bench, trained_on=domain, seed=seed), bench.activations(domain, "train")
-    assert isinstance(submission.scorer, Projection)
-    report, committee = score(submission, bench), fit_committee(aux, bench.labels(domain, "train"), seed)
-    rivals = rival_disagreement(submission.scorer.output, committee, aux, bench.activations("task", "test"))
+    report = score(fit("pcbm", bench, trained_on=domain, seed=seed), bench)
     kind = domain.rpartition("_")[0]
     about = {"domain": domain, "kind": kind, "development": kind in DEVELOPMENT, "seed": seed}
     errors = {f"{side}_error": 1 - (report.metrics[f"acc_{side}"].value or 0) for side in ("aux", "task")}
-    return [
-        about
-        | errors
-        | {key: report.metrics[key].value for key in (*REPORTED, "h_star")}
-        | {"disagreement": float(rivals)}
-    ]
+    return [about | errors | {key: report.metrics[key].value for key in (*ESTIMATES, "h_star")}]
 
 
 def jobs(bench: Bench, settings: Settings) -> list[Job]:
@@ -98,26 +87,31 @@ def _domains(rows: list[Row]) -> list[Row]:
 def summary(rows: list[Row]) -> dict[str, list[Row]]:
     domains, lines = _domains(rows), []
     for title, wanted in (("all", (True, False)), ("development kinds", (True,)), ("other kinds", (False,))):
-        own = [row for row in domains if row["development"] in wanted]
-        errors = column(own, "task_error")
-        line = {"domains": title, "n": len(own)} | {key: pearson(column(own, key), errors) for key in ESTIMATES}
-        lines.append(line | {"bound holds": float(np.mean(column(own, "bound") >= errors))})
+        members = [row for row in domains if row["development"] in wanted]
+        errors = column(members, "task_error")
+        line = {"domains": title, "n": len(members)} | {key: pearson(column(members, key), errors) for key in ESTIMATES}
+        lines.append(line | {"bound holds": float(np.mean(column(members, "bound") >= errors))})
     return {"correlation with task error": lines}
 
 
 def figure(rows: list[Row], summary: dict[str, list[Row]]) -> Figure:
     drawing, axes = canvas(13, 4.6, 1, len(ESTIMATES), sharey=True)
     domains = _domains(rows)
-    for one, key in zip(axes, ESTIMATES, strict=True):
+    for panel, key in zip(axes, ESTIMATES, strict=True):
         for number, kind in enumerate(dict.fromkeys(row["kind"] for row in domains)):
-            own = [row for row in domains if row["kind"] == kind]
-            one.plot(
-                column(own, key), column(own, "task_error"), linestyle="", label=kind, clip_on=False, **style(number)
+            members = [row for row in domains if row["kind"] == kind]
+            panel.plot(
+                column(members, key),
+                column(members, "task_error"),
+                linestyle="",
+                label=kind,
+                clip_on=False,
+                **style(number),
             )
         correlation = summary["correlation with task error"][0][key]
-        one.set(xlabel=key, xlim=(0, None), title="" if correlation is None else f"r = {correlation:.2f}")
-        if key in ("bound", "disagreement"):
-            one.axline((0, 0), slope=1, color=GREY, linewidth=1)
+        panel.set(xlabel=key, xlim=(0, None), title="" if correlation is None else f"r = {correlation:.2f}")
+        if key == "bound":
+            panel.axline((0, 0), slope=1, color=GREY, linewidth=1)
     axes[0].set(ylabel="concept error on the task", ylim=(0, None))
     drawing.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=8, frameon=False, fontsize=9)
     return drawing

@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 
 from ...bench.bench import Bench
 from ...methods.runner import fit
-from ...reports.report import METRICS
-from ...scoring import score
+from ...reports.registry import definitions
+from ...scoring.score import score
 from ...views.charts import BLUE, GREY, canvas, literal
 from .common import add_model_labels, column, means
 from .common import base_scenario as scenario  # noqa: F401
@@ -63,14 +63,14 @@ def figure(rows: list[Row], summary: dict[str, list[Row]]) -> Figure:
     drawing, axes = canvas(11, 4.2, 1, len(KEYS), sharey=True)
     ours, places = summary["ours"], np.arange(len(summary["ours"]))
     names = [row["row"] for row in ours]
-    for one, key in zip(axes, KEYS, strict=True):
-        one.barh(places + 0.2, column(summary["the paper's"], key), 0.38, color="#c7ccd4", label="the paper")
-        one.barh(places - 0.2, column(ours, key), 0.38, color=BLUE, label="ours: mean")
-        one.plot(
+    for panel, key in zip(axes, KEYS, strict=True):
+        panel.barh(places + 0.2, column(summary["the paper's"], key), 0.38, color="#c7ccd4", label="the paper")
+        panel.barh(places - 0.2, column(ours, key), 0.38, color=BLUE, label="ours: mean")
+        panel.plot(
             column(rows, key), [names.index(row["row"]) - 0.2 for row in rows], "|", color="black", label="ours: seeds"
         )
-        one.set(title=METRICS[key].title.replace("∢", ""), xlim=(0, 1.03))
-        one.grid(axis="x", color=GREY, alpha=0.2)
+        panel.set(title=definitions()[key].title.replace("∢", ""), xlim=(0, 1.03))
+        panel.grid(axis="x", color=GREY, alpha=0.2)
     labels = [row["row"] + (f"\nours: {literal(row['our_labeller'])}" if row["our_labeller"] else "") for row in ours]
     axes[0].set_yticks(places, labels, size=9)
     axes[0].invert_yaxis()

@@ -1,0 +1,54 @@
+"""The images that a scorer is asked about: a split's, or those of scenes that are drawn for the purpose."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+from torch import Tensor
+
+from elements_gen import Part, RowDataset, Scenes
+
+from ..backbones.network import Backbone, drawn
+from ..metrics.undefined import Undefined
+
+
+def _required(backbone: Backbone | None) -> Backbone:
+    if backbone is None:
+        raise Undefined("The submission names no backbone.")
+    return backbone
+
+
+class SplitImages:
+    def __init__(self, data: RowDataset, part: Part, backbone: Backbone | None) -> None:
+        self._data, self._part, self._backbone = data, part, backbone
+        self.name = str(part)
+        self.count = data.split(*part).rows
+        self.side = data.image_size
+
+    @cached_property
+    def ids(self) -> list[str] | None:
+        return self._data.ids(*self._part)
+
+    def pixels(self) -> Iterator[np.ndarray]:
+        return self._data.images(*self._part)
+
+    @cached_property
+    def activations(self) -> Tensor:
+        return _required(self._backbone).activations(self._data, *self._part)
+
+
+class DrawnImages:
+    ids: list[str] | None = None
+
+    def __init__(self, scenes: Scenes, name: str, backbone: Backbone | None) -> None:
+        self._scenes, self._backbone = scenes, backbone
+        self.name = name
+        self.count = len(scenes)
+        self.side = scenes.image_size
+
+    def pixels(self) -> Iterator[np.ndarray]:
+        return drawn(self._scenes)
+
+    @cached_property
+    def activations(self) -> Tensor:
+        return _required(self._backbone).on_scenes(self._scenes)

@@ -1,0 +1,100 @@
+"""The runs of an entry: the track's rules for them, reading them back, and scoring them."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from elements_gen import ElementsError, checksum, hub_call
+
+from ..bench.bench import Bench
+from ..methods.runner import oracle
+from ..reports.report import Report
+from ..scoring.score import score
+from ..submissions.submission import Submission, describe, read_submission
+from ..submissions.tables import Table
+from .board import Board
+from .entries import MAX_HUB_BYTES, Entry, Tier, slim
+from .tracks import TRACKS, Track
+
+
+def reference_row(name: str, bench: Bench, track: Track) -> Submission:
+    if name == "oracle":
+        return oracle(bench)
+    ids = [row_id for part in (("task", "train"), (track.on, "test")) for row_id in bench.rows(*part).ids]
+    table = Table("Chance", ids, bench.vocabulary.concepts, np.zeros((len(ids), len(bench.vocabulary.concepts))))
+    return Submission(describe(name="chance", scale="logit", trained_on="none"), table)
+
+
+def check_runs(runs: Sequence[Submission], track: Track, control: bool) -> Tier:
+    """That the runs are seeds of one method which keep the track's rules. Gives the tier that their form earns."""
+    for run in runs:
+        _check_rules(run, track, control)
+    shared = {"method", "backbone", "trained_on", "labels", "unlabelled"}
+    if len({(type(run.scorer), run.about.model_dump_json(include=shared)) for run in runs}) > 1:
+        raise ElementsError(
+            "The runs of an entry must share one method, backbone, training and form. Enter the others apart."
+        )
+    if len(runs) > 1 and len({run.about.seed for run in runs} - {None}) < len(runs):
+        raise ElementsError("Each run needs a `seed` of its own in its submission.yaml.")
+    fingerprints = [fingerprint for run in runs if (fingerprint := run.scorer.fingerprint()) is not None]
+    if len(set(fingerprints)) < len(fingerprints) and runs[0].about.trained_on != "none":
+        raise ElementsError("Two runs are copies of each other. Fit each seed on training rows resampled anew.")
+    return "scores verified, training declared" if runs[0].scorer.can_be_rerun else "self-reported"
+
+
+def _check_rules(run: Submission, track: Track, control: bool) -> None:
+    about = run.about
+    if run.own_labels or (about.trained_on, about.labels) not in ((track.trained_on, track.labels), ("none", None)):
+        needed_labels = f" and labels: {track.labels}" if track.labels else ""
+        raise ElementsError(
+            f"{about.name} declares trained_on: {about.trained_on} and labels: {about.labels}. {track.rules} "
+            f"So it needs trained_on: {track.trained_on}{needed_labels}."
+        )
+    if not control and about.unlabelled and not track.unlabelled:
+        raise ElementsError(f"{about.name} saw unlabelled task images. {track.rules}")
+    spec = about.backbone
+    if spec and (spec.source, spec.name) == ("builtin", "synthetic"):
+        raise ElementsError("The synthetic backbone reads the true concepts, so it cannot enter.")
+    if spec and spec.name == "cnn" and (track.trained_on != "task" or track.labels):
+        raise ElementsError("The cnn backbone is trained on the task's true labels, which this track does not allow.")
+
+
+def score_runs(runs: Sequence[Submission], bench: Bench, track: Track) -> list[Report]:
+    return [slim(score(run, bench, track.on), first=number == 0) for number, run in enumerate(runs)]
+
+
+def score_again(entry: Entry, folder: Path, board: Board) -> list[Report]:
+    """The reports that the entry's files give today."""
+    track = TRACKS[entry.track]
+    bench = board.bench(track.dataset, secret=entry.tier == "method rerun")
+    if entry.reference:
+        return score_runs([reference_row(entry.reference, bench, track)], bench, track)
+    with tempfile.TemporaryDirectory() as scratch:
+        for relative in entry.files:
+            copy = Path(scratch, relative)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(folder / relative if (folder / relative).exists() else fetch(entry, relative), copy)
+        runs = [read_submission(Path(scratch, f"run-{number}")) for number in range(len(entry.reports))]
+        earned = check_runs(runs, track, entry.control)
+        if entry.tier not in ("method rerun", earned):
+            raise ElementsError(f"It claims the tier '{entry.tier}', but its files earn '{earned}'.")
+        return score_runs(runs, bench, track)
+
+
+def fetch(entry: Entry, relative: str) -> Path:
+    """One of the entry's files from its pinned commit on the Hub."""
+    from huggingface_hub import hf_hub_download
+
+    repo_id, _, commit = (entry.hub or "").partition("@")
+    where: dict[str, Any] = {"repo_id": repo_id, "filename": relative, "repo_type": "dataset", "revision": commit}
+    name = f"{entry.hub}/{relative}"
+    if hub_call(name, lambda: hf_hub_download(**where, dry_run=True)).file_size > MAX_HUB_BYTES:
+        raise ElementsError(f"{name} is larger than the limit of {MAX_HUB_BYTES >> 30} GB.")
+    path = Path(hub_call(name, lambda: hf_hub_download(**where)))
+    if checksum(path) != entry.files[relative]:
+        raise ElementsError(f"{name} is not the file that was scored: its checksum differs.")
+    return path

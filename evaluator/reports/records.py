@@ -1,0 +1,100 @@
+"""The types of a report's verdict, detail and provenance. Each is a plain dictionary, and may hold further keys."""
+
+from typing import Any, Literal
+
+from pydantic import ConfigDict, with_config
+from typing_extensions import TypedDict
+
+_OPEN = ConfigDict(extra="allow")
+
+Matrix = list[list[float | None]]
+
+
+@with_config(_OPEN)
+class Verdict(TypedDict, total=False):
+    cause: str
+    explanation: str
+
+
+@with_config(_OPEN)
+class WrongImage(TypedDict):
+    id: str
+    true: str
+    predicted: str
+
+
+@with_config(_OPEN)
+class RankedSet(TypedDict):
+    set: str
+    rank: int
+    value: float
+    low: float
+    high: float
+
+
+@with_config(_OPEN)
+class Detail(TypedDict, total=False):
+    confusion: Matrix
+    """(K, K): where the decoding sends the images that have each concept."""
+    groups: dict[str, float]
+    """h* in each group of images."""
+    worst_images: list[WrongImage]
+    suggested_aliases: dict[str, str]
+    rho: Matrix
+    """(K, d)."""
+    rho_within: Matrix
+    responses: Matrix
+    """(K, K): how each score moves when each concept is changed."""
+    intervention: list[float | None]
+    """Accuracy with 0 to K concepts corrected."""
+    purity: Matrix
+    ranking: dict[str, list[RankedSet]]
+    """Of auxiliary sets, for each concept."""
+    sets: dict[str, dict[str, Any]]
+    """Each auxiliary set's own report, as plain data."""
+
+
+@with_config(_OPEN)
+class Provenance(TypedDict, total=False):
+    dataset: str
+    dataset_digest: str
+    on: str
+    test_rows: int
+    test_digest: str
+    backbone: dict[str, Any] | None
+    precision: str
+    method: str | None
+    seed: int | None
+    scale: str
+    trained_on: str | None
+    labels: str | None
+    rows: int
+    aux_rows: int
+    task_rows: int
+    dimensions: int
+    permutations: int
+    protocol: int
+    device: str
+    versions: dict[str, str]
+    defined_by: dict[str, str]
+
+
+class StoredDefinition(TypedDict):
+    """What a report keeps of a user's metric, so that it shows where the metric is not declared."""
+
+    title: str
+    meaning: str
+    better: Literal["higher", "lower"] | None
+
+
+class Comparison(TypedDict, total=False):
+    """One metric of two models."""
+
+    first: float
+    second: float
+    value: float
+    """The first less the second."""
+    low: float
+    high: float
+    over: str
+    """What the interval allows for."""

@@ -1,0 +1,131 @@
+"""The one place where a metric is declared. Reports, views, comparisons and the leaderboard's check all read it."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any, Literal, TypeVar
+
+from elements_gen import ElementsError
+
+PROTOCOL = 1
+"""Raised with any change to what a metric means. That metric's `changed_in` then names the new number."""
+
+Better = Literal["higher", "lower"]
+MetricFunction = TypeVar("MetricFunction", bound=Callable[[Any], Any])
+
+_BUILT_IN_PACKAGE = "evaluator.scoring.families"
+_KEY_PATTERN = r"[a-z][a-z0-9_]{0,63}"
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A metric. `metric` describes the fields."""
+
+    key: str
+    title: str
+    short_title: str
+    meaning: str = ""
+    better: Better | None = None
+    tolerance: float = 0.005
+    origin: str = "the user"
+    of_the_data: bool = False
+    changed_in: int = 1
+    concept_columns: Mapping[str, str] = field(default_factory=dict)
+    function: Callable[[Any], Any] | None = None
+    """None where the metric is known only from a stored report."""
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.function is not None and self.function.__module__.startswith(_BUILT_IN_PACKAGE)
+
+    def means_the_same_in(self, *protocols: int) -> bool:
+        """Whether figures from these protocols may be compared."""
+        return len(set(protocols)) == 1 or min(protocols) >= self.changed_in
+
+
+_declared: dict[str, Definition] = {}
+
+
+def definitions() -> Mapping[str, Definition]:
+    """Every declared metric by its key, in the order in which reports show them."""
+    import_module(_BUILT_IN_PACKAGE)  # they declare themselves, just as a user's do
+    return _declared
+
+
+def metric(
+    title: str | None = None,
+    meaning: str | None = None,
+    *,
+    key: str | None = None,
+    better: Better | None = None,
+    short_title: str | None = None,
+    tolerance: float = 0.005,
+    origin: str = "the user",
+    of_the_data: bool = False,
+    changed_in: int = 1,
+    concept_columns: Mapping[str, str] | None = None,
+) -> Callable[[MetricFunction], MetricFunction]:
+    """Declare a metric, which every later report then holds. Use it as a decorator.
+
+    The function takes an `Evaluation`. It returns a number, a figure for each test image, or a `Measurement`, and
+    raises `Undefined` where it has no value.
+
+    Args:
+        title: What tables call it. By default, its key.
+        meaning: One line on what it measures. By default, the first line of the function's docstring.
+        key: Its name in reports and assertions. By default, the function's name.
+        better: "higher" or "lower", or None if neither is.
+        short_title: For the heading of a narrow column.
+        tolerance: How far the leaderboard's check lets a recomputed figure differ.
+        origin: Who defined it.
+        of_the_data: Whether it describes the training data, so that all seeds of a method share one figure.
+        changed_in: The protocol in which its meaning last changed.
+        concept_columns: The titles, by key, of its figures for each concept that tables show. By default, its own.
+
+    Returns:
+        The decorator, which leaves the function as it is.
+    """
+    if callable(title):
+        raise ElementsError("`metric` takes arguments, so write @metric() and not @metric.")
+    if better not in ("higher", "lower", None):
+        raise ElementsError(f"better must be 'higher', 'lower' or None, not {better!r}.")
+
+    def declare(function: MetricFunction) -> MetricFunction:
+        name = key or function.__name__
+        _require_free(name)
+        full_title = title or name
+        _declared[name] = Definition(
+            key=name,
+            title=full_title,
+            short_title=short_title or full_title,
+            meaning=meaning or (function.__doc__ or "").strip().partition("\n")[0].removesuffix("."),
+            better=better,
+            tolerance=tolerance,
+            origin=origin,
+            of_the_data=of_the_data,
+            changed_in=changed_in,
+            concept_columns={name: full_title} if concept_columns is None else concept_columns,
+            function=function,
+        )
+        return function
+
+    return declare
+
+
+def remove_metric(key: str) -> None:
+    """Take back a metric of your own, so that later reports do not hold it.
+
+    Args:
+        key: The metric's key.
+    """
+    _require_free(key)
+    _declared.pop(key, None)
+
+
+def _require_free(key: str) -> None:
+    """A user's metric may be declared again, as when a notebook's cell runs twice."""
+    if not re.fullmatch(_KEY_PATTERN, key):
+        raise ElementsError(f"{key} cannot be a metric's key. Pass a `key` of lower-case letters, digits and _.")
+    if key in definitions() and _declared[key].is_built_in:
+        raise ElementsError(f"{key} is a built-in metric. Choose another key.")

@@ -1,0 +1,57 @@
+"""A model's own class predictions, as the dataset numbers its classes."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from elements_gen import ElementsError, Part, match_names, plain_name
+
+from ..metrics.numbering import numbering_in_doubt
+from ..metrics.undefined import Undefined
+from ..submissions.scorer import ClassPredictions
+from ..submissions.tables import PREDICTED
+from .evaluation import TRAIN, Evaluation
+
+
+def dataset_numbers(evaluation: Evaluation, predictions: ClassPredictions) -> Tensor:
+    """The dataset's number (n,) of each predicted class."""
+    classes = evaluation.bench.vocabulary.classes
+    spellings = {
+        spelling: number
+        for number, name in enumerate(classes)
+        for spelling in (name, str(number), f"{number}.0", f"{number},0")
+    }
+    numbers = torch.zeros(len(predictions.names), dtype=torch.int64)
+    indices = predictions.indices.cpu()
+    for index in indices.unique().tolist():
+        name = predictions.names[index]
+        number = spellings.get(plain_name(name))
+        if number is None:
+            [number] = match_names([plain_name(name)], classes, "The dataset")
+        if number is None:
+            raise ElementsError(
+                f"{evaluation.model.scorer.source}: the {PREDICTED} {name!r} is not a class. "
+                f"Give a number from 0 to {len(classes) - 1}, or a name such as {classes[0]!r}."
+            )
+        numbers[index] = number
+    return numbers[indices].to(evaluation.bench.device)
+
+
+def require_the_datasets_numbering(evaluation: Evaluation, predict: Callable[[Part], ClassPredictions]) -> None:
+    """A head that gives numbers and no names is judged on the task's train split, if that was scored."""
+    if not predict(evaluation.test).is_numbered:
+        return
+    try:
+        evaluation.model.outputs(TRAIN)
+        part, classes = TRAIN, evaluation.classes_of(TRAIN)
+    except Undefined:
+        part, classes = evaluation.test, evaluation.classes
+    predictions = predict(part)
+    numbers = dataset_numbers(evaluation, predictions)
+    decoded = evaluation.true_rule(evaluation.decoded(part)).argmax(dim=1)
+    if numbering_in_doubt(numbers, classes, decoded, evaluation.class_count, predictions.has_every_class):
+        raise Undefined(
+            "The head's class numbers follow neither the dataset's classes nor the model's own concepts, so they may "
+            "count other classes. Name them: pass `classes` with a model, or write names in `predicted_class`."
+        )
