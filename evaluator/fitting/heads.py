@@ -1,11 +1,14 @@
-"""Classifiers on concept scores. Each standardises its inputs and returns a function of raw ones."""
+"""Classifiers on concept scores. Each standardises its inputs and returns a function of raw ones.
+
+Rows run along the last axis, as in logits (C, n), because a softmax over few classes is faster that way.
+"""
 
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from .lbfgs import minimise
+from .lbfgs import minimise, with_gradient
 from .linear import Linear, moments
 
 HEAD_PENALTY = 1e-5
@@ -14,97 +17,172 @@ HIDDEN = 64
 _NEVER = -1e4
 
 
+def mean_cross_entropy(logits: Tensor, classes: Tensor) -> Tensor:
+    """The loss of a softmax classifier.
+
+    Args:
+        logits: (C, n).
+        classes: The true classes (n,).
+
+    Returns:
+        The mean over rows, as one number.
+    """
+    return -logits.log_softmax(dim=0).gather(0, classes[None]).mean()
+
+
 def cross_entropy(logits: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean loss of `logits` (C, n), and its gradient."""
-    log_chances = logits.log_softmax(dim=0)
-    loss = -log_chances.gather(0, classes[None]).mean()
-    slope = log_chances.exp_().scatter_add_(0, classes[None], logits.new_full((1, len(classes)), -1))
-    return loss, slope.div_(len(classes))
+    """The same loss with its gradient.
+
+    Args:
+        logits: (C, n).
+        classes: The true classes (n,).
+
+    Returns:
+        The mean loss, and its gradient (C, n) with respect to the logits. Neither is part of a graph.
+    """
+    return with_gradient(lambda values: mean_cross_entropy(values, classes))(logits)
 
 
-def unseen_offsets(classes: Tensor, count: int) -> Tensor:
+def _unseen_offsets(classes: Tensor, class_count: int) -> Tensor:
     """Logit offsets (C, 1) that rule out the classes with no row, whose own offsets would otherwise sink for ever."""
-    return torch.full((count, 1), _NEVER, device=classes.device).index_fill_(0, classes, 0)
+    return torch.full((class_count, 1), _NEVER, device=classes.device).index_fill_(0, classes, 0)
 
 
-def with_ones(scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _standardised_with_ones(scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Standardised float32 `scores` as (K + 1, n) with a last row of ones, and their mean and deviation."""
     mean, deviation = moments(scores)
     inputs = ((scores - mean) / deviation).float().T
     return torch.cat([inputs, torch.ones_like(inputs[:1])]), mean, deviation
 
 
-def fit_head(scores: Tensor, classes: Tensor, count: int, penalty: float = HEAD_PENALTY) -> Linear:
-    """Softmax regression of `classes` (n,) on `scores` (n, K): mean cross-entropy + penalty / 2 · ‖W‖²."""
-    inputs, mean, deviation = with_ones(scores)
-    offsets = unseen_offsets(classes, count)
-    penalties = torch.cat([inputs.new_full((len(inputs) - 1,), penalty), inputs.new_zeros(1)])
-    curvature = inputs @ inputs.T / len(classes) + (1e-3 + 300 * penalty) * torch.eye(len(inputs), device=inputs.device)
-    inverse = torch.linalg.inv(curvature)
+def _penalties(inputs: Tensor, penalty: float) -> Tensor:
+    """The penalty (K + 1,) on each input's weights. The last are the biases, which go free."""
+    return torch.cat([inputs.new_full((len(inputs) - 1,), penalty), inputs.new_zeros(1)])
 
-    def objective(parameters: Tensor) -> tuple[Tensor, Tensor]:
-        weight = parameters.view(count, -1)
-        loss, slope = cross_entropy(torch.addmm(offsets, weight, inputs), classes)
-        loss = loss + (penalties * weight.square()).sum() / 2
-        return loss[None], torch.addmm(penalties * weight, slope, inputs.T).view(1, -1)
+
+def _on_raw_scores(weight: Tensor, offsets: Tensor, mean: Tensor, deviation: Tensor) -> Linear:
+    bias = weight[:, -1] + offsets[:, 0]
+    return Linear(weight[:, :-1].to(mean), bias.to(mean)).after(mean, deviation)
+
+
+def fit_head(scores: Tensor, classes: Tensor, class_count: int, penalty: float = HEAD_PENALTY) -> Linear:
+    """Fit a softmax regression: minimise the mean cross-entropy + penalty / 2 · ‖W‖².
+
+    Args:
+        scores: (n, K).
+        classes: The true classes (n,).
+        class_count: C. A class with no row is never predicted.
+        penalty: The strength of the L2 penalty.
+
+    Returns:
+        The map from raw scores to C logits.
+    """
+    inputs, mean, deviation = _standardised_with_ones(scores)
+    offsets = _unseen_offsets(classes, class_count)
+    penalties = _penalties(inputs, penalty)
+    ridge = (1e-3 + 300 * penalty) * torch.eye(len(inputs), device=inputs.device)
+    inverse_curvature = torch.linalg.inv(inputs @ inputs.T / len(classes) + ridge)
+
+    def losses(parameters: Tensor) -> Tensor:
+        weight = parameters.view(class_count, -1)
+        loss = mean_cross_entropy(torch.addmm(offsets, weight, inputs), classes)
+        return (loss + (penalties * weight.square()).sum() / 2)[None]
 
     def precondition(gradient: Tensor) -> Tensor:
-        return (gradient.view(count, -1) @ inverse).view(1, -1)
+        return (gradient.view(class_count, -1) @ inverse_curvature).view(1, -1)
 
-    weight = minimise(objective, inputs.new_zeros(1, count * len(inputs)), 5e-6, 1000, precondition).view(count, -1)
-    return Linear(weight[:, :-1].to(mean), (weight[:, -1] + offsets[:, 0]).to(mean)).after(mean, deviation)
+    start = inputs.new_zeros(1, class_count * len(inputs))
+    parameters = minimise(with_gradient(losses), start, 5e-6, rounds=1000, precondition=precondition)
+    return _on_raw_scores(parameters.view(class_count, -1), offsets, mean, deviation)
 
 
-def fit_mlp(scores: Tensor, classes: Tensor, count: int, seed: int = 0) -> Callable[[Tensor], Tensor]:
-    """The same with one hidden layer of 64 tanh units, from a seeded start, for 200 rounds."""
-    inputs, mean, deviation = with_ones(scores)
-    offsets, cut = unseen_offsets(classes, count), HIDDEN * len(inputs)
+def fit_mlp(scores: Tensor, classes: Tensor, class_count: int, seed: int = 0) -> Callable[[Tensor], Tensor]:
+    """Fit a classifier with one hidden layer of 64 tanh units, for at most 200 rounds.
+
+    Args:
+        scores: (n, K).
+        classes: The true classes (n,).
+        class_count: C. A class with no row is never predicted.
+        seed: Of the first weights.
+
+    Returns:
+        The function from raw scores to C logits.
+    """
+    inputs, mean, deviation = _standardised_with_ones(scores)
+    offsets = _unseen_offsets(classes, class_count)
+    hidden_size, output_size = HIDDEN * len(inputs), class_count * (HIDDEN + 1)
 
     def layers(parameters: Tensor) -> tuple[Tensor, Tensor]:
-        return parameters[0, :cut].view(HIDDEN, -1), parameters[0, cut:].view(count, HIDDEN + 1)
+        hidden, output = parameters[0].split([hidden_size, output_size])
+        return hidden.view(HIDDEN, -1), output.view(class_count, -1)
 
-    def objective(parameters: Tensor) -> tuple[Tensor, Tensor]:
-        first, second = layers(parameters)
-        hidden = (first @ inputs).tanh_()
-        loss, slope = cross_entropy(torch.addmm(offsets + second[:, -1:], second[:, :-1], hidden), classes)
-        outer = torch.cat([slope @ hidden.T, slope.sum(dim=1, keepdim=True)], dim=1)
-        inner = (second[:, :-1].T @ slope).mul_(1 - hidden.square_()) @ inputs.T
-        gradient = torch.cat([inner.flatten(), outer.flatten()])[None] + MLP_PENALTY * parameters
-        return loss[None] + MLP_PENALTY / 2 * parameters.square().sum(), gradient
+    def losses(parameters: Tensor) -> Tensor:
+        hidden, output = layers(parameters)
+        logits = torch.addmm(offsets + output[:, -1:], output[:, :-1], (hidden @ inputs).tanh_())
+        return mean_cross_entropy(logits, classes) + MLP_PENALTY / 2 * parameters.square().sum(dim=1)
 
-    start = torch.randn(1, cut + count * (HIDDEN + 1), generator=torch.Generator().manual_seed(seed))
-    start[:, :cut] /= len(inputs) ** 0.5
-    start[:, cut:] /= HIDDEN
-    first, second = layers(minimise(objective, start.to(inputs.device), 1e-4, rounds=200))
-    into, out = Linear(first[:, :-1], first[:, -1]), Linear(second[:, :-1], second[:, -1] + offsets[:, 0])
-    return lambda values: out(into(((values - mean) / deviation).float()).tanh())
+    start = torch.randn(1, hidden_size + output_size, generator=torch.Generator().manual_seed(seed))
+    start[:, :hidden_size] /= len(inputs) ** 0.5
+    start[:, hidden_size:] /= HIDDEN
+    hidden, output = layers(minimise(with_gradient(losses), start.to(inputs.device), 1e-4, rounds=200))
+    hidden_layer = Linear(hidden[:, :-1], hidden[:, -1])
+    output_layer = Linear(output[:, :-1], output[:, -1] + offsets[:, 0])
+
+    def classify(values: Tensor) -> Tensor:
+        standardised = ((values - mean) / deviation).float()
+        return output_layer(hidden_layer(standardised).tanh())
+
+    return classify
 
 
-def fit_sparse_head(scores: Tensor, classes: Tensor, count: int, penalty: float = 7e-4, l1: float = 0.99) -> Linear:
-    """Elastic-net softmax regression: penalty · (l1 · ‖W‖₁ + (1 − l1) / 2 · ‖W‖²).
+def fit_sparse_head(
+    scores: Tensor, classes: Tensor, class_count: int, penalty: float = 7e-4, l1: float = 0.99
+) -> Linear:
+    """Fit an elastic-net softmax regression, whose penalty is penalty · (l1 · ‖W‖₁ + (1 − l1) / 2 · ‖W‖²).
 
-    Proximal gradient steps with momentum, restarts and a step that grows while it can.
+    Args:
+        scores: (n, K).
+        classes: The true classes (n,).
+        class_count: C. A class with no row is never predicted.
+        penalty: The strength of the whole penalty.
+        l1: The share of it that is L1.
+
+    Returns:
+        The map from raw scores to C logits.
     """
-    inputs, mean, deviation = with_ones(scores)
-    offsets = unseen_offsets(classes, count)
-    penalised = torch.cat([inputs.new_ones(len(inputs) - 1), inputs.new_zeros(1)]) * penalty
+    inputs, mean, deviation = _standardised_with_ones(scores)
+    offsets = _unseen_offsets(classes, class_count)
+    penalties = _penalties(inputs, penalty)
+    cross_entropy_at = with_gradient(lambda weight: mean_cross_entropy(torch.addmm(offsets, weight, inputs), classes))
 
-    def slope_at(weight: Tensor) -> Tensor:
-        slope = cross_entropy(torch.addmm(offsets, weight, inputs), classes)[1] @ inputs.T
-        return slope + (1 - l1) * penalised * weight
+    def smooth_gradient(weight: Tensor) -> Tensor:
+        _, gradient = cross_entropy_at(weight)
+        return gradient + (1 - l1) * penalties * weight
 
-    weight = ahead = inputs.new_zeros(count, len(inputs))
-    step, age = 1.0, 0
+    weight = _proximal_descent(smooth_gradient, inputs.new_zeros(class_count, len(inputs)), l1 * penalties)
+    return _on_raw_scores(weight, offsets, mean, deviation)
+
+
+def _proximal_descent(smooth_gradient: Callable[[Tensor], Tensor], start: Tensor, l1_penalties: Tensor) -> Tensor:
+    """Minimise a smooth loss + Σ l1_penalties · |weight|, with momentum, restarts and a step that grows if it can."""
+    weight = lookahead = start
+    step, steps_since_restart = 1.0, 0
     for _ in range(3000):
-        slope = slope_at(ahead)
-        moved = ahead - step * slope
-        moved = moved.sign() * (moved.abs() - step * l1 * penalised).clamp(min=0)
-        move = moved - ahead
-        if ((slope_at(moved) - slope) * move).sum() > move.square().sum() / step:
+        gradient = smooth_gradient(lookahead)
+        descended = lookahead - step * gradient
+        candidate = descended.sign() * (descended.abs() - step * l1_penalties).clamp(min=0)
+        move = candidate - lookahead
+        curvature = ((smooth_gradient(candidate) - gradient) * move).sum()
+        if curvature > move.square().sum() / step:
             step /= 2
             continue
         if move.abs().max() < 1e-5 * step:
             break
-        age = 0 if (move * (moved - weight)).sum() < 0 else age + 1
-        weight, ahead, step = moved, moved + age / (age + 3) * (moved - weight), step * 1.1
-    return Linear(moved[:, :-1].to(mean), (moved[:, -1] + offsets[:, 0]).to(mean)).after(mean, deviation)
+        advance = candidate - weight
+        overshot = (move * advance).sum() < 0
+        steps_since_restart = 0 if overshot else steps_since_restart + 1
+        momentum = steps_since_restart / (steps_since_restart + 3)
+        weight = candidate
+        lookahead = candidate + momentum * advance
+        step *= 1.1
+    return candidate

@@ -7,25 +7,60 @@ from torch import Tensor
 
 Objective = Callable[[Tensor], tuple[Tensor, Tensor]]
 """Parameters (B, P) to losses (B,) and gradients (B, P)."""
+Preconditioner = Callable[[Tensor], Tensor]
+"""Multiplies gradients (B, P) by a fixed guess at the inverse Hessian."""
 
 MEMORY = 16
 
 
-def _dot(one: Tensor, other: Tensor) -> Tensor:
-    return (one * other).sum(dim=1)
+def with_gradient(loss_function: Callable[[Tensor], Tensor]) -> Objective:
+    """Differentiate a loss with autograd, even under `torch.no_grad`.
+
+    Args:
+        loss_function: Parameters (B, P) to losses (B,). Each loss must depend on its own row alone.
+
+    Returns:
+        The objective that `minimise` takes. Neither of its results is part of a graph.
+    """
+
+    def objective(parameters: Tensor) -> tuple[Tensor, Tensor]:
+        parameters = parameters.detach().requires_grad_()
+        with torch.enable_grad():
+            losses = loss_function(parameters)
+            (gradients,) = torch.autograd.grad(losses.sum(), parameters)
+        return losses.detach(), gradients
+
+    return objective
 
 
-def _direction(
-    gradient: Tensor, moves: Tensor, changes: Tensor, scale: Tensor, precondition: Callable[[Tensor], Tensor]
-) -> Tensor:
-    """The two-loop recursion as two triangular solves. `moves` and `changes` (B, m, P) are oldest first."""
+def _dot(left: Tensor, right: Tensor) -> Tensor:
+    return (left * right).sum(dim=1)
+
+
+def _remember(history: Tensor, newest: Tensor, usable: Tensor) -> Tensor:
+    """Append `newest` (B, P) to `history` (B, m, P), as an empty slot where it is not `usable` (B,)."""
+    slot = torch.where(usable[:, None], newest, 0)
+    return torch.cat([history[:, 1 - MEMORY :], slot[:, None]], dim=1)
+
+
+def _direction(gradient: Tensor, moves: Tensor, changes: Tensor, scale: Tensor, precondition: Preconditioner) -> Tensor:
+    """The two-loop recursion as two triangular solves. `moves` and gradient `changes` (B, m, P) are oldest first."""
     upper = (moves @ changes.mT).triu()
     diagonal = upper.diagonal(dim1=1, dim2=2)
-    diagonal += diagonal == 0  # an empty slot
-    first = torch.linalg.solve_triangular(upper, moves @ gradient[..., None], upper=True)
-    guess = scale[:, None] * precondition(gradient - (first.mT @ changes)[:, 0])
-    rest = diagonal[..., None] * first - changes @ guess[..., None]
-    return -guess - (torch.linalg.solve_triangular(upper.mT, rest, upper=False).mT @ moves)[:, 0]
+    diagonal.masked_fill_(diagonal == 0, 1)  # empty slots
+    first_loop = torch.linalg.solve_triangular(upper, moves @ gradient[..., None], upper=True)
+    guess = scale[:, None] * precondition(gradient - (first_loop.mT @ changes)[:, 0])
+    remainder = diagonal[..., None] * first_loop - changes @ guess[..., None]
+    second_loop = torch.linalg.solve_triangular(upper.mT, remainder, upper=False)
+    return -guess - (second_loop.mT @ moves)[:, 0]
+
+
+def _descends(loss: Tensor, new_loss: Tensor, slope: Tensor, new_slope: Tensor) -> Tensor:
+    """Which steps (B,) to accept, from the loss and its slope along the step at both ends."""
+    passes_armijo = new_loss <= loss + 1e-4 * slope
+    # Near the optimum a float32 loss is too coarse for Armijo's test, and the slope must vouch for the step.
+    stays_level = (new_loss <= loss + 1e-6 * loss.abs()) & (new_slope <= -0.8 * slope)
+    return passes_armijo | stays_level
 
 
 def minimise(
@@ -33,36 +68,51 @@ def minimise(
     start: Tensor,
     tolerance: float,
     rounds: int = 3000,
-    precondition: Callable[[Tensor], Tensor] = lambda gradient: gradient,
+    precondition: Preconditioner = lambda gradient: gradient,
 ) -> Tensor:
-    """Run until no gradient entry exceeds `tolerance`, or for `rounds` evaluations.
+    """Minimise B losses, each over its own P parameters.
 
     Each round evaluates all problems once. One whose step fails tries a shorter step in the next round, while the
-    others go on. `precondition` multiplies gradients by a fixed guess at the inverse Hessian.
+    others go on.
+
+    Args:
+        objective: Gives the losses and their gradients; see `with_gradient`.
+        start: The first parameters (B, P).
+        tolerance: A problem is solved once no entry of its gradient exceeds this.
+        rounds: The most evaluations.
+        precondition: Multiplies gradients by a fixed guess at the inverse Hessian.
+
+    Returns:
+        The last parameters (B, P).
     """
     point = start
     loss, gradient = objective(point)
     moves = changes = point.new_zeros(len(point), 0, point.shape[1])
-    direction, scale = -precondition(gradient), torch.ones_like(loss)
+    direction = -precondition(gradient)
+    scale = torch.ones_like(loss)
     step = 1 / direction.norm(dim=1).clamp(min=1)
     for _ in range(rounds):
         active = (gradient.abs().amax(dim=1) > tolerance) & (step > 1e-12)
         if not active.any():
             break
-        move = (step * active)[:, None] * direction
-        new_loss, new_gradient = objective(point + move)
+        move = torch.where(active, step, 0)[:, None] * direction
+        new_point = point + move
+        new_loss, new_gradient = objective(new_point)
         slope, new_slope = _dot(gradient, move), _dot(new_gradient, move)
-        # Near the optimum a float32 loss is too coarse for Armijo's test, and the slope must vouch for the step.
-        level = (new_loss <= loss + 1e-6 * loss.abs()) & (new_slope <= -0.8 * slope)
-        accepted = active & ((new_loss <= loss + 1e-4 * slope) | level)
+        accepted = active & _descends(loss, new_loss, slope, new_slope)
+
         change = new_gradient - gradient
-        curved = accepted & (new_slope - slope > -1e-4 * slope)
-        moves = torch.cat([moves[:, 1 - MEMORY :], torch.where(curved[:, None], move, 0)[:, None]], dim=1)
-        changes = torch.cat([changes[:, 1 - MEMORY :], torch.where(curved[:, None], change, 0)[:, None]], dim=1)
-        scale = torch.where(curved, (new_slope - slope) / _dot(change, precondition(change)), scale)
-        point = torch.where(accepted[:, None], point + move, point)
+        curvature = new_slope - slope
+        curved = accepted & (curvature > -1e-4 * slope)
+        moves = _remember(moves, move, curved)
+        changes = _remember(changes, change, curved)
+        scale = torch.where(curved, curvature / _dot(change, precondition(change)), scale)
+
+        point = torch.where(accepted[:, None], new_point, point)
         loss = torch.where(accepted, new_loss, loss)
         gradient = torch.where(accepted[:, None], new_gradient, gradient)
-        direction = torch.where(accepted[:, None], _direction(gradient, moves, changes, scale, precondition), direction)
-        step = torch.where(accepted, 1, step * (slope / (slope - new_slope)).nan_to_num(0.1).clamp(0.1, 0.5))
+        new_direction = _direction(gradient, moves, changes, scale, precondition)
+        direction = torch.where(accepted[:, None], new_direction, direction)
+        shortening = (slope / (slope - new_slope)).nan_to_num(0.1).clamp(0.1, 0.5)
+        step = torch.where(accepted, 1, step * shortening)
     return point
