@@ -7,10 +7,12 @@ from scipy.optimize import rosen, rosen_der
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.svm import SVC
+from torch.nn.functional import binary_cross_entropy_with_logits
 
-from evaluator.fitting.heads import fit_head, fit_mlp, fit_sparse_head
-from evaluator.fitting.lbfgs import minimise
-from evaluator.fitting.probes import fit_probes
+from evaluator.fitting.heads import cross_entropy, fit_head, fit_mlp, fit_sparse_head
+from evaluator.fitting.lbfgs import minimise, with_gradient
+from evaluator.fitting.linear import product
+from evaluator.fitting.probes import _objective, fit_probes
 from evaluator.fitting.svm import fit_svms
 
 
@@ -28,12 +30,60 @@ def tensor(values):
 
 def test_each_problem_of_a_batch_finds_its_own_minimum():
     def objective(points):
-        return torch.tensor([rosen(p) for p in points.numpy()]), torch.tensor(
-            np.array([rosen_der(p) for p in points.numpy()])
-        )
+        losses = np.array([rosen(point) for point in points.numpy()])
+        gradients = np.array([rosen_der(point) for point in points.numpy()])
+        return torch.tensor(losses), torch.tensor(gradients)
 
     starts = torch.tensor([[-1.2, 1], [1, 1], [3, -2]], dtype=torch.float64)
     assert minimise(objective, starts, 1e-8).numpy() == pytest.approx(np.ones((3, 2)), abs=1e-6)
+
+
+def test_with_gradient_differentiates_each_row_even_under_no_grad():
+    with torch.no_grad():
+        losses, gradients = with_gradient(lambda points: points.square().sum(dim=1))(tensor([[1, 2], [3, 0]]))
+    assert losses.tolist() == [5, 9]
+    assert gradients.tolist() == [[2, 4], [6, 0]]
+    assert not losses.requires_grad
+
+
+def test_the_cross_entropy_of_a_coin_is_log_two():
+    loss, gradient = cross_entropy(torch.zeros(2, 1), torch.tensor([0]))
+    assert loss.item() == pytest.approx(np.log(2))
+    assert gradient.flatten().tolist() == pytest.approx([-0.5, 0.5])
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("rows", [1, 3])
+def test_the_product_of_views_equals_torchs(dtype, rows):
+    values = torch.arange(40, dtype=dtype).view(5, 8)
+    left, right = values[:rows, 1:6], values.T
+    assert torch.equal(product(left, right), left @ right.T)
+
+
+@pytest.mark.parametrize("size", [0, 1, 100], ids=["at the start", "small logits", "huge logits"])
+def test_the_probes_loss_and_gradient_equal_autograds(problem, size):
+    inputs, targets = tensor(problem[0]), tensor(problem[1]).T
+    rng = np.random.default_rng(1)
+    weights = tensor(rng.random(targets.shape)) / 500
+    dimensions = tensor(rng.random((4, 12)) < 0.6)
+    parameters = tensor(rng.normal(size=(4, 13))) * size
+    parameters[:, :-1] *= dimensions
+
+    def losses(parameters):
+        directions = parameters[:, :-1] * dimensions
+        logits = directions @ inputs.T + parameters[:, -1:]
+        row_losses = binary_cross_entropy_with_logits(logits, targets, weights, reduction="none")
+        return row_losses.sum(dim=1) + 0.01 / 2 * directions.square().sum(dim=1)
+
+    by_hand = _objective(inputs, inputs.T, targets, weights, dimensions, 0.01)
+    torch.testing.assert_close(by_hand(parameters), with_gradient(losses)(parameters), rtol=1e-4, atol=1e-5)
+
+
+def test_a_probe_is_the_same_in_whichever_batch_it_falls(problem):
+    values, labels = tensor(problem[0]), tensor(problem[1])[:, :3]
+    alone = fit_probes(values, labels)(values)
+    among_many = fit_probes(values, labels.repeat(1, 100))(values)
+    torch.testing.assert_close(among_many, alone.repeat(1, 100), rtol=0, atol=0.02)
 
 
 def test_probes_equal_scikit_learns_with_unknown_labels_weights_and_a_subset_of_dimensions(problem):
@@ -63,7 +113,8 @@ def test_the_head_equals_scikit_learns(problem):
     scaled = (values - values.mean(axis=0)) / values.std(axis=0)
     model = LogisticRegression(C=1 / (1e-5 * 500), tol=1e-10, max_iter=5000).fit(scaled, classes)
     chances = fit_head(tensor(values), torch.tensor(classes), 6)(tensor(values)).softmax(dim=1).numpy()
-    assert chances[:, :4] == pytest.approx(model.predict_proba(scaled), abs=2e-3) and not chances[:, 4:].any()
+    assert chances[:, :4] == pytest.approx(model.predict_proba(scaled), abs=2e-3)
+    assert not chances[:, 4:].any()
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -77,7 +128,8 @@ def test_the_sparse_head_equals_scikit_learns(problem):
     assert log_loss(classes, head(tensor(scaled)).softmax(dim=1)) == pytest.approx(
         log_loss(classes, model.predict_proba(scaled)), abs=1e-3
     )
-    assert (head.weight == 0).sum() == pytest.approx((model.coef_ == 0).sum(), abs=1) and (head.weight == 0).sum() > 12
+    assert (head.weight == 0).sum() == pytest.approx((model.coef_ == 0).sum(), abs=1)
+    assert (head.weight == 0).sum() > 12
 
 
 def test_the_mlp_learns_what_a_linear_head_cannot():
@@ -87,7 +139,8 @@ def test_the_mlp_learns_what_a_linear_head_cannot():
         (fit(values[:400], classes[:400], 2)(values[400:]).argmax(dim=1) == classes[400:]).float().mean()
         for fit in (fit_head, fit_mlp)
     )
-    assert linear < 0.65 and mlp > 0.95
+    assert linear < 0.65
+    assert mlp > 0.95
 
 
 @pytest.mark.parametrize("cost", [0.01, 0.1])
@@ -96,6 +149,7 @@ def test_svms_equal_libsvms(problem, cost):
     signs = 2 * labels[:100].T - 1
     signs[1, 60:] = 0
     svms = fit_svms(tensor(values[:100]).expand(4, -1, -1), tensor(signs), cost)
-    for k, own in enumerate(signs):
-        model = SVC(kernel="linear", C=cost, tol=1e-6).fit(values[:100][own != 0], own[own != 0])
+    for k, concept_signs in enumerate(signs):
+        used = concept_signs != 0
+        model = SVC(kernel="linear", C=cost, tol=1e-6).fit(values[:100][used], concept_signs[used])
         assert svms(tensor(values))[:, k].numpy() == pytest.approx(model.decision_function(values), abs=0.01)
