@@ -5,56 +5,96 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 Z = 1.959963984540054
+"""A normal variable lies within this many deviations of its mean 95% of the time."""
 
 
 class Estimate(NamedTuple):
+    """A value and the ends of its interval."""
+
     value: float
     low: float
     high: float
 
 
-def accuracy(credit: np.ndarray) -> Estimate:
-    """The mean over columns of each column's mean, for `credit` (n,) or (n, K) in [0, 1] with NaN where unscored.
+def accuracy(correct: np.ndarray) -> Estimate:
+    """Estimate an accuracy, with Wilson's interval.
 
-    The interval is Wilson's, at the number of independent trials that would give the observed variance. For 0s and
-    1s that is n; the K cells of one image count for less than K trials as far as they fail together.
+    The interval is at the number of independent trials that would give the observed variance. For one column of 0s
+    and 1s that is n; the K cells of one image count for less than K trials as far as they fail together.
+
+    Args:
+        correct: (n,) or (n, K), how right each answer is, from 0 to 1, with NaN where it is not scored.
+
+    Returns:
+        The mean over columns of each column's mean, and its interval.
     """
-    credit = credit.reshape(len(credit), -1).astype(np.float64)
-    known = ~np.isnan(credit)
-    credit, known = credit[:, known.any(axis=0)], known[:, known.any(axis=0)]
-    means = np.array([math.fsum(column[there]) / there.sum() for column, there in zip(credit.T, known.T, strict=True)])
-    value = math.fsum(means) / len(means)
-    variance = np.square(np.nansum((credit - means) / known.sum(axis=0), axis=1) / len(means)).sum()
-    trials = min(value * (1 - value) / variance, known.sum()) if variance > 1e-20 else known.any(axis=1).sum()
-    centre = (value + Z**2 / (2 * trials)) / (1 + Z**2 / trials)
-    reach = Z * math.sqrt(max(0, value * (1 - value)) / trials + (Z / trials) ** 2 / 4) / (1 + Z**2 / trials)
-    return Estimate(value, float(max(0, min(value, centre - reach))), float(min(1, max(value, centre + reach))))
+    correct = correct.reshape(len(correct), -1).astype(np.float64)
+    correct = correct[:, ~np.isnan(correct).all(axis=0)]
+    scored = ~np.isnan(correct)
+    column_counts = scored.sum(axis=0)
+    column_sums = np.array([math.fsum(column[~np.isnan(column)]) for column in correct.T])
+    column_means = column_sums / column_counts
+    value = math.fsum(column_means) / len(column_means)
+
+    row_influences = np.nansum((correct - column_means) / column_counts, axis=1) / len(column_means)
+    variance = np.square(row_influences).sum()
+    if variance <= 1e-20:
+        return _wilson(value, trials=scored.any(axis=1).sum())
+    return _wilson(value, trials=min(value * (1 - value) / variance, scored.sum()))
+
+
+def _wilson(value: float, trials: float) -> Estimate:
+    shrinkage = 1 + Z**2 / trials
+    centre = (value + Z**2 / (2 * trials)) / shrinkage
+    variance = max(0, value * (1 - value)) / trials
+    half_width = Z * math.sqrt(variance + (Z / trials) ** 2 / 4) / shrinkage
+    low = max(0, min(value, centre - half_width))
+    high = min(1, max(value, centre + half_width))
+    return Estimate(value, float(low), float(high))
 
 
 def student_quantile(level: float, freedom: float) -> float:
-    """The t for which P(|T| < t) = `level`. With T = √ν tan θ, the density of θ is in proportion to cos^(ν−1) θ."""
-    angles = np.linspace(0, min(np.pi / 2, 12 / math.sqrt(freedom)), 20_001)
-    mass = np.cumsum(np.cos((angles[1:] + angles[:-1]) / 2) ** (freedom - 1))
-    return math.sqrt(freedom) * math.tan(np.interp(level, mass / mass[-1], angles[1:]))
+    """The half-width of a two-sided interval, in standard errors.
+
+    Args:
+        level: The interval's coverage, such as 0.95.
+        freedom: The degrees of freedom of Student's T, which need not be whole.
+
+    Returns:
+        The t for which P(|T| < t) = `level`.
+    """
+    return float(stdtrit(freedom, (1 + level) / 2))
 
 
 @dataclass(frozen=True)
 class Difference:
+    """Two figures, and how uncertain the gap between them is."""
+
     first: float
     second: float
     error: float
     """The standard error of `value`."""
     freedom: float
+    """The degrees of freedom of `error`."""
 
     @property
     def value(self) -> float:
         return self.first - self.second
 
     def interval(self, level: float = 0.95) -> Estimate:
-        reach = student_quantile(level, self.freedom) * self.error
-        return Estimate(self.value, self.value - reach, self.value + reach)
+        """Student's interval.
+
+        Args:
+            level: Its coverage.
+
+        Returns:
+            `first - second`, and its interval.
+        """
+        half_width = student_quantile(level, self.freedom) * self.error
+        return Estimate(self.value, self.value - half_width, self.value + half_width)
 
 
 Variance = tuple[float, float]
@@ -62,31 +102,82 @@ Variance = tuple[float, float]
 
 
 def over_images(first: np.ndarray, second: np.ndarray, paired: bool) -> list[Variance]:
-    """From per-image figures (seeds, n), on the same images if `paired`.
+    """The variance of a difference that comes from the choice of test images.
 
-    One image's worth is added, as in Agresti and Min's interval, so that a few identical results never look certain.
+    Args:
+        first: One side's figures (seeds, n), for each image.
+        second: The other side's.
+        paired: Whether both sides saw the same images.
+
+    Returns:
+        One part if `paired`, and otherwise one for each side.
     """
-    images = [first.mean(axis=0) - second.mean(axis=0)] if paired else [first.mean(axis=0), second.mean(axis=0)]
-    return [((one.var() * len(one) + 1) / len(one) ** 2, max(1, len(one) - 1)) for one in images]
+    first_means, second_means = first.mean(axis=0), second.mean(axis=0)
+    if paired:
+        return [_variance_of_mean(first_means - second_means)]
+    return [_variance_of_mean(first_means), _variance_of_mean(second_means)]
+
+
+def _variance_of_mean(figures: np.ndarray) -> Variance:
+    """One image's worth is added, as in Agresti and Min's interval, so a few identical results never look certain."""
+    image_count = len(figures)
+    sum_of_squares = figures.var() * image_count + 1
+    return sum_of_squares / image_count**2, max(1, image_count - 1)
 
 
 def over_seeds(*sides: np.ndarray, new_training_set: bool = False) -> list[Variance]:
-    """From each side's figure for each seed.
+    """The variance of a difference that comes from the choice of training rows.
 
-    Seeds resample one training set, so they differ as fresh training sets would. More seeds pin down the result on
-    this set, but for a claim about a `new_training_set` their variance stays in full.
+    Each seed trains on a new resample of the training rows. More seeds pin down the result on this training set,
+    but do not shrink how much it would change on another.
+
+    Args:
+        *sides: Each side's figures (seeds,).
+        new_training_set: Whether the claim is about another training set, and not only this one.
+
+    Returns:
+        One part for each side that has more than one seed.
     """
-    return [(one.var(ddof=1) * (new_training_set + 1 / len(one)), len(one) - 1) for one in sides if len(one) > 1]
+    parts: list[Variance] = []
+    for figures in sides:
+        seed_count = len(figures)
+        if seed_count < 2:
+            continue
+        share = 1 / seed_count
+        if new_training_set:
+            share += 1
+        parts.append((figures.var(ddof=1) * share, seed_count - 1))
+    return parts
 
 
 def combined(first: float, second: float, parts: list[Variance]) -> Difference:
-    """With Welch's degrees of freedom."""
+    """Add up the independent parts of a difference's variance.
+
+    Args:
+        first: One side's figure.
+        second: The other side's.
+        parts: From `over_images` and `over_seeds`.
+
+    Returns:
+        The difference, with Welch's degrees of freedom.
+    """
     variance = sum(part for part, _ in parts)
-    freedom = variance**2 / sum(part**2 / degrees for part, degrees in parts) if variance > 1e-30 else 1
+    freedom = 1.0
+    if variance > 1e-30:
+        freedom = variance**2 / sum(part**2 / part_freedom for part, part_freedom in parts)
     return Difference(float(first), float(second), math.sqrt(variance), float(freedom))
 
 
 def difference(first: np.ndarray, second: np.ndarray) -> Difference:
-    """Between per-image figures (seeds, n) on the same test images, for one fixed training set."""
-    seeds = over_seeds(first.mean(axis=1), second.mean(axis=1))
-    return combined(first.mean(), second.mean(), over_images(first, second, paired=True) + seeds)
+    """Compare two sides on the same test images, for one fixed training set.
+
+    Args:
+        first: One side's figures (seeds, n), for each image.
+        second: The other side's.
+
+    Returns:
+        The difference of their means.
+    """
+    image_parts = over_images(first, second, paired=True)
+    seed_parts = over_seeds(first.mean(axis=1), second.mean(axis=1))
+    return combined(first.mean(), second.mean(), image_parts + seed_parts)
