@@ -7,26 +7,36 @@ from .linear import Linear, precise
 
 
 def fit_svms(examples: Tensor, signs: Tensor, cost: float) -> Linear:
-    """Minimise ½‖w‖² + cost · Σ hinge, with a free offset, for `examples` (B, m, d) and `signs` (B, m) of ±1.
+    """Minimise ½‖w‖² + cost · Σ hinge, with a free offset, by sequential minimal optimisation of the dual.
 
-    A sign of 0 pads a concept that has fewer examples. The dual is solved by sequential minimal optimisation.
+    Args:
+        examples: (B, m, d), the activations of each concept's examples.
+        signs: (B, m), 1 for a positive and −1 for a negative. A 0 pads a concept that has fewer examples.
+        cost: The weight of the hinge loss.
+
+    Returns:
+        The map from activations to B decision values.
     """
     points, signs = precise(examples), precise(signs)
     gram = points @ points.mT
-    low, high = (cost * signs).clamp(max=0), (cost * signs).clamp(min=0)
-    duals, residual = torch.zeros_like(signs), signs.clone()  # w = Σ dual · x, and residual = sign − w·x
-    batch = torch.arange(len(signs), device=signs.device)
+    lower_bounds = (cost * signs).clamp(max=0)
+    upper_bounds = (cost * signs).clamp(min=0)
+    duals = torch.zeros_like(signs)  # w = Σ dual · x
+    residuals = signs.clone()  # sign − w·x
+    concepts = torch.arange(len(signs), device=signs.device)
     for _ in range(100_000):
-        top, up = residual.masked_fill(duals >= high, -torch.inf).max(dim=1)
-        bottom, down = residual.masked_fill(duals <= low, torch.inf).min(dim=1)
-        gap = (top - bottom).clamp(min=0)
+        highest, rising = residuals.masked_fill(duals >= upper_bounds, -torch.inf).max(dim=1)
+        lowest, falling = residuals.masked_fill(duals <= lower_bounds, torch.inf).min(dim=1)
+        gap = (highest - lowest).clamp(min=0)
         if gap.max() < 1e-4:
             break
-        across = gram[batch, up] - gram[batch, down]
-        room = torch.minimum((high - duals)[batch, up], (duals - low)[batch, down])
-        step = torch.minimum(gap / (across[batch, up] - across[batch, down]).clamp(min=1e-12), room)
-        duals[batch, up] += step
-        duals[batch, down] -= step
-        residual -= step[:, None] * across
-    offset = ((top + bottom) / 2).nan_to_num(0, posinf=1, neginf=-1)
-    return Linear((duals[:, None] @ points)[:, 0].to(examples), offset.to(examples))
+        gram_difference = gram[concepts, rising] - gram[concepts, falling]
+        squared_distance = gram_difference[concepts, rising] - gram_difference[concepts, falling]
+        room = torch.minimum((upper_bounds - duals)[concepts, rising], (duals - lower_bounds)[concepts, falling])
+        step = torch.minimum(gap / squared_distance.clamp(min=1e-12), room)
+        duals[concepts, rising] += step
+        duals[concepts, falling] -= step
+        residuals -= step[:, None] * gram_difference
+    weight = (duals[:, None] @ points)[:, 0]
+    offset = ((highest + lowest) / 2).nan_to_num(0, posinf=1, neginf=-1)
+    return Linear(weight.to(examples), offset.to(examples))

@@ -1,5 +1,7 @@
 """Label-free CBM (Oikarinen et al., 2023) and VLG-CBM (Srivastava et al., 2024), from their mathematics."""
 
+from itertools import compress
+
 import torch
 from torch import Tensor
 
@@ -9,14 +11,24 @@ from ..fitting.linear import Linear, moments
 from ..fitting.probes import fit_probes
 from ..submissions.projection import Projection
 
-MOST_STEPS, CHECK_EVERY = 1000, 50
+MAX_STEPS = 1000
+CHECK_EVERY = 50
 
 
 def cubed_cosines(outputs: Tensor, targets: Tensor) -> Tensor:
-    """The cosine (K,) between matching columns (n, K), each centred and then cubed."""
-    outputs, targets = ((values - values.mean(dim=0)) ** 3 for values in (outputs, targets))
-    lengths = outputs.square().sum(dim=0) * targets.square().sum(dim=0)
-    return (outputs * targets).sum(dim=0) / lengths.clamp(min=1e-36).sqrt()
+    """Label-free CBM's measure of fit.
+
+    Args:
+        outputs: (n, K).
+        targets: (n, K).
+
+    Returns:
+        The cosines (K,) between matching columns, each centred and then cubed.
+    """
+    outputs = (outputs - outputs.mean(dim=0)) ** 3
+    targets = (targets - targets.mean(dim=0)) ** 3
+    squared_lengths = outputs.square().sum(dim=0) * targets.square().sum(dim=0)
+    return (outputs * targets).sum(dim=0) / squared_lengths.clamp(min=1e-36).sqrt()
 
 
 def lfcbm(
@@ -29,54 +41,98 @@ def lfcbm(
     similarity_cutoff: float = 0.25,
     fit_cutoff: float = 0.45,
 ) -> Projection:
-    """Maximise the cubed cosine with the labeller's raw scores, or with the labels where there are none.
+    """Fit a Label-free CBM: maximise each concept's cubed cosine with the labeller's raw scores.
 
-    Adam runs until the fit on a held-out fifth of the rows stops rising. A concept is dropped if its five highest
-    scores average `similarity_cutoff` or less, or if its held-out fit is `fit_cutoff` or less.
+    Args:
+        activations: (n, d).
+        labels: (n, K), with NaN where unknown.
+        concepts: The K names.
+        seed: Of the first weights, and of the fifth of the rows that is held out.
+        rows: Each row's index (n,) in its split. A resample repeats some.
+        label_scores: The labeller's raw scores (n, K). Without them, the labels are fitted.
+        similarity_cutoff: A concept is dropped if its five highest scores average this or less.
+        fit_cutoff: A concept is dropped if its cubed cosine on the held-out rows is this or less.
+
+    Returns:
+        A projection onto the concepts that are kept, with standardised scores.
     """
     targets = labels if label_scores is None else label_scores
-    whole = ~targets.isnan().any(dim=1)
-    if whole.sum() < 20:
+    complete = ~targets.isnan().any(dim=1)
+    if complete.sum() < 20:
         raise ElementsError("lfcbm needs at least 20 rows with a label for every concept, which probe domains lack.")
-    activations, targets, rows = activations[whole], targets[whole], rows[whole]
+    activations, targets, rows = activations[complete], targets[complete], rows[complete]
+    similar = targets.topk(5, dim=0).values.mean(dim=0) > similarity_cutoff
+    _, deviation = moments(targets)
+
     generator = torch.Generator().manual_seed(seed)
-    # By the row's index, so that a row which a bootstrap drew twice is not on both sides.
-    held = (torch.randperm(int(rows.max()) + 1, generator=generator).to(rows.device) % 5 == 0)[rows]
-    kept = targets.topk(5, dim=0).values.mean(dim=0) > similarity_cutoff
-    targets = targets / moments(targets)[1]
-    start = (torch.rand(targets.shape[1], activations.shape[1], generator=generator) * 2 - 1) / activations.shape[
-        1
-    ] ** 0.5
-    weight = start.to(activations).requires_grad_()
-    train, train_targets = activations[~held], targets[~held]
-    optimiser, best, best_fit = torch.optim.Adam([weight], lr=1e-3), weight.detach().clone(), None
-    for step in range(MOST_STEPS + 1):
-        if step % CHECK_EVERY == 0:
-            fit = cubed_cosines(activations[held] @ weight.detach().T, targets[held])
-            if best_fit is not None and (fit * kept).sum() <= (best_fit * kept).sum():
-                break
-            best, best_fit = weight.detach().clone(), fit
-        with torch.enable_grad():
-            optimiser.zero_grad()
-            (-cubed_cosines(train @ weight.T, train_targets).mean()).backward()
-        optimiser.step()
-    assert best_fit is not None
-    if not (fitting := kept & (best_fit > fit_cutoff)).any():
+    held_out = _held_out_fifth(rows, generator)
+    width = activations.shape[1]
+    start = (torch.rand(targets.shape[1], width, generator=generator) * 2 - 1) / width**0.5
+    weight, fits = _train(start.to(activations), activations, targets / deviation, held_out, similar)
+
+    kept = similar & (fits > fit_cutoff)
+    if not kept.any():
         raise ElementsError(
-            f"lfcbm dropped every concept: {int((~kept).sum())} for top scores under {similarity_cutoff}, and the best "
-            f"fit is {float(best_fit.max()):.2f}. Lower similarity_cutoff or fit_cutoff with --option."
+            f"lfcbm dropped every concept: {int((~similar).sum())} for top scores under {similarity_cutoff}, and the "
+            f"best fit is {float(fits.max()):.2f}. Lower similarity_cutoff or fit_cutoff with --option."
         )
-    layer = Linear(best[fitting], best.new_zeros(int(fitting.sum())))
-    names = [name for name, keep in zip(concepts, fitting.tolist(), strict=True) if keep]
-    return Projection(layer.standardised(*moments(layer(activations))), names, "unscaled")
+    layer = Linear(weight[kept], weight.new_zeros(int(kept.sum())))
+    return _standardised_projection(layer, activations, concepts, kept)
+
+
+def _held_out_fifth(rows: Tensor, generator: torch.Generator) -> Tensor:
+    """A mask (n,) that goes by each row's index, so that a row which a resample drew twice is not on both sides."""
+    ranks = torch.randperm(int(rows.max()) + 1, generator=generator).to(rows.device)
+    return ranks[rows] % 5 == 0
+
+
+def _train(
+    start: Tensor, activations: Tensor, targets: Tensor, held_out: Tensor, watched: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Run Adam until the `watched` (K,) concepts' held-out fit stops rising. Give the best weights and their fits."""
+    train_activations, train_targets = activations[~held_out], targets[~held_out]
+    held_activations, held_targets = activations[held_out], targets[held_out]
+    weight = start.clone().requires_grad_()
+    optimiser = torch.optim.Adam([weight], lr=1e-3)
+    best_weight = start
+    best_fits = cubed_cosines(held_activations @ start.T, held_targets)
+    for _ in range(MAX_STEPS // CHECK_EVERY):
+        with torch.enable_grad():
+            for _ in range(CHECK_EVERY):
+                optimiser.zero_grad()
+                loss = -cubed_cosines(train_activations @ weight.T, train_targets).mean()
+                loss.backward()
+                optimiser.step()
+        new_weight = weight.detach().clone()
+        fits = cubed_cosines(held_activations @ new_weight.T, held_targets)
+        if fits[watched].sum() <= best_fits[watched].sum():
+            break
+        best_weight, best_fits = new_weight, fits
+    return best_weight, best_fits
 
 
 def vlgcbm(activations: Tensor, labels: Tensor, concepts: list[str]) -> Projection:
-    """Binary cross-entropy on a detector's labels, then standardised. A concept that was never detected is dropped."""
-    if not (seen := (labels == 1).any(dim=0)).any():
+    """Fit a VLG-CBM: minimise the binary cross-entropy on a detector's labels.
+
+    Args:
+        activations: (n, d).
+        labels: (n, K), with NaN where unknown.
+        concepts: The K names.
+
+    Returns:
+        A projection onto the concepts that were detected at least once, with standardised scores.
+    """
+    detected = (labels == 1).any(dim=0)
+    if not detected.any():
         raise ElementsError(
             "vlgcbm dropped every concept: the labels hold no positive. Lower the labeller's threshold."
         )
-    layer = fit_probes(activations, labels[:, seen])
-    names = [name for name, keep in zip(concepts, seen.tolist(), strict=True) if keep]
-    return Projection(layer.standardised(*moments(layer(activations))), names, "unscaled")
+    layer = fit_probes(activations, labels[:, detected])
+    return _standardised_projection(layer, activations, concepts, detected)
+
+
+def _standardised_projection(layer: Linear, activations: Tensor, concepts: list[str], kept: Tensor) -> Projection:
+    """`layer` has a row for each of the `concepts` that is `kept` (K,)."""
+    mean, deviation = moments(layer(activations))
+    names = list(compress(concepts, kept.tolist()))
+    return Projection(layer.standardised(mean, deviation), names, "unscaled")
