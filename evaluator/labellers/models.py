@@ -1,5 +1,6 @@
 """Three kinds of model that give each image a raw score for each concept."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,7 +23,9 @@ Scorer = Callable[[np.ndarray], Tensor]
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedModel:
+    """A transformers model, and the processor that prepares its inputs."""
+
     model: Any
     processor: Any
     device: torch.device
@@ -34,28 +37,37 @@ class Loaded:
     def tokens(self, phrases: list[str], **options: Any) -> dict[str, Tensor]:
         return self.processor.tokenizer(phrases, return_tensors="pt", truncation=True, **options).to(self.device)
 
+    def padded_tokens(self, phrases: list[str]) -> dict[str, Tensor]:
+        length = self.model.config.text_config.max_position_embeddings
+        return self.tokens(phrases, padding="max_length", max_length=length)
 
-def _image_text(loaded: Loaded, phrases: list[str], _examples: Any) -> Scorer:
+
+def _image_text(loaded: LoadedModel, phrases: list[str], _examples: list[np.ndarray]) -> Scorer:
     """The cosine between the image's embedding and the phrase's."""
     # SigLIP was trained on text padded to its full length, and reads the last position.
-    length = loaded.model.config.text_config.max_position_embeddings
-    tokens = loaded.tokens(phrases, padding="max_length", max_length=length)
+    tokens = loaded.padded_tokens(phrases)
     if loaded.model.config.model_type == "siglip":
         tokens = {"input_ids": tokens["input_ids"]}
-    texts = normalize(loaded.model.get_text_features(**tokens).pooler_output)
-    return lambda images: normalize(loaded.model.get_image_features(**loaded.pixels(images)).pooler_output) @ texts.T
-
-
-def _owl(loaded: Loaded, phrases: list[str], _examples: Any) -> Scorer:
-    """The confidence of the phrase's best box. Phrases do not affect each other."""
-    length = loaded.model.config.text_config.max_position_embeddings
-    tokens = loaded.tokens(phrases, padding="max_length", max_length=length)
-    core = getattr(loaded.model, loaded.model.config.model_type)
-    queries = normalize(core.get_text_features(tokens["input_ids"], tokens["attention_mask"]).pooler_output)
+    phrase_embeddings = normalize(loaded.model.get_text_features(**tokens).pooler_output)
 
     def score(images: np.ndarray) -> Tensor:
-        features = loaded.model.image_embedder(pixel_values=loaded.pixels(images)["pixel_values"])[0].flatten(1, 2)
-        return loaded.model.class_predictor(features, queries.expand(len(images), -1, -1))[0].amax(dim=1).sigmoid()
+        image_embeddings = loaded.model.get_image_features(**loaded.pixels(images)).pooler_output
+        return normalize(image_embeddings) @ phrase_embeddings.T
+
+    return score
+
+
+def _owl(loaded: LoadedModel, phrases: list[str], _examples: list[np.ndarray]) -> Scorer:
+    """The confidence of the phrase's best box. Phrases do not affect each other."""
+    tokens = loaded.padded_tokens(phrases)
+    encoders = getattr(loaded.model, loaded.model.config.model_type)
+    queries = normalize(encoders.get_text_features(tokens["input_ids"], tokens["attention_mask"]).pooler_output)
+
+    def score(images: np.ndarray) -> Tensor:
+        feature_map = loaded.model.image_embedder(pixel_values=loaded.pixels(images)["pixel_values"])[0]
+        box_features = feature_map.flatten(1, 2)
+        logits = loaded.model.class_predictor(box_features, queries.expand(len(images), -1, -1))[0]
+        return logits.amax(dim=1).sigmoid()
 
     return score
 
@@ -70,7 +82,7 @@ def _caption(phrase: str) -> str:
     return " ".join(words) + " ."
 
 
-def _grounding_dino(loaded: Loaded, phrases: list[str], _examples: Any) -> Scorer:
+def _grounding_dino(loaded: LoadedModel, phrases: list[str], _examples: list[np.ndarray]) -> Scorer:
     """The geometric mean of the probabilities of the phrase's tokens, at its best box.
 
     Phrases in one prompt would compete, so each runs alone.
@@ -78,7 +90,8 @@ def _grounding_dino(loaded: Loaded, phrases: list[str], _examples: Any) -> Score
     captions = [_caption(phrase) for phrase in phrases]
 
     def score(images: np.ndarray) -> Tensor:
-        pixels, columns = loaded.pixels(images), []
+        pixels = loaded.pixels(images)
+        columns = []
         for caption in captions:
             tokens = loaded.tokens([caption] * len(images))
             words = slice(1, tokens["input_ids"].shape[1] - 2)  # not the start mark, the full stop or the end mark
@@ -89,24 +102,28 @@ def _grounding_dino(loaded: Loaded, phrases: list[str], _examples: Any) -> Score
     return score
 
 
-def _matched(loaded: Loaded, _phrases: list[str], examples: list[np.ndarray]) -> Scorer:
+def _nearest_examples(loaded: LoadedModel, _phrases: list[str], examples: list[np.ndarray]) -> Scorer:
     """The cosine between the image's class token and the mean token of the concept's examples, all centred."""
 
     def embed(images: np.ndarray) -> Tensor:
-        batches = np.array_split(images, -(-len(images) // 8))
+        batches = np.array_split(images, math.ceil(len(images) / 8))
         tokens = [loaded.model(**loaded.pixels(batch)).last_hidden_state[:, 0] for batch in batches]
         return normalize(torch.cat(tokens))
 
     means = torch.stack([embed(images).mean(dim=0) for images in examples])
     centre = means.mean(dim=0)  # what all these drawings share would otherwise swamp the concept
-    return lambda images: normalize(embed(images) - centre) @ normalize(means - centre).T
+    prototypes = normalize(means - centre)
+    return lambda images: normalize(embed(images) - centre) @ prototypes.T
 
 
 @dataclass(frozen=True)
 class Kind:
+    """How a family of models is loaded and asked."""
+
     name: str
-    loader: str
-    scorer: Callable[[Loaded, list[str], Any], Scorer]
+    auto_class: str
+    """The class of transformers that loads it."""
+    make_scorer: Callable[[LoadedModel, list[str], list[np.ndarray]], Scorer]
 
 
 _DETECTOR = "AutoModelForZeroShotObjectDetection"
@@ -114,7 +131,7 @@ KINDS = {
     **dict.fromkeys(("clip", "siglip"), Kind("image-text", "AutoModel", _image_text)),
     **dict.fromkeys(("owlvit", "owlv2"), Kind("detector", _DETECTOR, _owl)),
     "grounding-dino": Kind("detector", _DETECTOR, _grounding_dino),
-    **dict.fromkeys(("dinov2", "dinov2_with_registers", "vit"), Kind("examples", "AutoModel", _matched)),
+    **dict.fromkeys(("dinov2", "dinov2_with_registers", "vit"), Kind("examples", "AutoModel", _nearest_examples)),
 }
 """By the `model_type` of a model's config."""
 
@@ -122,18 +139,32 @@ KINDS = {
 def load_scorer(
     kind: Kind, folder: Path, name: str, phrases: list[str], examples: list[np.ndarray], device: torch.device
 ) -> Scorer:
+    """Load a model, and prepare it to score images.
+
+    Args:
+        kind: Its entry in `KINDS`.
+        folder: Where its files are.
+        name: What to call it in errors.
+        phrases: A phrase for each concept, for the kinds that read text.
+        examples: The uint8 images (m, side, side, 3) of each concept, for the kind that compares images.
+        device: Where it runs.
+
+    Returns:
+        The function from images to raw scores.
+    """
     transformers = import_transformers()
-    model = pretrained(getattr(transformers, kind.loader), folder, name)
+    model = pretrained(getattr(transformers, kind.auto_class), folder, name)
     try:
         processor = transformers.AutoProcessor.from_pretrained(folder, trust_remote_code=False)
     except (OSError, ValueError) as error:
         raise ElementsError(f"{name} has no usable processor: {str(error).splitlines()[0]}") from None
     # A crop would cut objects. Resizing to the crop's size keeps them all.
-    images = getattr(processor, "image_processor", processor)
-    if getattr(images, "do_center_crop", False):
-        images.do_center_crop, images.size = False, images.crop_size
+    image_processor = getattr(processor, "image_processor", processor)
+    if getattr(image_processor, "do_center_crop", False):
+        image_processor.do_center_crop = False
+        image_processor.size = image_processor.crop_size
     with computing_in("fp32", device):
-        scorer = kind.scorer(Loaded(model.to(device), processor, device), phrases, examples)
+        scorer = kind.make_scorer(LoadedModel(model.to(device), processor, device), phrases, examples)
 
     def score(batch: np.ndarray) -> Tensor:
         with computing_in("fp32", device):

@@ -20,17 +20,32 @@ _PHRASES = {
 
 
 def prompts(vocabulary: Vocabulary, file: Path | None = None) -> dict[str, str]:
-    """A phrase for each concept. A YAML `file` of `concept: phrase` replaces those that it names."""
+    """Choose the phrase for each concept.
+
+    Args:
+        vocabulary: The dataset's concepts.
+        file: A YAML file of `concept: phrase`, which replaces the built-in phrases of the concepts that it names.
+
+    Returns:
+        Each concept's phrase, in the vocabulary's order.
+    """
     shapes, colors, textures = vocabulary.groups
     phrases = {name: _PHRASES.get(name, f"a {name}") for name in (*shapes, *textures)}
     phrases |= {name: f"a {name.replace('_', ' ')} shape" for name in colors}
     if file:
-        document = read_document(file)
-        with document.explaining():
-            for key, phrase in document.data.items():
-                if (concept := str(key).strip().lower()) not in phrases:
-                    raise SettingError(f"is not a concept. {suggestion(concept, phrases)}", str(key))
-                if not isinstance(phrase, str) or not 0 < len(phrase.strip()) <= 200:
-                    raise SettingError("must be a phrase of at most 200 characters.", str(key))
-                phrases[concept] = phrase.strip()
+        phrases |= _read_phrases(file, list(phrases))
     return {name: phrases[name] for name in vocabulary.concepts}
+
+
+def _read_phrases(file: Path, concepts: list[str]) -> dict[str, str]:
+    document = read_document(file)
+    phrases = {}
+    with document.explaining():
+        for key, phrase in document.data.items():
+            concept = str(key).strip().lower()
+            if concept not in concepts:
+                raise SettingError(f"is not a concept. {suggestion(concept, concepts)}", str(key))
+            if not isinstance(phrase, str) or not 0 < len(phrase.strip()) <= 200:
+                raise SettingError("must be a phrase of at most 200 characters.", str(key))
+            phrases[concept] = phrase.strip()
+    return phrases
