@@ -27,7 +27,7 @@ def generate(
 ) -> None:
     """Draw a scenario into a dataset folder. A rerun draws only what is missing."""
     manifest = elements_gen.generate(scenario, out, workers=workers, seed=seed, scheduler=scheduler).manifest
-    rows = sum(receipt.rows for receipt in manifest.files.values())
+    rows = sum(shard.rows for shard in manifest.files.values())
     echo(f"{out}: {rows:,} images in {', '.join(manifest.splits)}\ndigest {manifest.digest}")
     for name, rates in manifest.error_rates.items():
         echo(f"{name}: {rates['all']:.1%} of labels are wrong")
@@ -38,11 +38,11 @@ def preview(scenario: Scenario, out: Annotated[Path, Option(help="The PNG file t
     if out.suffix.lower() != ".png":
         raise ElementsError(f"{out} must end in .png.")
     require_replaceable(out, "preview", PREVIEW_MARK.encode())
-    sheet = elements_gen.contact_sheet(elements_gen.load_scenario(scenario, seed=seed))
+    picture = elements_gen.contact_sheet(elements_gen.load_scenario(scenario, seed=seed))
     notes = PngInfo()
     notes.add_text("Software", PREVIEW_MARK)
     with elements_gen.atomically(out) as partial:
-        sheet.save(partial, "PNG", pnginfo=notes)
+        picture.save(partial, "PNG", pnginfo=notes)
     echo(out)
 
 
@@ -52,22 +52,29 @@ def scenarios(
     file: Annotated[Path | None, Argument(help="Where to copy it; NAME.yaml by default.")] = None,
 ) -> None:
     """List, show or copy the built-in scenarios, or print the JSON Schema for editors."""
-    builtins = elements_gen.builtin_scenarios()
     if action == "list":
-        for known, path in builtins.items():
-            echo(f"{known:<16} {elements_gen.read_document(path).data['description']}")
+        for builtin_name, path in elements_gen.builtin_scenarios().items():
+            echo(f"{builtin_name:<16} {elements_gen.read_document(path).data['description']}")
     elif action == "schema":
         echo(json.dumps(elements_gen.json_schema(), indent=1))
-    elif action not in ("show", "copy"):
-        raise ElementsError(f"Write `elements scenarios` with list, show NAME, copy NAME FILE or schema, not {action}.")
-    elif (name := (name or "").lower()) not in builtins:
-        raise ElementsError(f"Name a built-in scenario. {elements_gen.suggestion(name, builtins)}")
     elif action == "show":
-        echo(builtins[name].read_text(encoding="utf-8"), nl=False)
+        echo(_builtin_scenario(name).read_text(encoding="utf-8"), nl=False)
+    elif action == "copy":
+        original = _builtin_scenario(name)
+        destination = file or Path(original.name)
+        with destination.open("xb") as copy:
+            copy.write(original.read_bytes())
+        echo(destination)
     else:
-        with (file := file or Path(f"{name}.yaml")).open("xb") as copy:
-            copy.write(builtins[name].read_bytes())
-        echo(file)
+        raise ElementsError(f"Write `elements scenarios` with list, show NAME, copy NAME FILE or schema, not {action}.")
+
+
+def _builtin_scenario(name: str | None) -> Path:
+    paths = elements_gen.builtin_scenarios()
+    name = (name or "").lower()
+    if name not in paths:
+        raise ElementsError(f"Name a built-in scenario. {elements_gen.suggestion(name, paths)}")
+    return paths[name]
 
 
 def verify(

@@ -26,11 +26,26 @@ Name = Annotated[str | None, Option(help="A name for reports.")]
 
 
 def group(description: str) -> typer.Typer:
+    """Start a group of commands.
+
+    Args:
+        description: Its line in the help.
+
+    Returns:
+        The empty group.
+    """
     return typer.Typer(help=description, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
 def backbone_from(option: str | None) -> Any:
-    """The name as it is, or the mapping in a YAML file, whose weights lie relative to that file."""
+    """Read `--backbone`.
+
+    Args:
+        option: A backbone's name, or a YAML file of its keys. The file's `weights` are relative to the file.
+
+    Returns:
+        The file's `BackboneSpec`, or else `option` as it is.
+    """
     if option is None or not option.lower().endswith((".yaml", ".yml")):
         return option
     from ..backbones.spec import BackboneSpec
@@ -38,10 +53,25 @@ def backbone_from(option: str | None) -> Any:
     document = read_document(Path(option))
     with document.explaining():
         spec = BackboneSpec.model_validate(document.data)
-    return spec.model_copy(update={"weights": Path(option).parent / spec.weights}) if spec.weights else spec
+    if not spec.weights:
+        return spec
+    return spec.model_copy(update={"weights": Path(option).parent / spec.weights})
 
 
 def pairs(options: list[str] | None, flag: str) -> dict[str, str]:
-    if any("=" not in option for option in options or ()):
-        raise ElementsError(f"{flag} takes NAME=VALUE.")
-    return {name.strip(): value.strip() for name, _, value in (option.rpartition("=") for option in options or ())}
+    """Read an option that is given once for each NAME=VALUE.
+
+    Args:
+        options: What was given each time. A name may itself hold an equals sign.
+        flag: The option, for errors.
+
+    Returns:
+        The values by name.
+    """
+    values = {}
+    for option in options or ():
+        if "=" not in option:
+            raise ElementsError(f"{flag} takes NAME=VALUE.")
+        name, _, value = option.rpartition("=")
+        values[name.strip()] = value.strip()
+    return values

@@ -1,7 +1,7 @@
 """Commands for the paper's studies and for real labellers."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, echo
 
@@ -27,18 +27,24 @@ def study(
     device: Device = "auto",
 ) -> None:
     """Run one of the paper's experiments, and write its table and figure. A rerun does only what is missing."""
-    from dataclasses import replace
-
     from ..views.terminal import say, table
     from ..workflows.studies.runner import Settings, run_study
 
-    given = {"draws": draws, "label_rows": label_rows, "image_text_model": image_text_model}
-    given |= {"detector": detector, "example_model": example_model}
-    settings = replace(Settings(scenario, backbone, seeds, device), **{k: v for k, v in given.items() if v is not None})  # type: ignore[arg-type]
-    for title, rows in run_study(name, out, settings, scheduler)["summary"].items():
+    optional: dict[str, Any] = {
+        "draws": draws,
+        "label_rows": label_rows,
+        "image_text_model": image_text_model,
+        "detector": detector,
+        "example_model": example_model,
+    }
+    given = {key: value for key, value in optional.items() if value is not None}
+    result = run_study(name, out, Settings(scenario, backbone, seeds, device, **given), scheduler)
+    for title, rows in result["summary"].items():
         if rows:
-            words = [number for number, cell in enumerate(rows[0].values()) if isinstance(cell, str)]
-            say(f"{title}:", table(list(rows[0]), [list(row.values()) for row in rows], words), "")
+            headings = list(rows[0])
+            cells = [list(row.values()) for row in rows]
+            text_columns = [column for column, cell in enumerate(cells[0]) if isinstance(cell, str)]
+            say(f"{title}:", table(headings, cells, text_columns), "")
     echo(f"Written: {out / name}.csv, .json, .pdf and .png")
 
 
@@ -55,11 +61,7 @@ def label(
     device: Device = "auto",
 ) -> None:
     """Add a model-labelled label set to a dataset. A rerun labels only what is missing."""
-    rows: dict[str, int | None] = {}
-    for own, _, count in (one.lower().partition("=") for one in split or ["train"]):
-        if count and not (count.isdecimal() and int(count)):
-            raise ElementsError(f"--split takes a split's name, or NAME=ROWS such as train=500, not {own}={count}.")
-        rows[own] = int(count) if count else None
+    rows = _rows_by_split(split or ["train"])
     error_rate = evaluator.label(
         Dataset(data),
         model,
@@ -73,3 +75,17 @@ def label(
         device=device,
     )
     echo(f"{data / 'labels' / name.lower()}: model-labelled, and {error_rate:.1%} of its labels are wrong")
+
+
+def _rows_by_split(options: list[str]) -> dict[str, int | None]:
+    """From SPLIT=N, or SPLIT for all its rows."""
+    rows: dict[str, int | None] = {}
+    for option in options:
+        split, _, count = option.lower().partition("=")
+        if not count:
+            rows[split] = None
+        elif count.isdecimal() and int(count) > 0:
+            rows[split] = int(count)
+        else:
+            raise ElementsError(f"--split takes a split's name, or NAME=ROWS such as train=500, not {split}={count}.")
+    return rows

@@ -23,6 +23,9 @@ from ..fitting.linear import Linear
 from .projection import MAX_BYTES, Projection
 from .submission import Submission, describe
 
+_Checkpoint = tuple[Projection, dict[str, Any]]
+"""The concept layer, and the arguments that the method was run with, if it saved them."""
+
 
 class _Array:
     """Stands in for NumPy's own unpickling, which trusts the state that it is given."""
@@ -44,7 +47,8 @@ class _Dtype:
         self.code = code
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.code = (">" if state[1] == ">" else "<") + self.code
+        byte_order = ">" if state[1] == ">" else "<"
+        self.code = byte_order + self.code
 
 
 def _from_buffer(data: bytes, dtype: _Dtype, shape: tuple[int, ...], order: Any = "C") -> np.ndarray:
@@ -60,7 +64,8 @@ _ALLOWED: dict[tuple[str, str], Callable[..., Any]] = {
     ("_codecs", "encode"): lambda text, _: text.encode("latin-1"),  # how protocol 2 spells bytes
     ("collections", "OrderedDict"): OrderedDict,
     ("collections", "defaultdict"): lambda *_: defaultdict(),
-    **{(module, "dict"): dict for module in ("builtins", "__builtin__")},
+    ("builtins", "dict"): dict,
+    ("__builtin__", "dict"): dict,
 }
 
 
@@ -73,20 +78,22 @@ class _BankReader(pickle.Unpickler):
 
 
 def _numbers(value: Any) -> Tensor:
-    value = value.values if isinstance(value, _Array) else value
+    if isinstance(value, _Array):
+        value = value.values
     if not isinstance(value, np.ndarray | int | float):
         raise TypeError(value)
     return torch.tensor(np.array(value, dtype=np.float64)).flatten()
 
 
-def read_pcbm(path: Path) -> tuple[Projection, dict[str, Any]]:
+def _read_pcbm(path: Path) -> _Checkpoint:
     """A concept bank. The score is the margin (w·a + b) / ‖w‖."""
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
         raise ElementsError(f"{path} must be a concept bank (.pkl) of at most {MAX_BYTES >> 20} MB.")
     try:
         with path.open("rb") as file:
             bank = _BankReader(file).load()
-        weight, bias = (torch.stack([_numbers(entry[place]) for entry in bank.values()]) for place in (0, 3))
+        weight = torch.stack([_numbers(entry[0]) for entry in bank.values()])
+        bias = torch.stack([_numbers(entry[3]) for entry in bank.values()])
         lengths = weight.norm(dim=1)
         layer = Linear((weight / lengths[:, None]).float(), (bias.squeeze(1) / lengths).float())
         from_text = all(entry[1] is None for entry in bank.values())
@@ -98,32 +105,45 @@ def read_pcbm(path: Path) -> tuple[Projection, dict[str, Any]]:
     except Exception:  # a damaged pickle can raise nearly anything
         raise ElementsError(f"{path} is not a concept bank: a dict from name to (w, _, _, b, margins).") from None
     # A bank made from text has no offsets, so 0 is no threshold of presence there.
-    return Projection(layer, [str(name) for name in bank], "unscaled" if from_text else "logit", source=str(path)), {}
+    names = [str(name) for name in bank]
+    return Projection(layer, names, "unscaled" if from_text else "logit", source=str(path)), {}
 
 
-def _tensor(folder: Path, name: str) -> Tensor:
-    if not isinstance(found := read_tensors(folder / name), Tensor):
-        raise ElementsError(f"{folder / name} must hold one tensor.")
-    return found.detach().float()
+def _read_tensor(path: Path) -> Tensor:
+    tensor = read_tensors(path)
+    if not isinstance(tensor, Tensor):
+        raise ElementsError(f"{path} must hold one tensor.")
+    return tensor.detach().float()
 
 
-def _layers(path: Path) -> list[Linear]:
+def _without_bias(weight: Tensor) -> Linear:
+    return Linear(weight, weight.new_zeros(weight.shape[:1]))
+
+
+def _layer_prefixes(state: dict[str, Tensor]) -> list[str]:
+    """A state dict is of one linear layer, or of a sequence in which every second module is one."""
+    if "weight" in state:
+        return [""]
+    weight_keys = [key for key in state if key.endswith("weight")]
+    return [f"model.{2 * index}." for index in range(len(weight_keys))]
+
+
+def _read_layers(path: Path) -> list[Linear]:
     state = read_tensors(path)
     if not isinstance(state, dict) or not all(isinstance(value, Tensor) for value in state.values()):
         raise ElementsError(f"{path} must hold a state dict.")
-    prefixes = (
-        [""] if "weight" in state else [f"model.{2 * n}." for n in range(sum(k.endswith("weight") for k in state))]
-    )
-    if not prefixes or state.keys() - {prefix + name for prefix in prefixes for name in Linear._fields}:
+    prefixes = _layer_prefixes(state)
+    expected_keys = {prefix + name for prefix in prefixes for name in ("weight", "bias")}
+    if not prefixes or state.keys() - expected_keys:
         raise ElementsError(f"{path} must hold linear layers model.0, model.2 and so on; it has {list(state)[:4]}.")
-    weights = [state[prefix + "weight"].float() for prefix in prefixes]
-    return [
-        Linear(w, state.get(p + "bias", w.new_zeros(w.shape[:1])).float())
-        for p, w in zip(prefixes, weights, strict=True)
-    ]
+    layers = []
+    for prefix in prefixes:
+        weight, bias = state[prefix + "weight"].float(), state.get(prefix + "bias")
+        layers.append(_without_bias(weight) if bias is None else Linear(weight, bias.float()))
+    return layers
 
 
-def _text(path: Path) -> str:
+def _read_text(path: Path) -> str:
     if not path.is_file() or path.stat().st_size > 4 << 20:
         raise ElementsError(f"{path} is missing, or larger than 4 MB. Give the folder that the method saved.")
     try:
@@ -132,62 +152,74 @@ def _text(path: Path) -> str:
         raise ElementsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def _names(path: Path) -> list[str]:
-    return [line.strip() for line in _text(path).splitlines() if line.strip()]
+def _read_names(path: Path) -> list[str]:
+    return [line.strip() for line in _read_text(path).splitlines() if line.strip()]
 
 
-def _standardised(folder: Path, layers: list[Linear], mean: str, std: str) -> tuple[Projection, dict[str, Any]]:
-    centre, spread = _tensor(folder, mean).flatten(), _tensor(folder, std).flatten()
-    if not (layers[-1].weight.ndim == 2 and centre.shape == spread.shape == layers[-1].bias.shape):
-        raise ElementsError(f"{folder}: {mean} and {std} must hold one number for each of the projection's rows.")
+def _read_arguments(path: Path) -> dict[str, Any]:
+    if not path.exists():
+        return {}
     try:
-        args = dict(json.loads(_text(folder / "args.txt"))) if (folder / "args.txt").exists() else {}
+        return dict(json.loads(_read_text(path)))
     except (json.JSONDecodeError, TypeError):
-        raise ElementsError(f"{folder / 'args.txt'} is not the JSON that the method saved.") from None
-    output, names = layers[-1].standardised(centre, spread), _names(folder / "concepts.txt")
-    return Projection(output, names, "unscaled", tuple(layers[:-1]), source=str(folder)), args
+        raise ElementsError(f"{path} is not the JSON that the method saved.") from None
 
 
-def read_lfcbm(folder: Path) -> tuple[Projection, dict[str, Any]]:
-    """(W_c·a − mean) / std."""
-    weight = _tensor(folder, "W_c.pt")
-    return _standardised(folder, [Linear(weight, weight.new_zeros(weight.shape[:1]))], "proj_mean.pt", "proj_std.pt")
-
-
-def read_vlgcbm(folder: Path) -> tuple[Projection, dict[str, Any]]:
-    """The concept layer's logits, standardised."""
-    return _standardised(
-        folder, _layers(folder / "cbl.pt"), *(f"train_concept_features_{s}.pt" for s in ("mean", "std"))
-    )
-
-
-READERS = {"pcbm": read_pcbm, "lfcbm": read_lfcbm, "vlgcbm": read_vlgcbm}
-_HEADS = {
-    "lfcbm": lambda folder: Linear(_tensor(folder, "W_g.pt"), _tensor(folder, "b_g.pt")),
-    "vlgcbm": lambda folder: _layers(folder / "final.pt")[0],
-}
-
-
-def _their_backbone(path: Path, args: dict[str, Any]) -> BackboneSpec:
-    """Those projects load torchvision's ResNets with the weights' own transform, which crops."""
-    named = re.fullmatch(r"(resnet(?:18|34|50|101|152))(_v2)?", str(args.get("backbone")))
-    if not named:
-        which = (
-            f"its backbone, {args['backbone']}, cannot be loaded by that name"
-            if "backbone" in args
-            else "it names no backbone"
-        )
+def _standardised(folder: Path, layers: list[Linear], mean_file: str, deviation_file: str) -> _Checkpoint:
+    mean = _read_tensor(folder / mean_file).flatten()
+    deviation = _read_tensor(folder / deviation_file).flatten()
+    *hidden, output = layers
+    if not (output.weight.ndim == 2 and mean.shape == deviation.shape == output.bias.shape):
         raise ElementsError(
-            f"{path}: {which}. Pass --backbone with the very weights and preprocessing that it was fitted on."
+            f"{folder}: {mean_file} and {deviation_file} must hold one number for each of the projection's rows."
         )
-    steps = {"size": 232 if named[2] else 256, "crop": 224, "interpolation": "bilinear"}
-    layer = args.get("feature_layer", "layer4")
+    arguments = _read_arguments(folder / "args.txt")
+    names = _read_names(folder / "concepts.txt")
+    projection = Projection(output.standardised(mean, deviation), names, "unscaled", tuple(hidden), source=str(folder))
+    return projection, arguments
+
+
+def _read_lfcbm(folder: Path) -> _Checkpoint:
+    """(W_c·a − mean) / std."""
+    layer = _without_bias(_read_tensor(folder / "W_c.pt"))
+    return _standardised(folder, [layer], "proj_mean.pt", "proj_std.pt")
+
+
+def _read_vlgcbm(folder: Path) -> _Checkpoint:
+    """The concept layer's logits, standardised."""
+    layers = _read_layers(folder / "cbl.pt")
+    return _standardised(folder, layers, "train_concept_features_mean.pt", "train_concept_features_std.pt")
+
+
+_READERS = {"pcbm": _read_pcbm, "lfcbm": _read_lfcbm, "vlgcbm": _read_vlgcbm}
+
+
+def _read_head(method: str, folder: Path) -> Linear:
+    if method == "lfcbm":
+        return Linear(_read_tensor(folder / "W_g.pt"), _read_tensor(folder / "b_g.pt"))
+    if method == "vlgcbm":
+        return _read_layers(folder / "final.pt")[0]
+    raise ElementsError("A concept bank holds no head, so --classes does not apply.")
+
+
+def _named_backbone(path: Path, arguments: dict[str, Any]) -> BackboneSpec:
+    """Those projects load torchvision's ResNets with the weights' own transform, which crops."""
+    advice = "Pass --backbone with the very weights and preprocessing that it was fitted on."
+    if "backbone" not in arguments:
+        raise ElementsError(f"{path}: it names no backbone. {advice}")
+    match = re.fullmatch(r"(resnet(?:18|34|50|101|152))(_v2)?", str(arguments["backbone"]))
+    if not match:
+        raise ElementsError(f"{path}: its backbone, {arguments['backbone']}, cannot be loaded by that name. {advice}")
+    architecture, v2_suffix = match.groups()
+    weights, size = ("IMAGENET1K_V2", 232) if v2_suffix else ("IMAGENET1K_V1", 256)
+    layer = arguments.get("feature_layer", "layer4")
+    mean, deviation = IMAGENET
     return as_spec(
         {
             "source": "torchvision",
-            "name": f"{named[1]}.IMAGENET1K_V{2 if named[2] else 1}",
+            "name": f"{architecture}.{weights}",
             "layer": None if layer == "layer4" else layer,  # layer4, averaged, is the pooled output
-            "preprocessing": steps | dict(zip(("mean", "std"), IMAGENET, strict=True)),
+            "preprocessing": {"size": size, "crop": 224, "interpolation": "bilinear", "mean": mean, "std": deviation},
         }
     )
 
@@ -208,17 +240,17 @@ def import_checkpoint(
         The submission, which is refused on any other weights.
     """
     path, method = Path(path), method.lower()
-    if method not in READERS:
-        raise ElementsError(f"{method} cannot be imported. Choose from {', '.join(READERS)}.")
-    projection, args = READERS[method](path)
-    spec = _their_backbone(path, args) if backbone is None else as_spec(backbone)
-    if (path / "backbone.pt").is_file() and not spec.weights:  # fine-tuned: the published weights would be wrong
-        read_tensors(path / "backbone.pt")
-        spec = spec.model_copy(update={"weights": path / "backbone.pt"})
+    if method not in _READERS:
+        raise ElementsError(f"{method} cannot be imported. Choose from {', '.join(_READERS)}.")
+    projection, arguments = _READERS[method](path)
+    spec = _named_backbone(path, arguments) if backbone is None else as_spec(backbone)
+    fine_tuned_weights = path / "backbone.pt"
+    if fine_tuned_weights.is_file() and not spec.weights:
+        read_tensors(fine_tuned_weights)  # refuses a file that holds more than tensors
+        spec = spec.model_copy(update={"weights": fine_tuned_weights})
     if classes:
-        if method not in _HEADS:
-            raise ElementsError("A concept bank holds no head, so --classes does not apply.")
-        projection = replace(projection, head=_HEADS[method](path), classes=_names(classes))
-    fields = {"name": path.resolve().stem, "method": method} | {k: v for k, v in about.items() if v is not None}
+        projection = replace(projection, head=_read_head(method, path), classes=_read_names(classes))
     projection = projection.checked()
+    fields: dict[str, Any] = {"name": path.resolve().stem, "method": method}
+    fields |= {key: value for key, value in about.items() if value is not None}
     return Submission(describe(**fields, backbone=with_pinned_weights(spec), scale=projection.scale), projection)
