@@ -24,6 +24,7 @@ from .scenario.loading import ScenarioSource, builtin_scenarios, load_scenario
 from .scenario.scenario import Scenario
 from .scenes.counterfactuals import every_change
 from .scenes.nuisances import NUISANCES
+from .scenes.sampling import Sampler
 from .scenes.scenes import Scenes
 from .settings.domains import NAME_PATTERN, Domain, Name
 from .tables.arrays import array_grid, read_numpy_file
@@ -56,6 +57,7 @@ __all__ = [
     "Part",
     "RowDataset",
     "RowId",
+    "Sampler",
     "Scenario",
     "ScenarioSource",
     "SceneDataset",

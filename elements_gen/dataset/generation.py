@@ -19,7 +19,6 @@ from ..common.workers import executor, progress
 from ..rendering.rendering import RENDERER_VERSION
 from ..scenario.loading import ScenarioSource, load_scenario
 from ..scenario.scenario import Scenario
-from ..scenes.sampling import Sampler
 from . import card_files
 from .manifest import MANIFEST, Manifest, Receipt, read_manifest, recipe_hash
 from .reader import Dataset
@@ -79,7 +78,7 @@ def generate(
 
 
 def _recipe(scenario: Scenario, shard_rows: int) -> str:
-    photos = [[fingerprint(path) for path in Sampler(scenario, name, "").photos] for name in scenario.all_domains]
+    photos = [[fingerprint(path) for path in scenario.sampler(name, "").photos] for name in scenario.all_domains]
     return recipe_hash(RENDERER_VERSION, shard_rows, json.dumps(scenario.resolved()), photos)
 
 

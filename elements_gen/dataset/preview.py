@@ -5,7 +5,6 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ..rendering.rendering import render
 from ..scenario.loading import ScenarioSource, load_scenario
-from ..scenes.sampling import Sampler
 from ..scenes.scenes import Scenes
 
 _CELL, _MARGIN, _TITLE, _CAPTION = 160, 10, 28, 22
@@ -39,7 +38,7 @@ def contact_sheet(scenario: ScenarioSource, columns: int = 6, most_domains: int 
     draw, large, small = ImageDraw.Draw(sheet), ImageFont.load_default(16), ImageFont.load_default(11)
     for number, (name, domain) in enumerate(domains):
         split, rows = next(iter(domain.splits.items()))
-        scenes = Sampler(scenario, name, split)(sample_rows(columns, rows, bool(domain.probe)))
+        scenes = scenario.sampler(name, split)(sample_rows(columns, rows, bool(domain.probe)))
         top = number * band + _TITLE
         draw.text((_MARGIN, top - 21), name, "#111827", large)
         for column, (pixels, caption) in enumerate(zip(render(scenes), captions(scenes), strict=True)):

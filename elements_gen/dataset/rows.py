@@ -12,7 +12,6 @@ from ..rendering import png
 from ..rendering.rendering import Painting
 from ..scenario.scenario import Scenario
 from ..scenes.counterfactuals import counterfactuals
-from ..scenes.sampling import Sampler
 from ..scenes.scenes import Scenes
 from .columns import image_column, list_column, objects_column, scene_column
 
@@ -65,7 +64,7 @@ class SplitRows:
     def __init__(self, scenario: Scenario, domain: str, split: str) -> None:
         self.scenario, self.domain, self.split = scenario, domain, split
         self.settings = scenario.domain(domain)
-        self.sample = Sampler(scenario, domain, split)
+        self.sample = scenario.sampler(domain, split)
 
     def labels(self, scenes: Scenes) -> tuple[dict[str, np.ndarray], Scenes | None]:
         """The columns that are neither id, image nor scene; and the counterfactual scenes, if asked for."""

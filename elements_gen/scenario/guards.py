@@ -10,6 +10,7 @@ from ..common.errors import SettingError
 from ..common.fields import rgb
 from ..concepts import textures
 from ..concepts.colors import COLORS, blend, hsv, ink, thousandths
+from ..concepts.visibility import MAX_HUE_DRIFT, MAX_TURN, MIN_BACKGROUND_CONTRAST, MIN_BODY, MIN_CONTRAST
 from ..concepts.vocabulary import Vocabulary
 from ..rendering import camera
 from ..rendering.rendering import clutter_tones, gradient_steps
@@ -18,13 +19,6 @@ from ..scenes.placement import box_side, capacity
 from ..settings.domains import Domain, Look
 from ..settings.patterns import matching
 
-MIN_BODY = 10
-"""Pixels. Below this, circles, squares, pluses and crosses start to coincide."""
-MIN_GROUND_CONTRAST = 32
-MIN_CONTRAST = 10
-"""Levels of 255, in the channel that differs most: between two colours, and between a texture and its gaps."""
-MAX_HUE_DRIFT = 30
-MAX_TURN = 22
 _BY_DIRECTION = {"plus", "cross", *(name for name in textures.TEXTURES if name.startswith("stripes"))}
 
 
@@ -146,7 +140,7 @@ def _check_colors(look: Look, task: Look, vocabulary: Vocabulary) -> None:
 
 
 def _ground_contrast(look: Look) -> float:
-    return max(MIN_GROUND_CONTRAST, look.noise * 255)
+    return max(MIN_BACKGROUND_CONTRAST, look.noise * 255)
 
 
 def _check_ground(look: Look, vocabulary: Vocabulary) -> None:
@@ -166,7 +160,7 @@ def _check_ground(look: Look, vocabulary: Vocabulary) -> None:
                 f"hides {name} objects: #{bytes(ground[distances.argmin()].tolist()).hex()} comes within "
                 f"{distances.min()} levels of their colour, and {_ground_contrast(look):.0f} are needed. "
                 "Choose another ground, or less noise.",
-                "background" if distances.min() < MIN_GROUND_CONTRAST else "noise",
+                "background" if distances.min() < MIN_BACKGROUND_CONTRAST else "noise",
             )
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from ..common.errors import ElementsError, SettingError, suggestion
 from ..common.fields import Color, OneOrMore, Strict, Whole, Word, plain_keys
+from ..common.rng import Stream
 from ..concepts.colors import COLORS
 from ..concepts.shapes import SHAPES
 from ..concepts.textures import TEXTURES
@@ -142,7 +143,7 @@ class Scenario(Strict):
         """What each label set's rates are multiplied by. The pilot's stream is fixed: seed and splits play no part."""
         factors = dict.fromkeys(self.labels, 1.0)
         if targeted := {name: labels for name, labels in self.labels.items() if labels.error_rate is not None}:
-            pilot = Sampler(self.model_copy(update={"seed": 0}), "task", "pilot stream")(range(PILOT_ROWS))
+            pilot = self.model_copy(update={"seed": 0}).sampler("task", "pilot stream")(range(PILOT_ROWS))
             for name, label_set in targeted.items():
                 with _at("labels", name):
                     factors[name] = label_set.calibrate(pilot)
@@ -156,6 +157,20 @@ class Scenario(Strict):
         if name not in self.all_domains:
             raise ElementsError(f"{self.name} has no domain {name}. {suggestion(name, self.all_domains)}")
         return self.all_domains[name]
+
+    def sampler(self, domain: str, split: str) -> Sampler:
+        """What draws the scenes of one split.
+
+        Args:
+            domain: `task`, or the name of an auxiliary domain.
+            split: Any name. One that the domain does not list gives new scenes with the same settings.
+
+        Returns:
+            A function from row indices to their `Scenes`.
+        """
+        settings = self.domain(domain)
+        stream = Stream(self.seed, settings.scenes_of or domain, split)
+        return Sampler(settings, self.vocabulary, self.image_size, stream)
 
     def resolved(self) -> dict[str, Any]:
         """Every setting as plain data, which `load_scenario` reads back."""

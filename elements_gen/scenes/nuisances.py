@@ -7,7 +7,7 @@ import numpy as np
 
 from ..common.rng import Stream
 from ..concepts.colors import blend, ink, is_dark
-from ..scenario.guards import MIN_BODY, MIN_GROUND_CONTRAST
+from ..concepts.visibility import MIN_BACKGROUND_CONTRAST, MIN_BODY
 from .placement import box_side, place
 from .scenes import Scenes
 
@@ -40,7 +40,7 @@ def regrounded(scenes: Scenes) -> Scenes:
     start = scenes.ground["color"]
     for amount in (60, 125, 250):
         new = blend(start, 255 * is_dark(start)[:, None], amount)
-        visible = (np.abs(inks - new[:, None]).max(axis=2) >= MIN_GROUND_CONTRAST) | ~scenes.present
+        visible = (np.abs(inks - new[:, None]).max(axis=2) >= MIN_BACKGROUND_CONTRAST) | ~scenes.present
         ground["color"] = np.where(visible.all(axis=1)[:, None], new, ground["color"])
     return replace(scenes, ground=ground)
 

@@ -1,30 +1,33 @@
 """From a domain's settings to scenes. A row depends only on the seed, the names, its index and those settings."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from ..common.fields import rgb
 from ..common.photos import list_photos
 from ..common.rng import Stream, weighted
 from ..concepts.colors import thousandths
+from ..concepts.vocabulary import Vocabulary
 from ..settings.domains import Domain, Look
 from .frequencies import probed_concepts, type_weights
 from .placement import box_side, place
 from .scenes import DIRECTIONS, GROUND, OBJECT, Scenes
 
-if TYPE_CHECKING:
-    from ..scenario.scenario import Scenario
-
 
 class Sampler:
-    """Draws any rows of one split, in any order."""
+    """Draws any rows of one split, in any order. `Scenario.sampler` makes one for a domain of a scenario.
 
-    def __init__(self, scenario: "Scenario", domain: str, split: str) -> None:
-        self.domain: Domain = scenario.domain(domain)
-        self.vocabulary = scenario.vocabulary
-        self.image_size = scenario.image_size
-        self.stream = Stream(scenario.seed, self.domain.scenes_of or domain, split)
+    Args:
+        domain: The settings to draw from. They are not checked here, as those of a `Scenario` are.
+        vocabulary: The concepts.
+        image_size: The side of an image in pixels.
+        stream: The random numbers. Streams that differ in seed, name or split give independent scenes.
+    """
+
+    def __init__(self, domain: Domain, vocabulary: Vocabulary, image_size: int, stream: Stream) -> None:
+        self.domain = domain
+        self.vocabulary = vocabulary
+        self.image_size = image_size
+        self.stream = stream
         self.weights = type_weights(self.domain, self.vocabulary)
         self._looks = [self.domain.look(ties) for ties in range(1 << len(self.domain.ties))]
         self._slots = self.domain.most_objects

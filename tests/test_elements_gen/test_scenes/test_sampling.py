@@ -10,10 +10,10 @@ from elements_gen import (
     SceneDataset,
     every_change,
     generate,
-    is_dark,
     load_scenario,
     render,
 )
+from elements_gen.concepts.colors import is_dark
 
 
 def carried(batch, concept):
@@ -30,6 +30,13 @@ def test_a_row_depends_on_neither_the_split_size_nor_other_domains_nor_the_order
     one = SceneDataset(small())
     other = SceneDataset(small({"splits": {"test": 3, "train": 500}}, domains={"dark": {"background": "#000"}}))
     assert [item["id"] for item in one.__getitems__([3, 39, 7])] == [other[row]["id"] for row in (3, 39, 7)]
+
+
+def test_a_sampler_gives_a_splits_scenes_and_new_ones_under_a_new_name():
+    scenario = load_scenario(small())
+    train = SceneDataset(scenario).scenes(range(20))
+    assert np.array_equal(scenario.sampler("task", "train")(range(20)).objects, train.objects)
+    assert not np.array_equal(scenario.sampler("task", "unlisted")(range(20)).objects, train.objects)
 
 
 def test_splits_domains_and_seeds_share_no_image():
