@@ -45,5 +45,10 @@ def is_dark(color: np.ndarray) -> np.ndarray:
     return color @ np.array([299, 587, 114]) < 128_000
 
 
+def contrasting_level(color: np.ndarray) -> np.ndarray:
+    """White (255) for each dark one of the colours (..., 3), and black (0) for the others."""
+    return np.where(is_dark(color), 255, 0)
+
+
 def thousandths(share: float) -> int:
     return round(share * 1000)

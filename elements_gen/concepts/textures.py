@@ -1,6 +1,9 @@
-"""The textures. Each is a square tile of whole pixels that says where the gaps are, repeated over the object."""
+"""The textures. A new one needs only an entry in `TEXTURES`.
 
-from collections.abc import Callable
+Each is a square tile of whole pixels that says where the gaps are, repeated over the object.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -8,63 +11,100 @@ import numpy as np
 
 from ..common.rng import Stream
 
+Gaps = Callable[[np.ndarray, np.ndarray, int], np.ndarray]
+"""Whether pixel (x, y) is a gap, in a tile whose side is `period` pixels."""
+
 
 @dataclass(frozen=True)
 class Texture:
-    gaps: Callable[[np.ndarray, np.ndarray, int], np.ndarray]
-    """Whether pixel (x, y) of a tile of side p is a gap."""
-    period: int
+    gaps: Gaps
+    phrase: str
+    """How a labeller is asked for it."""
+    period: int = 200
     """The tile's side, in thousandths of the object's."""
-    smallest: int
+    smallest: int = 3
     """The fewest pixels in which the tile keeps its look."""
     multiple: int = 1
     """The tile's side is a multiple of this."""
+    when_turned: str | None = None
+    """What it would be taken for if turned by 45 degrees. If given, scenarios may rotate it only a little."""
+    turned_twin: str | None = None
+    """A texture that it becomes if turned by 45 degrees. This limits rotation only in scenarios that have both."""
+
+
+def _no_gaps(x: np.ndarray, y: np.ndarray, period: int) -> np.ndarray:
+    return np.zeros_like(x, dtype=bool)
 
 
 def _spots(x: np.ndarray, y: np.ndarray, pitch: int) -> np.ndarray:
     """One spot, half as wide as the pitch, in each cell of a square lattice."""
     width = (pitch + 1) // 2 if pitch > 3 else pitch - 1
-    across, down = 2 * (x % pitch) + 1 - width, 2 * (y % pitch) + 1 - width
-    return across * across + down * down <= width * width - width + 2 * (width <= 2)
+    across = 2 * (x % pitch) + 1 - width
+    down = 2 * (y % pitch) + 1 - width
+    squared_radius = width * width - width
+    if width <= 2:  # too small to be round, so it keeps its corners
+        squared_radius += 2
+    return across * across + down * down <= squared_radius
 
 
-def _specks(x: np.ndarray, y: np.ndarray, p: int) -> np.ndarray:
+def _specks(x: np.ndarray, y: np.ndarray, period: int) -> np.ndarray:
     """One speck at a fixed random place in each of 6 by 6 cells."""
-    cell = p // 6
+    cell = period // 6
     width = max(1, (cell + 1) // 4)
     places = Stream(0, "specks", "tile").integers("place", np.arange(36), 0, cell - width, slots=2)
     place = places[y // cell * 6 + x // cell]
-    across, down = x % cell - place[..., 0], y % cell - place[..., 1]
+    across = x % cell - place[..., 0]
+    down = y % cell - place[..., 1]
     return (across >= 0) & (across < width) & (down >= 0) & (down < width)
 
 
-def _alternate(x: np.ndarray, y: np.ndarray, p: int) -> np.ndarray:
-    return (2 * x < p) == (2 * y < p)
+def _chequers(x: np.ndarray, y: np.ndarray, period: int) -> np.ndarray:
+    return (2 * x < period) == (2 * y < period)
+
+
+def _polka_dots(x: np.ndarray, y: np.ndarray, period: int) -> np.ndarray:
+    return _spots(x, y, period // 2) & _chequers(x, y, period)
+
+
+def _stripes(phrase: str, *, x_step: int, y_step: int) -> Texture:
+    """Stripes that run along the lines on which x_step · x + y_step · y is constant."""
+
+    def gaps(x: np.ndarray, y: np.ndarray, period: int) -> np.ndarray:
+        across = (x_step * x + y_step * y) % period
+        return 2 * across >= period
+
+    return Texture(gaps, phrase, when_turned="stripes of another direction")
 
 
 TEXTURES = {
-    "solid": Texture(lambda x, y, p: x + y < 0, period=0, smallest=1),
-    "spots_random": Texture(_specks, period=720, smallest=18, multiple=6),
-    "spots_regular": Texture(_spots, period=200, smallest=3),
-    "spots_polka": Texture(lambda x, y, p: _spots(x, y, p // 2) & _alternate(x, y, p), 360, smallest=4, multiple=2),
-    "spots_chequerboard": Texture(_alternate, period=200, smallest=4, multiple=2),
-    "stripes_horizontal": Texture(lambda x, y, p: 2 * y >= p, period=200, smallest=3),
-    "stripes_vertical": Texture(lambda x, y, p: 2 * x >= p, period=200, smallest=3),
-    "stripes_diagonal": Texture(lambda x, y, p: 2 * ((x + y) % p) >= p, period=200, smallest=3),
-    "stripes_diagonal_alt": Texture(lambda x, y, p: 2 * ((y - x) % p) >= p, period=200, smallest=3),
+    "solid": Texture(_no_gaps, "a shape in one plain colour", period=0, smallest=1),
+    "spots_random": Texture(_specks, "a speckled shape", period=720, smallest=18, multiple=6),
+    "spots_regular": Texture(_spots, "a shape with a grid of dots"),
+    "spots_polka": Texture(
+        _polka_dots, "a shape with polka dots", period=360, smallest=4, multiple=2, turned_twin="spots_regular"
+    ),
+    "spots_chequerboard": Texture(_chequers, "a chequered shape", smallest=4, multiple=2),
+    "stripes_horizontal": _stripes("a shape with horizontal stripes", x_step=0, y_step=1),
+    "stripes_vertical": _stripes("a shape with vertical stripes", x_step=1, y_step=0),
+    "stripes_diagonal": _stripes("a shape with diagonal stripes", x_step=1, y_step=1),
+    "stripes_diagonal_alt": _stripes("a shape with falling diagonal stripes", x_step=-1, y_step=1),
 }
-_PERIOD, _SMALLEST, _MULTIPLE = np.array([(t.period, t.smallest, t.multiple) for t in TEXTURES.values()]).T
 
 
-def periods(texture: np.ndarray, side: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """Tile sides in pixels, for objects of `side` pixels with `scale` in thousandths."""
-    multiple = _MULTIPLE[texture]
-    steps = (_PERIOD[texture] * side * scale + multiple * 500_000) // (multiple * 1_000_000)
-    return np.maximum(steps * multiple, _SMALLEST[texture])
+def periods(
+    textures: Sequence[Texture], chosen: np.ndarray | int, side: np.ndarray | int, scale: np.ndarray | int
+) -> np.ndarray:
+    """Tile sides in pixels, for objects that have the `chosen` of `textures`, `side` pixels and `scale` thousandths."""
+    period = np.array([texture.period for texture in textures])[chosen]
+    smallest = np.array([texture.smallest for texture in textures])[chosen]
+    multiple = np.array([texture.multiple for texture in textures])[chosen]
+    millionths = period * side * scale
+    rounded = (millionths + multiple * 500_000) // (multiple * 1_000_000) * multiple
+    return np.maximum(rounded, smallest)
 
 
 @lru_cache(maxsize=256)
-def tile(texture: int, period: int) -> np.ndarray:
+def tile(texture: Texture, period: int) -> np.ndarray:
     """The tile (period, period): 1 in the gaps."""
     y, x = np.mgrid[:period, :period]
-    return list(TEXTURES.values())[texture].gaps(x, y, period).astype(np.uint8)
+    return texture.gaps(x, y, period).astype(np.uint8)

@@ -1,39 +1,35 @@
-"""Where a texture's tile may start on an object. At some phases the spots would all miss a cross's thin arms."""
+"""Where a texture's tile may start on an object. At some phases the spots would all miss a cross's thin arms.
+
+A phase is a pixel of the tile, numbered y · period + x.
+"""
 
 from functools import lru_cache
 
 import numpy as np
 
-from ..concepts import shapes, textures
+from ..concepts.shapes import Shape, silhouette
+from ..concepts.textures import Texture, tile
 
 
 @lru_cache(maxsize=16_384)
-def _replacements(shape: int, texture: int, body: int, period: int) -> np.ndarray | None:
-    """For each phase, as y · period + x, the first from there on that shows the texture. None if all do.
+def visible_phases(shape: Shape, texture: Texture, body: int, period: int) -> np.ndarray | None:
+    """For each phase, the first from there on that shows the texture. None if all do.
 
     A phase shows it if the object gets at least a third of the gap pixels that it gets on average.
     """
-    inside = np.zeros((body, body + 1), dtype=np.int64)
-    rows, starts, ends = shapes.runs(shape, body).T
-    inside[rows, starts], inside[rows, ends] = 1, -1
-    y, x = np.nonzero(inside.cumsum(axis=1))
-    folded = np.bincount(y % period * period + x % period, minlength=period**2).reshape(period, period)
-    spectrum = np.fft.rfft2(folded).conj() * np.fft.rfft2(textures.tile(texture, period).astype(np.float64))
-    gaps = np.rint(np.fft.irfft2(spectrum, folded.shape)).astype(np.int64).ravel()  # whole numbers, so exact
-    shown = np.flatnonzero(3 * gaps * len(gaps) >= gaps.sum())
-    if len(shown) == len(gaps):
+    gaps = _gap_pixels(shape, texture, body, period)
+    showing = np.flatnonzero(3 * gaps * len(gaps) >= gaps.sum())
+    if len(showing) == len(gaps):
         return None
-    return shown[np.searchsorted(shown, np.arange(len(gaps))) % len(shown)].astype(np.int32)
+    following = np.searchsorted(showing, np.arange(len(gaps))) % len(showing)
+    return showing[following].astype(np.int32)
 
 
-def visible_phases(
-    shape: np.ndarray, texture: np.ndarray, body: np.ndarray, period: np.ndarray, phase: np.ndarray
-) -> np.ndarray:
-    """`phase` (y · period + x for each object), moved on wherever it would leave the object all but solid."""
-    keys = ((period * 2048 + body) * 16 + texture) * 16 + shape
-    phase = phase.copy()
-    for key in np.unique(keys).tolist():
-        replacements = _replacements(key % 16, key // 16 % 16, key // 256 % 2048, key // 256 // 2048)
-        if replacements is not None:
-            phase[keys == key] = replacements[phase[keys == key]]
-    return phase
+def _gap_pixels(shape: Shape, texture: Texture, body: int, period: int) -> np.ndarray:
+    """How many of the object's pixels are gaps at each phase: the tile correlated with the shape folded onto it."""
+    y, x = np.nonzero(silhouette(shape, body))
+    pixel_of_tile = y % period * period + x % period
+    folded = np.bincount(pixel_of_tile, minlength=period**2).reshape(period, period)
+    spectrum = np.fft.rfft2(folded).conj() * np.fft.rfft2(tile(texture, period).astype(np.float64))
+    counts = np.fft.irfft2(spectrum, folded.shape)
+    return np.rint(counts).astype(np.int64).ravel()  # whole numbers, so exact

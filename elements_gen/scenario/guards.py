@@ -8,18 +8,17 @@ import numpy as np
 from ..common import photos
 from ..common.errors import SettingError
 from ..common.fields import rgb
-from ..concepts import textures
 from ..concepts.colors import COLORS, blend, hsv, ink, thousandths
+from ..concepts.shapes import SHAPES
+from ..concepts.textures import TEXTURES, periods, tile
 from ..concepts.visibility import MAX_HUE_DRIFT, MAX_TURN, MIN_BACKGROUND_CONTRAST, MIN_BODY, MIN_CONTRAST
 from ..concepts.vocabulary import Vocabulary
 from ..rendering import camera
-from ..rendering.rendering import clutter_tones, gradient_steps
+from ..rendering.palettes import clutter_tones, gradient_steps
 from ..scenes.frequencies import probed_concepts, type_weights
 from ..scenes.placement import box_side, capacity
 from ..settings.domains import Domain, Look
 from ..settings.patterns import matching
-
-_BY_DIRECTION = {"plus", "cross", *(name for name in textures.TEXTURES if name.startswith("stripes"))}
 
 
 def check_domain(domain: Domain, task: Domain, vocabulary: Vocabulary, image_size: int) -> None:
@@ -70,21 +69,29 @@ def _check_room(look: Look, image_size: int) -> None:
 
 
 def _check_rotation(look: Look, vocabulary: Vocabulary) -> None:
-    directed = [name for name in vocabulary.concepts if name in _BY_DIRECTION]
-    if {"spots_regular", "spots_polka"} <= set(vocabulary.concepts):  # one lattice is the other turned by 45 degrees
-        directed.append("spots_polka")
-    if directed and max(map(abs, look.rotation)) > MAX_TURN:
-        other = {"plus": "a cross", "cross": "a plus", "spots_polka": "spots_regular"}.get(directed[0])
+    confusions = _confusions_when_turned(vocabulary)
+    if confusions and max(map(abs, look.rotation)) > MAX_TURN:
+        concept, taken_for = next(iter(confusions.items()))
         raise SettingError(
-            f"would turn {directed[0]} into {other or 'stripes of another direction'}. "
-            f"Keep it within {MAX_TURN} degrees, or drop {', '.join(directed)} from the concepts.",
+            f"would turn {concept} into {taken_for}. "
+            f"Keep it within {MAX_TURN} degrees, or drop {', '.join(confusions)} from the concepts.",
             "rotation",
         )
 
 
+def _confusions_when_turned(vocabulary: Vocabulary) -> dict[str, str]:
+    """The concepts that depend on their direction, and what each would be taken for."""
+    confusions = {name: SHAPES[name].when_turned for name in vocabulary.shapes}
+    confusions |= {name: TEXTURES[name].when_turned for name in vocabulary.textures if TEXTURES[name].when_turned}
+    for name in vocabulary.textures:
+        if TEXTURES[name].turned_twin in vocabulary.textures:
+            confusions[name] = TEXTURES[name].turned_twin
+    return {name: taken_for for name, taken_for in confusions.items() if taken_for}
+
+
 def _check_hue(look: Look, vocabulary: Vocabulary) -> None:
     """A hue must stay nearer to its own name than to any other, in the scenario or not."""
-    own = dict(zip(vocabulary.groups[1], vocabulary.paints, strict=True))
+    own = dict(zip(vocabulary.colors, vocabulary.paints, strict=True))
     for name, paint in own.items():
         rivals = COLORS | own if name in COLORS else own
         for rival, other in rivals.items():
@@ -124,7 +131,7 @@ def _nearest(colors: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 def _check_colors(look: Look, task: Look, vocabulary: Vocabulary) -> None:
     """Two names never share a colour, within this look or between it and the task's."""
-    names, inks = vocabulary.groups[1], _inks(look, vocabulary)
+    names, inks = vocabulary.colors, _inks(look, vocabulary)
     for others in (inks, _inks(task, vocabulary)):
         for one, two in itertools.permutations(range(len(names)), 2):
             if _nearest(inks[one], others[two]).min() < MIN_CONTRAST:
@@ -153,7 +160,7 @@ def _check_ground(look: Look, vocabulary: Vocabulary) -> None:
     if background.clutter:
         grounds.append(clutter_tones(colors, strength).reshape(-1, 3))
     ground = np.concatenate(grounds)
-    for name, inks in zip(vocabulary.groups[1], _inks(look, vocabulary), strict=True):
+    for name, inks in zip(vocabulary.colors, _inks(look, vocabulary), strict=True):
         distances = _nearest(ground, inks)
         if distances.min() < _ground_contrast(look):
             raise SettingError(
@@ -166,7 +173,7 @@ def _check_ground(look: Look, vocabulary: Vocabulary) -> None:
 
 def _check_textures(look: Look, vocabulary: Vocabulary, image_size: int) -> None:
     smallest = look.sides(image_size)[0]
-    patterned = [name for name in vocabulary.groups[2] if name != "solid"]
+    patterned = [name for name in vocabulary.textures if name != "solid"]
     if patterned and smallest * look.texture_scale[0] < MIN_BODY:
         raise SettingError(
             f"makes the texture too fine: under 1 px wide on objects of {smallest} px. "
@@ -177,9 +184,9 @@ def _check_textures(look: Look, vocabulary: Vocabulary, image_size: int) -> None
     contrast = (blend(inks, 255, thousandths(look.texture_contrast[0])) - inks).max(axis=1).min()
     needed = max(MIN_CONTRAST, look.noise * 255)
     for name in patterned:
-        kind = list(textures.TEXTURES).index(name)
-        period = int(textures.periods(np.array(kind), np.array(smallest), np.array(thousandths(look.texture_scale[0]))))
-        left = contrast * _surviving(textures.tile(kind, period), look.blur)
+        texture = TEXTURES[name]
+        period = int(periods([texture], 0, smallest, thousandths(look.texture_scale[0])))
+        left = contrast * _surviving(tile(texture, period), look.blur)
         if left < needed:
             raise SettingError(
                 f"leaves {name} a contrast of {left:.0f} levels on the smallest objects, and {needed:.0f} are needed "
@@ -189,9 +196,9 @@ def _check_textures(look: Look, vocabulary: Vocabulary, image_size: int) -> None
             )
 
 
-def _surviving(tile: np.ndarray, blur: float) -> float:
+def _surviving(gaps: np.ndarray, blur: float) -> float:
     """The share of a tile's contrast that a blur leaves."""
-    blurred = tile.astype(float)
+    blurred = gaps.astype(float)
     if thousandths(blur):
         taps = camera.gaussian(thousandths(blur))
         for axis in (0, 1):
@@ -206,7 +213,7 @@ def check_photos(look: Look, vocabulary: Vocabulary, image_size: int) -> None:
     side, strength = look.sides(image_size)[0], thousandths(look.background.strength)
     levels = np.stack(np.meshgrid(*[np.arange(4, 256, 8, dtype=np.int16)] * 3, indexing="ij"), axis=-1).reshape(-1, 3)
     hides = {}
-    for name, inks in zip(vocabulary.groups[1], _inks(look, vocabulary), strict=True):
+    for name, inks in zip(vocabulary.colors, _inks(look, vocabulary), strict=True):
         shown = [blend(np.array(rgb(color)), levels, strength).astype(np.int16) for color in look.background.color]
         hides[name] = np.any([_nearest(colors, inks) < _ground_contrast(look) for colors in shown], axis=0)
     for path in photos.list_photos(look.background.photos):

@@ -25,13 +25,14 @@ from .sweeps import rungs
 MAX_IMAGE_SIZE = 1024
 MAX_DOMAINS = 200
 MAX_LABEL_SETS = 200
-MAX_COLORS = 24
+MAX_GROUP_SIZE = 24
+"""At most 31, since digests hold the class in 16 bits."""
 # Columns of score tables, and rows of the benchmark.
 _RESERVED = {"id", "predicted_class", "task", "none"}
 # A Hugging Face config of the first name would displace `task`; the second is a folder of the dataset.
 _RESERVED_DOMAINS = {"default", "labels"}
 
-Group = Annotated[OneOrMore[Word], Field(min_length=1, max_length=MAX_COLORS)]
+Group = Annotated[OneOrMore[Word], Field(min_length=1, max_length=MAX_GROUP_SIZE)]
 
 
 @contextmanager

@@ -22,7 +22,7 @@ def _changes(vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray]:
             pairs.append((columns[old], columns[new]))
             outcomes.append(np.ravel_multi_index(tuple(parts.T), sizes))
     # The last entry changes nothing, for scenes that allow no change.
-    return np.array([*pairs, (-1, -1)]), np.array([*outcomes, np.arange(len(vocabulary.classes))], dtype=np.int16)
+    return np.array([*pairs, (-1, -1)]), np.array([*outcomes, np.arange(len(vocabulary.classes))], dtype=np.int32)
 
 
 def counterfactuals(scenes: Scenes, allowed: np.ndarray, stream: Stream) -> tuple[Scenes, np.ndarray]:

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..concepts.vocabulary import Vocabulary
+from ..concepts.colors import ink
+from ..concepts.vocabulary import COLOR, Vocabulary
 
 # Shares are held in thousandths, so that no rounding of floats decides a pixel.
 OBJECT_SHARES = ("brightness", "color_contrast", "texture_scale", "texture_contrast", "phase_x", "phase_y")
@@ -65,6 +66,18 @@ class Scenes:
         """The class, or -1 where types are mixed: (n,)."""
         types = self.objects["type"]
         return np.where(((types == types[:, :1]) | ~self.present).all(axis=1), types[:, 0], -1)
+
+    def inks(self) -> np.ndarray:
+        """The colour in which each object is painted.
+
+        Returns:
+            RGB levels (n, most objects, 3).
+        """
+        objects = self.objects
+        color = self.vocabulary.parts[objects["type"], COLOR]
+        return ink(
+            self.vocabulary.paints, color, objects["hue_drift"], objects["color_contrast"], objects["brightness"]
+        )
 
     def with_types(self, types: np.ndarray) -> "Scenes":
         """The same scenes with other concepts: places, sizes, shades and ground stay."""

@@ -17,6 +17,8 @@ from scenarios import COLORS, EVERYTHING, SHAPES, TEXTURES, scenes, small
 from scipy import ndimage
 
 from elements_gen import ElementsError, Painting, generate, render
+from elements_gen.concepts import shapes as shape_definitions
+from elements_gen.concepts import textures as texture_definitions
 from elements_gen.dataset.columns import objects_column
 
 TINY_DIGEST = "0c7f12cfb3541294460d1c693e276c129d5db6fdc3c67955ead2f7998ff99f60"
@@ -85,6 +87,12 @@ def test_painted_shapes_match_an_independent_drawing(shape, rotation):
         assert painted.sum() == pytest.approx(expected.sum(), rel=0.09)
 
 
+def read_shape(inside, drawn):
+    """Name the shape whose independent drawing is nearest to the pixels `inside` an object's box."""
+    drawings = {name: drawn_by_pillow(name, drawn["body"], drawn["rotation"], drawn["size"]) for name in SHAPES}
+    return min(drawings, key=lambda name: np.abs(drawings[name] - inside).sum())
+
+
 def read_texture(gaps):
     """Name a texture from the gaps of an upright square."""
     if not gaps.any():
@@ -110,6 +118,34 @@ def test_each_texture_is_the_one_named(image_size):
     batch = scenes(27, image_size=image_size, concepts={"shape": "square", "color": "red", "texture": TEXTURES})
     for _, one, box in boxes(batch, render(batch)):
         assert read_texture((box == 255).all(axis=2)) == one["texture"]
+
+
+@pytest.fixture
+def twenty_of_each(monkeypatch):
+    """Concepts of twenty shapes and twenty textures. Each is a built-in one under a name such as `plus__13`."""
+    concepts = {"color": "red", "shape": [], "texture": []}
+    for group, built_in, definitions in (
+        ("shape", SHAPES, shape_definitions.SHAPES),
+        ("texture", TEXTURES[1:], texture_definitions.TEXTURES),
+    ):
+        for number, original in zip(range(20), itertools.cycle(built_in)):
+            name = f"{original}__{number}"
+            monkeypatch.setitem(definitions, name, definitions[original])
+            concepts[group].append(name)
+    return concepts
+
+
+def test_each_of_twenty_shapes_is_the_one_named(twenty_of_each):
+    batch = scenes(100, {"objects": 1}, image_size=256, concepts=twenty_of_each)
+    assert batch.concepts.any(axis=0)[:20].all()
+    for _, drawn, box in boxes(batch, Painting(batch).masks()):
+        assert read_shape(box > 0, drawn) == drawn["shape"].partition("__")[0]
+
+
+def test_each_of_twenty_textures_is_the_one_named(twenty_of_each):
+    batch = scenes(80, {"objects": 1}, image_size=256, concepts=twenty_of_each | {"shape": ["square__0", "square__15"]})
+    for _, drawn, box in boxes(batch, render(batch)):
+        assert read_texture((box == 255).all(axis=2)) == drawn["texture"].partition("__")[0]
 
 
 @pytest.mark.parametrize(("side", "scale"), [(64, 1), (64, [1, 2]), (256, 1), (256, [0.3, 2])])
@@ -170,8 +206,7 @@ def test_whatever_scenario_is_accepted_has_labels_true_of_its_pixels(look, shape
         for number, one, own in boxes(batch[row : row + 1], [mask]):
             assert own.shape == (one["size"],) * 2 and set(np.unique(own)) <= {0, number}
             assert (own == number).sum() == (mask == number).sum()
-            fits = {name: drawn_by_pillow(name, one["body"], one["rotation"], one["size"]) for name in SHAPES}
-            shape = min(fits, key=lambda name: np.abs(fits[name] - (own > 0)).sum())
+            shape = read_shape(own > 0, one)
             shades = np.unique(image[mask == number], axis=0).astype(int)
             ink = shades[shades.sum(axis=1).argmin()]
             hue = round(colorsys.rgb_to_hsv(*ink)[0] * 6) % 6
