@@ -2,11 +2,12 @@
 
 from .common.errors import ElementsError, SettingError, suggestion
 from .common.fields import Strict, Word
-from .common.files import WORK, atomically, checksum, claimed, is_desktop_litter, write_text
-from .common.photos import as_seen, list_images, open_image
+from .common.files import WORK, atomically, checksum, is_desktop_litter, output_folder, write_text
+from .common.images import as_seen, list_images, open_image
 from .common.rng import Stream
 from .common.workers import executor, progress
-from .common.yaml_files import Document, first_problem, read_document, yaml_text
+from .common.yaml_files import Document, first_problem, read_document
+from .common.yaml_writing import yaml_text
 from .concepts.vocabulary import GROUPS, Vocabulary
 from .dataset.added_labels import write_added_labels
 from .dataset.generation import generate
@@ -74,7 +75,6 @@ __all__ = [
     "captions",
     "check_table_file",
     "checksum",
-    "claimed",
     "contact_sheet",
     "every_change",
     "executor",
@@ -91,6 +91,7 @@ __all__ = [
     "match_names",
     "open_dataset",
     "open_image",
+    "output_folder",
     "plain_name",
     "progress",
     "publish",

@@ -9,7 +9,12 @@ class ElementsError(ValueError):
 
 
 class SettingError(ElementsError):
-    """A bad setting, with the keys that lead to it, so that a file reader can add the line."""
+    """A bad setting, with the keys that lead to it, so that a file reader can add the line.
+
+    Args:
+        problem: What is wrong and how to mend it, as the rest of a sentence that starts with the setting.
+        *path: The keys and list positions that lead to the setting.
+    """
 
     def __init__(self, problem: str, *path: str | int) -> None:
         super().__init__(problem, *path)
@@ -20,12 +25,30 @@ class SettingError(ElementsError):
         return f"{'.'.join(map(str, self.path))} {self.problem}".strip()
 
     def under(self, *parents: str | int) -> "SettingError":
+        """The same problem, seen from further up in the file.
+
+        Args:
+            *parents: The keys that lead to where `path` starts.
+
+        Returns:
+            A new error with the longer path.
+        """
         return SettingError(self.problem, *parents, *self.path)
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
-    """The nearest of `choices` as a question, or all of them if none is near."""
+    """The sentence that ends a message about an unknown name.
+
+    Args:
+        word: What the user wrote.
+        choices: The names that exist.
+
+    Returns:
+        The nearest of `choices` as a question, or all of them if none is near.
+    """
     choices = list(choices)
     if near := difflib.get_close_matches(word.lower(), choices, n=1):
         return f"Did you mean {near[0]}?"
-    return f"Choose from {', '.join(choices)}." if choices else "There are none."
+    if choices:
+        return f"Choose from {', '.join(choices)}."
+    return "There are none."

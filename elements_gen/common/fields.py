@@ -1,6 +1,6 @@
 """Building blocks of the strict schemas: models that refuse unknown keys, and numbers as people write them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, TypeVar
 
 from PIL import ImageColor
@@ -34,7 +34,14 @@ class Strict(BaseModel):
 
     @classmethod
     def from_shorthand(cls, value: Any) -> Any:
-        """Spell out the short forms that this model accepts."""
+        """Spell out the short forms that this model accepts.
+
+        Args:
+            value: What the user wrote for the model. The keys of a mapping are in their plain spelling.
+
+        Returns:
+            A mapping of the model's fields, or `value` itself if it is no short form.
+        """
         return value
 
     @model_validator(mode="before")
@@ -42,7 +49,9 @@ class Strict(BaseModel):
     def _known_keys(cls, value: Any) -> Any:
         if isinstance(value, cls):
             return value
-        value = cls.from_shorthand(plain_keys(value) if isinstance(value, Mapping) else value)
+        if isinstance(value, Mapping):
+            value = plain_keys(value)
+        value = cls.from_shorthand(value)
         if isinstance(value, Mapping):
             valid = [field.alias or name for name, field in cls.model_fields.items()]
             for key in value:
@@ -54,14 +63,18 @@ class Strict(BaseModel):
 def _number(value: Any) -> Any:
     if isinstance(value, bool):
         raise SettingError("must be a number, not true or false.")
-    if isinstance(value, str):
-        text = value.strip()
-        try:
+    if not isinstance(value, str):
+        return value
+    text = value.strip()
+    try:
+        if text.isdecimal():
+            return int(text)
+        if text.endswith("%"):
             # Shifting the exponent, unlike dividing, makes 14.7% the very float that 0.147 is.
-            return int(text) if text.isdecimal() else float(text[:-1].strip() + "e-2" if text.endswith("%") else text)
-        except ValueError:
-            raise SettingError(f"must be a number such as 0.25, 25% or 1e4, not {value!r}.") from None
-    return value
+            return float(f"{text.removesuffix('%').strip()}e-2")
+        return float(text)
+    except ValueError:
+        raise SettingError(f"must be a number such as 0.25, 25% or 1e4, not {value!r}.") from None
 
 
 def _pair(value: Any) -> Any:
@@ -91,15 +104,23 @@ def lowered(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _hex(value: str) -> str:
+def _canonical_color(value: str) -> str:
+    """Any way to write a colour, as #rrggbb."""
     try:
-        red, green, blue = ImageColor.getrgb(value.strip().replace("grey", "gray"))[:3]
+        levels = ImageColor.getrgb(value.strip().replace("grey", "gray"))
     except ValueError:
         raise SettingError(f'is not a colour: {value!r}. Write "#282828" or a name such as white.') from None
+    return hex_color(levels[:3])
+
+
+def hex_color(levels: Iterable[int]) -> str:
+    """Red, green and blue as #rrggbb."""
+    red, green, blue = levels
     return f"#{red:02x}{green:02x}{blue:02x}"
 
 
 def rgb(color: str) -> tuple[int, int, int]:
+    """The red, green and blue of #rrggbb."""
     return int(color[1:3], 16), int(color[3:5], 16), int(color[5:7], 16)
 
 
@@ -114,6 +135,6 @@ Share = Annotated[Number, Field(ge=0, le=1)]
 Range = Annotated[tuple[T, T], BeforeValidator(_pair), AfterValidator(_ordered), _RANGE_JSON]
 Degrees = Annotated[Range[Annotated[Whole, Field(ge=-180, le=180)]], BeforeValidator(_either_way), _RANGE_JSON]
 Word = Annotated[str, BeforeValidator(lowered)]
-Color = Annotated[str, AfterValidator(_hex)]
+Color = Annotated[str, AfterValidator(_canonical_color)]
 _WORDS_JSON = WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]})
 OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_listed), _WORDS_JSON]

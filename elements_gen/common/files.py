@@ -32,6 +32,9 @@ def is_desktop_litter(path: str | PurePath) -> bool:
     Args:
         path: A file or folder. Every part of the path is looked at, so that what lies in `__MACOSX` counts too.
             Give it relative to the folder that is being listed.
+
+    Returns:
+        True for `.DS_Store`, `Thumbs.db` and their like.
     """
     names = [part.lower() for part in PurePath(path).parts]
     return any(name in DESKTOP_FILES or name in DESKTOP_FOLDERS or name.startswith("._") for name in names)
@@ -39,7 +42,14 @@ def is_desktop_litter(path: str | PurePath) -> bool:
 
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` if the block succeeds."""
+    """Write a file so that it is there whole or not at all.
+
+    Args:
+        path: The file. Its folder is made if it is missing.
+
+    Yields:
+        A path to write to, which takes the place of `path` if the block succeeds.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
@@ -50,25 +60,50 @@ def atomically(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write a text file atomically, in UTF-8.
+
+    Args:
+        path: The file. Its folder is made if it is missing.
+        text: Its content. Line endings stay as they are.
+    """
     with atomically(path) as partial:
         partial.write_text(text, encoding="utf-8", newline="")
 
 
 def checksum(path: Path) -> str:
+    """Hash a file's content.
+
+    Args:
+        path: The file.
+
+    Returns:
+        Its SHA-256 in hexadecimal.
+    """
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-@contextmanager
-def claimed(folder: Path, kind: str, *, ours: bool = False) -> Iterator[Path]:
-    """Hold `folder` for writing a `kind` of output, and give its work folder.
+def _holds_files(folder: Path) -> bool:
+    if not folder.exists():
+        return False
+    return any(path.name != WORK and not is_desktop_litter(path.name) for path in folder.iterdir())
 
-    It must be new, empty, claimed for that kind before, or known to be `ours`. Only one run holds it at a time.
+
+@contextmanager
+def output_folder(folder: Path, kind: str, *, ours: bool = False) -> Iterator[Path]:
+    """Hold a folder for writing. Only one run holds it at a time.
+
+    Args:
+        folder: It must be new, empty, or used for the same kind of output before.
+        kind: What is written there, such as "dataset". Messages use the word.
+        ours: The caller knows that the files in the folder are ours, though nothing marks them.
+
+    Yields:
+        The hidden folder within it for unfinished work.
     """
     work = folder / WORK
     try:
-        used = folder.exists() and any(path != work and not is_desktop_litter(path.name) for path in folder.iterdir())
-        if used and not ours and not (work / kind).exists():
+        if _holds_files(folder) and not ours and not (work / kind).exists():
             raise ElementsError(f"{folder} holds files that are not a {kind} of ours. Choose a new or empty folder.")
         work.mkdir(parents=True, exist_ok=True)
         lock = FileLock(work / "lock")

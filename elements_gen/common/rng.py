@@ -21,26 +21,64 @@ def _mix(state: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Stream:
-    """Draws for one split of one domain or label set. Each `purpose` has a key of its own."""
+    """Draws for one split of one domain or label set.
+
+    Args:
+        seed: The scenario's seed.
+        name: The domain or label set.
+        split: The split.
+    """
 
     seed: int
     name: str
     split: str
 
     def bits(self, purpose: str, rows: np.ndarray, slots: int = 1) -> np.ndarray:
-        """32 random bits for each row and slot: (n, slots) int64."""
+        """Draw 32 random bits at a time.
+
+        Args:
+            purpose: What the numbers are for. Each purpose gets independent ones.
+            rows: Row indices (n,).
+            slots: Draws for each row.
+
+        Returns:
+            (n, slots) of int64, from 0 to 2^32 - 1.
+        """
         address = json.dumps([self.seed, self.name, self.split, purpose]).encode()
         key = np.frombuffer(hashlib.blake2b(address, digest_size=16).digest(), dtype="<u8")
         state = _mix(rows.astype(np.uint64) * _STEP + key[0]) ^ key[1]
-        return (_mix(state[:, None] + np.arange(slots, dtype=np.uint64) * _STEP) >> np.uint64(32)).astype(np.int64)
+        slot_states = state[:, None] + np.arange(slots, dtype=np.uint64) * _STEP
+        return (_mix(slot_states) >> np.uint64(32)).astype(np.int64)
 
     def integers(self, purpose: str, rows: np.ndarray, low: int, high: int, slots: int = 1) -> np.ndarray:
-        """Uniform in `low` to `high` inclusive. Another range gives the same quantiles."""
+        """Draw uniform whole numbers. Another range gives the same quantiles.
+
+        Args:
+            purpose: What the numbers are for. Each purpose gets independent ones.
+            rows: Row indices (n,).
+            low: The least value.
+            high: The greatest value, which is included.
+            slots: Draws for each row.
+
+        Returns:
+            (n, slots) of int64.
+        """
         if low == high:
             return np.full((len(rows), slots), low, dtype=np.int64)
         return low + (self.bits(purpose, rows, slots) * (high - low + 1) >> 32)
 
     def chance(self, purpose: str, rows: np.ndarray, rate: float | np.ndarray, slots: int = 1) -> np.ndarray:
+        """Toss biased coins.
+
+        Args:
+            purpose: What the numbers are for. Each purpose gets independent ones.
+            rows: Row indices (n,).
+            rate: The chance of True: one number, or one for each row (n, 1).
+            slots: Draws for each row.
+
+        Returns:
+            (n, slots) of bool.
+        """
         return self.bits(purpose, rows, slots) < rate * 2.0**32
 
 

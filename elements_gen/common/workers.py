@@ -15,12 +15,22 @@ MAX_WORKERS = 1024
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 @contextmanager
 def executor(workers: int | None = None, scheduler: str | None = None) -> Iterator[Executor]:
-    """Threads, which need no main guard and die with their parent; or the cluster at `scheduler`."""
+    """Somewhere to run work: threads, which need no main guard and die with their parent, or a cluster.
+
+    Args:
+        workers: The number of threads; by default one for each core.
+        scheduler: The address of a Dask scheduler, to use in place of threads.
+
+    Yields:
+        The executor.
+    """
     if workers is not None and not 1 <= workers <= MAX_WORKERS:
         raise ElementsError(f"workers must be between 1 and {MAX_WORKERS}, not {workers}.")
     if scheduler is None:
@@ -43,6 +53,16 @@ def executor(workers: int | None = None, scheduler: str | None = None) -> Iterat
 
 
 def progress(description: str, total: int, unit: str = "image", **options: Any) -> tqdm:
-    """A bar on standard error, for work that lasts more than a moment."""
+    """A bar on standard error, for work that lasts more than a moment.
+
+    Args:
+        description: The words before the bar.
+        total: The number of units of work.
+        unit: What is counted.
+        **options: Passed to `tqdm`.
+
+    Returns:
+        The bar. Use it in a `with` block, and call its `update`.
+    """
     interval = 0.1 if sys.stderr.isatty() else 10
     return tqdm(desc=description, total=total, unit=unit, delay=1, mininterval=interval, leave=False, **options)

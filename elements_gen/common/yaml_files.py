@@ -1,8 +1,6 @@
-"""YAML files: read within limits, with the line of every key kept for error messages, and written to read back."""
+"""Reading YAML files within limits, with the line of every key kept for error messages."""
 
-import io
 import re
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -13,7 +11,6 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML, events, nodes, tokens
 from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.representer import SafeRepresenter
 
 from .errors import ElementsError, SettingError
 from .fields import plain_key
@@ -24,18 +21,21 @@ MAX_ALIASES = 200
 MAX_VALUES = 50_000
 
 _BARE_HEX = re.compile(r"^[^#]*[:,\[-] *(#[0-9a-fA-F]{6}\b|#[0-9a-fA-F]{3}(?=\s*($|[,\]}#])))")
-_PLAIN_TEXT = re.compile(r"(?!(y|n|yes|no|on|off)$)\w[\w ./-]*", re.IGNORECASE)
-_ONE_LINE = 90
 
 
 @dataclass(frozen=True)
 class Document:
-    """Plain data, and where each key of it was written."""
+    """Plain data, and where each key of it was written.
+
+    Args:
+        name: What messages call the file.
+        data: Its content.
+        places: For each path of keys, its place as `file:line`.
+    """
 
     name: str
     data: dict[str, Any]
     places: dict[tuple[str, ...], str]
-    """As `file:line`."""
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -49,10 +49,10 @@ class Document:
 
     def _located(self, error: SettingError) -> ElementsError:
         keys = tuple(map(plain_key, error.path))
-        if (
-            keys[:1] in (("domains",), ("labels",)) and keys[:2] not in self.places
-        ):  # a rung: its settings stand at the sweep
-            keys = (keys[0], *(key.rpartition("_")[0] for key in keys[1:2]), *keys[2:])
+        names_an_entry = len(keys) > 1 and keys[0] in ("domains", "labels")
+        if names_an_entry and keys[:2] not in self.places:  # a step of a sweep, such as dark_2, is written at dark
+            sweep = keys[1].rpartition("_")[0]
+            keys = (keys[0], sweep, *keys[2:])
         if keys[2:3] == ("steps",) and keys[:3] not in self.places:  # a label set written as a bare list
             keys = (*keys[:2], *keys[3:])
         while keys and keys not in self.places:
@@ -61,6 +61,14 @@ class Document:
 
 
 def first_problem(error: ValidationError) -> SettingError:
+    """Put a schema's complaint into the user's words.
+
+    Args:
+        error: What pydantic raised.
+
+    Returns:
+        Its first problem, with the keys that lead to it.
+    """
     detail = error.errors()[0]
     path = [part for part in detail["loc"] if part != "[key]"]
     cause = detail.get("ctx", {}).get("error")
@@ -73,21 +81,30 @@ def first_problem(error: ValidationError) -> SettingError:
     if detail["type"] in ("model_type", "dict_type"):
         return SettingError("must be a mapping of `key: value` pairs.", *path)
     rule = re.sub(r"^\w+ should", "must", detail["msg"]).replace("valid tuple", "list").replace(" after validation", "")
-    given = "" if isinstance(detail["input"], Mapping | list | tuple) else f", not {str(detail['input'])[:60]}"
-    return SettingError(f"{rule}{given}.", *path)
+    if isinstance(detail["input"], Mapping | list | tuple):
+        return SettingError(f"{rule}.", *path)
+    return SettingError(f"{rule}, not {str(detail['input'])[:60]}.", *path)
 
 
 def read_document(path: Path) -> Document:
-    """Read a YAML mapping. Anything unreadable, repeated or past the limits is an `ElementsError`."""
+    """Read a YAML mapping. Anything unreadable, repeated or past the limits is an `ElementsError`.
+
+    Args:
+        path: The file.
+
+    Returns:
+        Its data, and the line of each key.
+    """
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise ElementsError(f"{path} cannot be read: {error.strerror}.") from None
-    return _parse(raw, str(path))
+    return parse_document(raw, str(path))
 
 
-def _parse(raw: bytes, path: str) -> Document:
+def parse_document(raw: bytes, path: str) -> Document:
+    """What `read_document` does, for content that is at hand. `path` is what messages call it."""
     if len(raw) > MAX_BYTES:
         raise ElementsError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MB for a YAML file.")
     try:
@@ -100,7 +117,8 @@ def _parse(raw: bytes, path: str) -> Document:
         data = YAML(typ="safe", pure=True).load(text)
         if not isinstance(data, dict):
             raise ElementsError(f"{path} must hold `key: value` pairs, such as `name: my-name`.")
-        places = {keys: f"{path}:{line + 1}" for keys, line in _lines(YAML(typ="safe", pure=True).compose(text), ())}
+        root = YAML(typ="safe", pure=True).compose(text)
+        places = {keys: f"{path}:{line + 1}" for keys, line in _lines(root, ())}
     except DuplicateKeyError as error:
         key = str(error.problem).split('"')[1]
         raise ElementsError(f"{path}:{error.problem_mark.line + 1}: {key} is given twice. Keep one.") from None
@@ -112,49 +130,6 @@ def _parse(raw: bytes, path: str) -> Document:
     except (YAMLError, ValueError, TypeError) as error:
         raise ElementsError(f"{path} is not valid YAML: {str(error).splitlines()[0]}") from None
     return Document(path, data, places)
-
-
-class _Representer(SafeRepresenter):
-    """Quotes all but plain words, and puts only short collections on one line."""
-
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def represent_scalar(self, tag: Any, value: Any, style: Any = None, anchor: Any = None) -> nodes.ScalarNode:
-        needs_quotes = str(tag).endswith(":str") and not _PLAIN_TEXT.fullmatch(value)
-        return super().represent_scalar(tag, value, '"' if needs_quotes else style, anchor)
-
-    def represent_sequence(self, tag: Any, sequence: Any, flow_style: Any = None) -> nodes.SequenceNode:
-        return super().represent_sequence(tag, sequence, _fits_one_line(list(sequence)))
-
-    def represent_mapping(self, tag: Any, mapping: Any, flow_style: Any = None) -> nodes.MappingNode:
-        return super().represent_mapping(tag, list(mapping.items()), _fits_one_line([*mapping, *mapping.values()]))
-
-
-def _fits_one_line(items: list[Any]) -> bool:
-    return not any(isinstance(item, dict | list | tuple) for item in items) and len(repr(items)) <= _ONE_LINE
-
-
-def _dump(data: dict[str, Any]) -> str:
-    root = _Representer().represent_data(data)
-    root.flow_style = False
-    writer, text = YAML(typ="safe", pure=True), io.StringIO()
-    writer.width = sys.maxsize  # a key that is folded over two lines is not valid YAML
-    writer.serialize(root, text)
-    return text.getvalue()
-
-
-def yaml_text(data: dict[str, Any], *, limited: bool = True) -> str:
-    """`data` as YAML that `read_document` reads back as the same data.
-
-    Args:
-        data: Mappings, lists, text, numbers, booleans and None.
-        limited: Raise `ElementsError` for what `read_document` would refuse, such as a file past its size limit.
-    """
-    text = _dump(data)
-    if limited and _dump(_parse(text.encode(), "The YAML to be written").data) != text:
-        raise ElementsError("The YAML to be written would read back as something else. Report this as a fault.")
-    return text
 
 
 def _without_quoted_text(text: str) -> str:
@@ -173,9 +148,10 @@ def _check_quotes(text: str, path: str) -> None:
     if "#" not in text:
         return
     for number, line in enumerate(_without_quoted_text(text).splitlines(), start=1):
-        if found := "#" in line and _BARE_HEX.match(line):
+        if "#" in line and (match := _BARE_HEX.match(line)):
+            color = match[1]
             raise ElementsError(
-                f'{path}:{number}: YAML reads {found[1]} as a comment. Put the colour in quotes: "{found[1]}".'
+                f'{path}:{number}: YAML reads {color} as a comment. Put the colour in quotes: "{color}".'
             )
 
 

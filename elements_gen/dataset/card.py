@@ -8,7 +8,7 @@ import pyarrow as pa
 import yaml
 from ruamel.yaml import YAML
 
-from ..common.yaml_files import yaml_text
+from ..common.yaml_writing import yaml_text
 from ..settings.domains import Domain
 from .columns import card_features
 from .manifest import CONTACT_SHEET, Manifest

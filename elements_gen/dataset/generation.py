@@ -13,7 +13,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from ..common.errors import ElementsError
-from ..common.files import checksum, claimed, write_text
+from ..common.files import checksum, output_folder, write_text
 from ..common.photos import fingerprint
 from ..common.workers import executor, progress
 from ..rendering.rendering import RENDERER_VERSION
@@ -54,7 +54,7 @@ def generate(
     if shard_rows < 1 or sum(sum(d.splits.values()) for d in scenario.all_domains.values()) > shard_rows * MAX_SHARDS:
         raise ElementsError(f"shard_rows is too small: a dataset has at most {MAX_SHARDS:,} shards.")
     shards, recipe = plan_shards(scenario, shard_rows), _recipe(scenario, shard_rows)
-    with claimed(out, "dataset", ours=_manifest_if_any(out) is not None) as work:
+    with output_folder(out, "dataset", ours=_manifest_if_any(out) is not None) as work:
         earlier, staging = _manifest_if_any(out), (work / recipe).resolve()
         for abandoned in work.iterdir():
             if abandoned.is_dir() and abandoned.name != recipe:

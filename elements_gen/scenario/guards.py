@@ -217,7 +217,7 @@ def check_photos(look: Look, vocabulary: Vocabulary, image_size: int) -> None:
         shown = [blend(np.array(rgb(color)), levels, strength).astype(np.int16) for color in look.background.color]
         hides[name] = np.any([_nearest(colors, inks) < _ground_contrast(look) for colors in shown], axis=0)
     for path in photos.list_photos(look.background.photos):
-        cells = photos.sheet(path, image_size).astype(np.int32) >> 3
+        cells = photos.central_square(path, image_size).astype(np.int32) >> 3
         cell = cells[..., 0] << 10 | cells[..., 1] << 5 | cells[..., 2]
         for name, table in hides.items():
             hidden = table[cell]

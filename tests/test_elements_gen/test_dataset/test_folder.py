@@ -16,7 +16,7 @@ import yaml
 from PIL import Image
 from scenarios import small
 
-from elements_gen import Dataset, ElementsError, SceneDataset, claimed, generate, load_scenario
+from elements_gen import Dataset, ElementsError, SceneDataset, generate, load_scenario, output_folder
 from elements_gen.dataset import generation
 
 RICH = small(
@@ -116,7 +116,7 @@ def test_a_folder_of_someone_elses_is_left_alone(tmp_path):
 
 
 def test_a_second_run_into_a_busy_folder_is_refused(tmp_path):
-    with claimed(tmp_path, "dataset"), pytest.raises(ElementsError, match="Another run is writing"):
+    with output_folder(tmp_path, "dataset"), pytest.raises(ElementsError, match="Another run is writing"):
         generate(small(), tmp_path)
 
 
