@@ -1,7 +1,8 @@
 """The one exception that stands for a user's mistake, and the wording that its messages share."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class ElementsError(ValueError):
@@ -34,6 +35,15 @@ class SettingError(ElementsError):
             A new error with the longer path.
         """
         return SettingError(self.problem, *parents, *self.path)
+
+
+@contextmanager
+def within_setting(*path: str | int) -> Iterator[None]:
+    """Report any `SettingError` of the block under the keys `path`."""
+    try:
+        yield
+    except SettingError as error:
+        raise error.under(*path) from None
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

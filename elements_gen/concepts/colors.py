@@ -24,15 +24,18 @@ def hsv(color: str) -> tuple[float, float, float]:
 @lru_cache(maxsize=64)
 def _wheels(colors: tuple[str, ...]) -> np.ndarray:
     """Each colour turned by 0 to 359 degrees of hue: (colours, 360, 3)."""
-    turned = [[colorsys.hsv_to_rgb((h + turn / 360) % 1, s, v) for turn in range(360)] for h, s, v in map(hsv, colors)]
-    return np.rint(np.array(turned) * 255).astype(np.int64)
+    wheels = []
+    for hue, saturation, value in map(hsv, colors):
+        wheels.append([colorsys.hsv_to_rgb((hue + turn / 360) % 1, saturation, value) for turn in range(360)])
+    return np.rint(np.array(wheels) * 255).astype(np.int64)
 
 
 def ink(
     colors: tuple[str, ...], color: np.ndarray, hue: np.ndarray, contrast: np.ndarray, brightness: np.ndarray
 ) -> np.ndarray:
     """RGB (..., 3) of objects. `contrast` (0 is mid-grey) and `brightness` are in thousandths."""
-    mixed = 128_000 + (_wheels(colors)[color, hue % 360] - 128) * contrast[..., None]
+    pure = _wheels(colors)[color, hue % 360]
+    mixed = 128_000 + (pure - 128) * contrast[..., None]
     return (mixed * brightness[..., None] + 500_000) // 1_000_000
 
 
@@ -42,7 +45,8 @@ def blend(start: np.ndarray, end: np.ndarray | int, amount: np.ndarray | int) ->
 
 
 def is_dark(color: np.ndarray) -> np.ndarray:
-    return color @ np.array([299, 587, 114]) < 128_000
+    luma = color @ np.array([299, 587, 114])  # in thousandths of a level
+    return luma < 128_000
 
 
 def contrasting_level(color: np.ndarray) -> np.ndarray:

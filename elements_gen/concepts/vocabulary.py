@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..common.errors import SettingError, suggestion
+from .colors import COLORS
 from .shapes import SHAPES
 from .textures import TEXTURES
 
@@ -34,6 +35,20 @@ class Vocabulary:
 
     groups: tuple[tuple[str, ...], ...]
     paints: tuple[str, ...]
+
+    @classmethod
+    def of(cls, groups: tuple[tuple[str, ...], ...], palette: dict[str, str]) -> "Vocabulary":
+        """Make a vocabulary from names alone.
+
+        Args:
+            groups: The names of the shapes, of the colours and of the textures.
+            palette: The scenario's additions to the named colours, as #rrggbb.
+
+        Returns:
+            The vocabulary, with each colour's paint looked up.
+        """
+        paints = COLORS | palette
+        return cls(groups, tuple(paints[name] for name in groups[COLOR]))
 
     @property
     def shapes(self) -> tuple[str, ...]:

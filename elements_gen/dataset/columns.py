@@ -11,7 +11,7 @@ from ..common.errors import ElementsError
 from ..common.fields import rgb
 from ..common.photos import fingerprint
 from ..concepts.vocabulary import GROUPS, Vocabulary
-from ..scenes.scenes import DIRECTIONS, GROUND, GROUND_SHARES, OBJECT, OBJECT_SHARES, OBJECT_WHOLES, Scenes
+from ..scenes.scenes import BACKGROUND, BACKGROUND_SHARES, DIRECTIONS, OBJECT, OBJECT_SHARES, OBJECT_WHOLES, Scenes
 
 IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
 
@@ -60,7 +60,7 @@ def scene_column(scenes: Scenes) -> pa.Array:
         "clutter": pa.array(ground["clutter"]),
         "photo": _names([fingerprint(scenes.photos[i]) if i >= 0 else None for i in photos], photo),
         "seed": pa.array(ground["seed"]),
-    } | {name: pa.array(ground[name] / 1000) for name in GROUND_SHARES}
+    } | {name: pa.array(ground[name] / 1000) for name in BACKGROUND_SHARES}
     return pa.StructArray.from_arrays(list(fields.values()), list(fields))
 
 
@@ -78,12 +78,12 @@ def read_scenes(table: pa.Table, vocabulary: Vocabulary, image_size: int, photos
     for name in (*OBJECT_WHOLES, *OBJECT_SHARES):
         objects[name][present] = np.rint(flat.field(name).to_numpy() * (1000 if name in OBJECT_SHARES else 1))
 
-    ground = np.zeros(len(table), dtype=GROUND)
+    ground = np.zeros(len(table), dtype=BACKGROUND)
     for name, column in (("color", "background"), ("gradient", "gradient")):
         ground[name] = [rgb(color or "#000000") for color in scene.field(column).to_pylist()]
     ground["direction"] = [DIRECTIONS.index(name) for name in scene.field("direction").to_pylist()]
-    for name in ("clutter", "seed", *GROUND_SHARES):
-        ground[name] = np.rint(scene.field(name).to_numpy() * (1000 if name in GROUND_SHARES else 1))
+    for name in ("clutter", "seed", *BACKGROUND_SHARES):
+        ground[name] = np.rint(scene.field(name).to_numpy() * (1000 if name in BACKGROUND_SHARES else 1))
     known = {None: -1} | {fingerprint(path): number for number, path in enumerate(photos)}
     if not set(scene.field("photo").to_pylist()) <= known.keys():
         raise ElementsError("These scenes stand on photos that are not at hand, so they cannot be drawn again.")

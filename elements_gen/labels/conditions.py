@@ -12,17 +12,19 @@ from ..scenes.scenes import Scenes
 from ..settings.domains import Region
 from ..settings.patterns import Pattern
 
-_GROUNDS = {
-    "dark": lambda ground: is_dark(ground["color"]),
-    "light": lambda ground: ~is_dark(ground["color"]),
-    "gradient": lambda ground: ground["direction"] > 0,
-    "clutter": lambda ground: ground["clutter"] > 0,
-    "photo": lambda ground: ground["photo"] >= 0,
+_BACKGROUND_KINDS = {
+    "dark": lambda backgrounds: is_dark(backgrounds["color"]),
+    "light": lambda backgrounds: ~is_dark(backgrounds["color"]),
+    "gradient": lambda backgrounds: backgrounds["direction"] > 0,
+    "clutter": lambda backgrounds: backgrounds["clutter"] > 0,
+    "photo": lambda backgrounds: backgrounds["photo"] >= 0,
 }
 
 
-def _ground_kind(value: Any) -> Any:
-    return lowered(value) if lowered(value) in tuple(_GROUNDS) else TypeAdapter(Color).validate_python(value)
+def _background_kind(value: Any) -> Any:
+    if isinstance(value, str) and lowered(value) in _BACKGROUND_KINDS:
+        return lowered(value)
+    return TypeAdapter(Color).validate_python(value)
 
 
 class Condition(Pattern):
@@ -32,14 +34,14 @@ class Condition(Pattern):
     """The object's side as a share of the image's, ends included."""
     position: Region | None = None
     """Where the object's centre lies."""
-    background: OneOrMore[Annotated[str, BeforeValidator(_ground_kind)]] = ()
+    background: OneOrMore[Annotated[str, BeforeValidator(_background_kind)]] = ()
     """Any of dark, light, gradient, clutter, photo, or a colour."""
     all_of: tuple["Condition", ...] = Field((), alias="all")
     any_of: tuple["Condition", ...] = Field((), alias="any")
     negated: "Condition | None" = Field(None, alias="not")
 
     def holds(self, scenes: Scenes) -> np.ndarray:
-        """(n,)."""
+        """Whether the condition holds of each scene: (n,)."""
         objects, side = scenes.objects, scenes.image_size
         matches = scenes.present & self.types(scenes.vocabulary)[objects["type"]]
         if self.size:
@@ -50,12 +52,14 @@ class Condition(Pattern):
                 matches &= (centre >= low * side) & (centre < high * side)
         holds = matches.any(axis=1)
         if self.background:
-            holds &= np.any([_is_ground(kind, scenes.ground) for kind in self.background], axis=0)
+            holds &= np.any([_is_of_kind(kind, scenes.ground) for kind in self.background], axis=0)
         for condition in self.all_of:
             holds &= condition.holds(scenes)
         if self.any_of:
             holds &= np.any([condition.holds(scenes) for condition in self.any_of], axis=0)
-        return holds & ~self.negated.holds(scenes) if self.negated else holds
+        if self.negated:
+            holds &= ~self.negated.holds(scenes)
+        return holds
 
     def walk(self, *path: str | int) -> Iterator[tuple[tuple[str | int, ...], "Condition"]]:
         """This condition and every one within it, each with the keys that lead to it."""
@@ -67,5 +71,7 @@ class Condition(Pattern):
             yield from self.negated.walk(*path, "not")
 
 
-def _is_ground(kind: str, ground: np.ndarray) -> np.ndarray:
-    return _GROUNDS[kind](ground) if kind in _GROUNDS else (ground["color"] == rgb(kind)).all(axis=1)
+def _is_of_kind(kind: str, backgrounds: np.ndarray) -> np.ndarray:
+    if kind in _BACKGROUND_KINDS:
+        return _BACKGROUND_KINDS[kind](backgrounds)
+    return (backgrounds["color"] == rgb(kind)).all(axis=1)

@@ -23,10 +23,11 @@ class MultilabelClass(Pattern):
 def multilabels(classes: tuple[MultilabelClass, ...], scenes: Scenes) -> np.ndarray:
     """Whether each class holds: (n, classes)."""
     objects = scenes.objects
-    matches = np.stack([one.types(scenes.vocabulary) for one in classes], axis=1)[objects["type"]]
-    for number, one in enumerate(classes):
-        if one.position:
-            left, top, right, bottom = one.position.pixels(scenes.image_size)
+    type_matches = np.stack([multilabel_class.types(scenes.vocabulary) for multilabel_class in classes], axis=1)
+    matches = type_matches[objects["type"]]
+    for number, multilabel_class in enumerate(classes):
+        if multilabel_class.position:
+            left, top, right, bottom = multilabel_class.position.pixels(scenes.image_size)
             matches[..., number] &= (objects["x"] >= left) & (objects["x"] + objects["size"] <= right)
             matches[..., number] &= (objects["y"] >= top) & (objects["y"] + objects["size"] <= bottom)
     return (matches & scenes.present[..., None]).any(axis=1)

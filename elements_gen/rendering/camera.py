@@ -27,7 +27,8 @@ def blur(image: np.ndarray, taps: np.ndarray) -> None:
     """Blur `image` (side, side, 3) in place, repeating its edges."""
     side, reach = len(image), len(taps) // 2
     source = image.reshape(side, side * 3).copy()
-    padded, total = np.empty((side + 2 * reach) * 3, dtype=np.uint32), np.empty(side * 3, dtype=np.uint32)
+    padded = np.empty((side + 2 * reach) * 3, dtype=np.uint32)
+    total = np.empty(side * 3, dtype=np.uint32)
     middle = padded[reach * 3 : (reach + side) * 3]
     for y in range(side):
         middle[:] = 0
@@ -36,7 +37,8 @@ def blur(image: np.ndarray, taps: np.ndarray) -> None:
             for i in range(side * 3):
                 middle[i] += line[i] * weight
         for i in range(reach * 3):
-            padded[i], padded[(reach + side) * 3 + i] = middle[i % 3], middle[side * 3 - 3 + i % 3]
+            padded[i] = middle[i % 3]
+            padded[(reach + side) * 3 + i] = middle[side * 3 - 3 + i % 3]
         total[:] = _ONE * _ONE // 2
         for tap in range(len(taps)):
             shifted, weight = padded[tap * 3 :], taps[tap]
@@ -63,4 +65,5 @@ def add_noise(image: np.ndarray, noise: int, seed: int) -> None:
         state ^= state >> np.uint64(31)
         pairs = (state & lanes) + ((state >> np.uint64(8)) & lanes)
         total = np.int64((pairs * np.uint64(0x0001000100010001)) >> np.uint64(48))
-        values[i] = min(max(values[i] + (((total - 1020) * gain + 32768) >> 16), 0), 255)
+        change = ((total - 1020) * gain + 32768) >> 16
+        values[i] = min(max(values[i] + change, 0), 255)

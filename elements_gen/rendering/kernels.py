@@ -14,6 +14,7 @@ from numba.extending import intrinsic
 
 GRADIENT_STEPS = 32
 CLUTTER_TONES = 4
+_FLAT, _DOWN, _UP, _RIGHT = range(4)  # places in the scenes' DIRECTIONS
 
 STAMP = np.dtype(
     [
@@ -31,11 +32,12 @@ def _memcpy(_context: Any, target: Any, to: Any, source: Any, start: Any, count:
     """`target[to : to + count] = source[start : start + count]` for bytes, as one memcpy with no temporary."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        into, out_of = (
-            builder.gep(context.make_array(signature.args[i])(context, builder, values[i]).data, [values[i + 1]])
-            for i in (0, 2)
-        )
-        cgutils.raw_memcpy(builder, into, out_of, values[4], 1)
+        def address(argument: int) -> Any:
+            """Within the array that is this argument, at the offset that is the next."""
+            array = context.make_array(signature.args[argument])(context, builder, values[argument])
+            return builder.gep(array.data, [values[argument + 1]])
+
+        cgutils.raw_memcpy(builder, address(0), address(2), values[4], 1)
 
     return types.void(target, types.int64, source, types.int64, types.int64), build
 
@@ -58,30 +60,41 @@ def _put(data: np.ndarray, pixel: int, palette: np.ndarray, slot: int) -> None:
         data[at] = palette[color, 0]
     else:
         at *= np.uint64(3)
-        data[at], data[at + np.uint64(1)], data[at + np.uint64(2)] = (
-            palette[color, 0],
-            palette[color, 1],
-            palette[color, 2],
-        )
+        red, green, blue = palette[color, 0], palette[color, 1], palette[color, 2]
+        data[at] = red
+        data[at + np.uint64(1)] = green
+        data[at + np.uint64(2)] = blue
 
 
 @njit(cache=True, nogil=True)
-def _ground(canvas: np.ndarray, side: int, palette: np.ndarray, direction: int) -> None:
+def _background(canvas: np.ndarray, side: int, palette: np.ndarray, direction: int) -> None:
     channels = palette.shape[1]
     line = side * channels
-    if direction in (1, 2):
+    if direction in (_DOWN, _UP):
         for y in range(side):
-            _put(canvas, y * side, palette, (y if direction == 1 else side - 1 - y) * GRADIENT_STEPS // side)
+            along = y if direction == _DOWN else side - 1 - y
+            _put(canvas, y * side, palette, along * GRADIENT_STEPS // side)
             _repeat(canvas, y * line, channels, line)
         return
-    if direction == 0:
+    if direction == _FLAT:
         _put(canvas, 0, palette, 0)
         _repeat(canvas, 0, channels, line)
     else:
         for x in range(side):
-            _put(canvas, x, palette, (x if direction == 3 else side - 1 - x) * GRADIENT_STEPS // side)
+            along = x if direction == _RIGHT else side - 1 - x
+            _put(canvas, x, palette, along * GRADIENT_STEPS // side)
     for y in range(1, side):
         _copy(canvas, y * line, canvas, 0, line)
+
+
+@njit(cache=True, nogil=True)
+def _carry(pixel: int, rest: int, steps: int) -> tuple[int, int]:
+    """The position `pixel + rest / steps`, with the rest brought back between 0 and `steps`."""
+    if rest >= steps:
+        return pixel + 1, rest - steps
+    if rest < 0:
+        return pixel - 1, rest + steps
+    return pixel, rest
 
 
 @njit(cache=True, nogil=True)
@@ -94,16 +107,17 @@ def _clutter(canvas: np.ndarray, side: int, palette: np.ndarray, first_tone: int
             state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
             draws[number] = np.int64(state >> np.uint64(32))
         left, top = draws[0] * side >> 32, draws[1] * side >> 32
-        across, down = (draws[2] * (2 * reach + 1) >> 32) - reach, (draws[3] * (2 * reach + 1) >> 32) - reach
-        tone, steps = first_tone + (draws[4] * CLUTTER_TONES >> 32), max(abs(across), abs(down), 1)
+        across = (draws[2] * (2 * reach + 1) >> 32) - reach
+        down = (draws[3] * (2 * reach + 1) >> 32) - reach
+        tone = first_tone + (draws[4] * CLUTTER_TONES >> 32)
+        steps = max(abs(across), abs(down), 1)
         x, y, x_rest, y_rest = left, top, 0, 0
         for _ in range(steps + 1):
             for row in range(max(y, 0), min(y + width, side)):
                 for column in range(max(x, 0), min(x + width, side)):
                     _put(canvas, row * side + column, palette, tone)
-            x_rest, y_rest = x_rest + across, y_rest + down
-            x_step, y_step = int(x_rest >= steps) - int(x_rest < 0), int(y_rest >= steps) - int(y_rest < 0)
-            x, y, x_rest, y_rest = x + x_step, y + y_step, x_rest - x_step * steps, y_rest - y_step * steps
+            x, x_rest = _carry(x, x_rest + across, steps)
+            y, y_rest = _carry(y, y_rest + down, steps)
 
 
 @njit(cache=True, nogil=True)
@@ -141,42 +155,45 @@ def _turned(canvas: np.ndarray, side: int, stamp: Any, stencil: np.ndarray, colo
     size, body = stamp.size, stamp.body
     for y in range(size):
         across, down = 1 - size, 2 * y + 1 - size
-        u = across * stamp.cos + down * stamp.sin + (body << 14)
-        v = down * stamp.cos - across * stamp.sin + (body << 14)
+        source_x = across * stamp.cos + down * stamp.sin + (body << 14)
+        source_y = down * stamp.cos - across * stamp.sin + (body << 14)
         for x in range(size):
-            if np.uint64(u >> 15) < np.uint64(body) and np.uint64(v >> 15) < np.uint64(body):
-                code = stencil[np.uint64((v >> 15) * body + (u >> 15))]
+            if np.uint64(source_x >> 15) < np.uint64(body) and np.uint64(source_y >> 15) < np.uint64(body):
+                code = stencil[np.uint64((source_y >> 15) * body + (source_x >> 15))]
                 if code:
                     _put(canvas, (stamp.y + y) * side + stamp.x + x, colors, code - 1)
-            u, v = u + 2 * stamp.cos, v - 2 * stamp.sin
+            source_x += 2 * stamp.cos
+            source_y -= 2 * stamp.sin
 
 
 @njit(cache=True, nogil=True)
 def paint(
     canvases: np.ndarray,
     palettes: np.ndarray,
-    grounds: np.ndarray,
+    backgrounds: np.ndarray,
     stamps: np.ndarray,
     runs: np.ndarray,
     tiles: np.ndarray,
 ) -> None:
-    """Paint `canvases` (n, side, side, channels). A ground that is a photo must be there already.
+    """Paint `canvases` (n, side, side, channels). A background that is a photo must be there already.
 
-    `palettes` (n, colours, channels) holds the ground's steps, then the clutter's tones if there is clutter, and
+    `palettes` (n, colours, channels) holds the background's steps, then the clutter's tones if there is clutter, and
     ends with an ink and a gap colour for each of `stamps` (n, slots).
     """
     side, channels = canvases.shape[1], canvases.shape[3]
     first_ink = palettes.shape[1] - 2 * stamps.shape[1]
-    cloth, stencil = np.empty(side * side * channels, dtype=np.uint8), np.empty(side * side, dtype=np.uint8)
+    cloth = np.empty(side * side * channels, dtype=np.uint8)
+    stencil = np.empty(side * side, dtype=np.uint8)
     codes = np.array([[1], [2]], dtype=np.uint8)
     for row in range(len(canvases)):
-        canvas, palette, ground = canvases[row].reshape(-1), palettes[row], grounds[row]
-        if ground.photo < 0:
-            _ground(canvas, side, palette, ground.direction)
-        if ground.clutter:
-            _clutter(canvas, side, palette, first_ink - CLUTTER_TONES, ground.clutter, ground.seed)
+        canvas, palette, background = canvases[row].reshape(-1), palettes[row], backgrounds[row]
+        if background.photo < 0:
+            _background(canvas, side, palette, background.direction)
+        if background.clutter:
+            _clutter(canvas, side, palette, first_ink - CLUTTER_TONES, background.clutter, background.seed)
         for slot in range(stamps.shape[1]):
-            stamp, colors = stamps[row, slot], palette[first_ink + 2 * slot : first_ink + 2 * slot + 2]
+            stamp = stamps[row, slot]
+            colors = palette[first_ink + 2 * slot : first_ink + 2 * slot + 2]
             if stamp.body == 0:
                 continue
             if stamp.cos == 1 << 14:

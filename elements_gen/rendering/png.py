@@ -58,5 +58,8 @@ def encode(painting: Painting, part: slice, pixels: np.ndarray) -> list[bytes]:
     indexed = painting.indexed[part]
     if indexed.all():
         return encode_planes(painting.indices(part), painting.palettes[part])
-    small = iter(encode_planes(painting.indices(part)[indexed], painting.palettes[part][indexed]))
-    return [next(small) if fits else encode_rgb(image) for fits, image in zip(indexed, pixels, strict=True)]
+    palette_files = iter(encode_planes(painting.indices(part)[indexed], painting.palettes[part][indexed]))
+    return [
+        next(palette_files) if has_palette else encode_rgb(image)
+        for has_palette, image in zip(indexed, pixels, strict=True)
+    ]

@@ -10,9 +10,16 @@ _TEXTS = [_TEXT, {"type": "array", "items": _TEXT}]
 
 
 def json_schema() -> dict[str, Any]:
-    """The resolved scenario's schema, widened by what a file may leave out or write in short."""
+    """Describe scenario files to editors.
+
+    Returns:
+        The resolved scenario's JSON Schema, widened by what a file may leave out or write in short.
+    """
     schema = Scenario.model_json_schema()
     models = schema["$defs"]
+    for model in models.values():
+        if "description" in model:  # the rest of a docstring is for callers in Python
+            model["description"] = model["description"].partition("\n\n")[0]
     sweep = {
         "description": "One setting and a list of values: a ladder named <name>_1, <name>_2 and so on.",
         "type": "object",

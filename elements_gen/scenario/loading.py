@@ -19,12 +19,25 @@ ScenarioSource = Scenario | Mapping[str, Any] | str | Path
 
 
 def builtin_scenarios() -> dict[str, Path]:
+    """The scenarios that come with the package.
+
+    Returns:
+        Each one's file, by its name.
+    """
     paths = sorted(Path(str(files("elements_gen.specs"))).glob("*.yaml"))
     return {path.stem: path for path in paths if not is_desktop_litter(path.name)}
 
 
 def load_scenario(source: ScenarioSource, *, seed: int | None = None) -> Scenario:
-    """A checked scenario from a file, a built-in name, or a mapping with the keys of a file."""
+    """Read and check a scenario. Raises `ElementsError` for one that cannot be drawn.
+
+    Args:
+        source: A file, a built-in name, a mapping with the keys of a file, or a `Scenario`.
+        seed: Takes the place of the scenario's seed.
+
+    Returns:
+        The scenario, with `extends` followed and sweeps spelt out.
+    """
     if seed is not None and not 0 <= seed < 2**128:
         raise ElementsError(f"A seed is a whole number from 0 to 2^128 - 1, not {seed}.")
     if isinstance(source, Scenario):
@@ -33,13 +46,15 @@ def load_scenario(source: ScenarioSource, *, seed: int | None = None) -> Scenari
         source = source.model_dump()
     document = _extended(_open(source, Path()), Path(), 0)
     with document.explaining():
-        return Scenario.model_validate(document.data | ({} if seed is None else {"seed": seed}))
+        overrides = {} if seed is None else {"seed": seed}
+        return Scenario.model_validate(document.data | overrides)
 
 
 def _open(source: Mapping[str, Any] | str | Path, folder: Path) -> Document:
     if isinstance(source, Mapping):
         return Document("scenario", dict(source), {})
-    path, builtins = folder / Path(source).expanduser(), builtin_scenarios()
+    path = folder / Path(source).expanduser()
+    builtins = builtin_scenarios()
     if not path.is_file():
         if str(source).lower() not in builtins:
             raise ElementsError(
@@ -71,16 +86,16 @@ def _extended(document: Document, folder: Path, depth: int) -> Document:
         return Document(document.name, _merged(inherited, data), base.places | document.places)
 
 
-def _merged(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+def _merged(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
     """Settings override one by one, label sets whole. A null removes a domain, a label set or all of either."""
-    merged = base | own
+    merged = base | overrides
     for key in ("concepts", "task"):
-        if _both_mappings(base.get(key), own.get(key)):
-            merged[key] = plain_keys(base[key]) | plain_keys(own[key])
+        if _both_mappings(base.get(key), overrides.get(key)):
+            merged[key] = plain_keys(base[key]) | plain_keys(overrides[key])
     for key in ("palette", "domains", "labels"):
-        if _both_mappings(base.get(key), own.get(key)):
+        if _both_mappings(base.get(key), overrides.get(key)):
             entries = distinct_names(base[key])
-            for name, entry in distinct_names(own[key]).items():
+            for name, entry in distinct_names(overrides[key]).items():
                 if entry is None and name in entries and key != "palette":
                     del entries[name]
                 elif key == "domains" and _both_mappings(entries.get(name), entry):
@@ -91,8 +106,8 @@ def _merged(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _both_mappings(one: Any, other: Any) -> bool:
-    return isinstance(one, Mapping) and isinstance(other, Mapping)
+def _both_mappings(first: Any, second: Any) -> bool:
+    return isinstance(first, Mapping) and isinstance(second, Mapping)
 
 
 def _anchored(value: Any, folder: Path, key: str = "") -> Any:

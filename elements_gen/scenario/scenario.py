@@ -1,13 +1,12 @@
 """The scenario: a vocabulary, a task, auxiliary domains and label sets. One that validates can be drawn."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from ..common.errors import ElementsError, SettingError, suggestion
+from ..common.errors import ElementsError, SettingError, suggestion, within_setting
 from ..common.fields import Color, OneOrMore, Strict, Whole, Word, plain_keys
 from ..common.rng import Stream
 from ..concepts.colors import COLORS
@@ -19,8 +18,9 @@ from ..labels.multilabel import MultilabelClass
 from ..scenes.sampling import Sampler
 from ..settings.domains import MAX_ROWS, Domain, Name, distinct_names
 from ..settings.patterns import matching
-from .guards import check_domain, check_photos
-from .sweeps import rungs
+from .color_guards import check_photos
+from .guards import check_domain
+from .sweeps import sweep_steps
 
 MAX_IMAGE_SIZE = 1024
 MAX_DOMAINS = 200
@@ -35,14 +35,6 @@ _RESERVED_DOMAINS = {"default", "labels"}
 Group = Annotated[OneOrMore[Word], Field(min_length=1, max_length=MAX_GROUP_SIZE)]
 
 
-@contextmanager
-def _at(*path: str | int) -> Iterator[None]:
-    try:
-        yield
-    except SettingError as error:
-        raise error.under(*path) from None
-
-
 class Concepts(Strict):
     shape: Group = ("square", "circle", "triangle", "plus")
     color: Group = ("red", "green", "blue")
@@ -50,7 +42,11 @@ class Concepts(Strict):
 
 
 class Scenario(Strict):
-    """Every domain here is resolved: it has the task's settings filled in, and sweeps are spelt out."""
+    """A scenario that can be drawn. `load_scenario` reads one from a file.
+
+    The arguments are the top-level keys of a scenario file, which are the fields below. Every domain here is resolved:
+    it has the task's settings filled in, and sweeps are spelt out.
+    """
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -73,21 +69,21 @@ class Scenario(Strict):
     def from_shorthand(cls, value: Any) -> Any:
         if not isinstance(value, Mapping):
             return value
-        with _at("task"):
+        with within_setting("task"):
             task = _settings(value.get("task"))
         expanded = dict(value)
         for section, limit in (("domains", MAX_DOMAINS), ("labels", MAX_LABEL_SETS)):
-            with _at(section):
+            with within_setting(section):
                 entries = distinct_names(value.get(section) or {})
             if not isinstance(entries, Mapping):
                 continue
             expanded[section] = {}
             for name, entry in entries.items():
-                with _at(section, name):
-                    ladder = _domain_ladder(name, entry, task) if section == "domains" else _label_ladder(name, entry)
-                if clash := ladder.keys() & expanded[section].keys():
+                with within_setting(section, name):
+                    steps = _domain_steps(name, entry, task) if section == "domains" else _label_set_steps(name, entry)
+                if clash := steps.keys() & expanded[section].keys():
                     raise SettingError(f"gives the name {min(clash)} a second time. Rename one.", section, name)
-                expanded[section] |= ladder
+                expanded[section] |= steps
                 if len(expanded[section]) > limit:
                     raise SettingError(f"has more than the limit of {limit} entries.", section)
         return expanded
@@ -95,22 +91,25 @@ class Scenario(Strict):
     @model_validator(mode="after")
     def _can_be_drawn(self) -> "Scenario":
         self._check_names()
-        if (rows := sum(sum(domain.splits.values()) for domain in self.all_domains.values())) > MAX_ROWS:
-            raise SettingError(f"and the domains' make {rows:,} rows; the limit is {MAX_ROWS:,}.", "task", "splits")
+        if self.row_count > MAX_ROWS:
+            raise SettingError(
+                f"and the domains' make {self.row_count:,} rows; the limit is {MAX_ROWS:,}.", "task", "splits"
+            )
         checked = set()
         for name, domain in self.all_domains.items():
-            with _at(*(["task"] if name == "task" else ["domains", name])):
+            path = ["task"] if name == "task" else ["domains", name]
+            with within_setting(*path):
                 check_domain(domain, self.task, self.vocabulary, self.image_size)
-                for look in map(domain.look, range(1 << len(domain.ties))):
+                for look in domain.looks:
                     if look.background.photos and look not in checked:
-                        with _at("background", "photos"):
+                        with within_setting("background", "photos"):
                             check_photos(look, self.vocabulary, self.image_size)
                         checked.add(look)
         for name, label_set in self.labels.items():
-            with _at("labels", name):
+            with within_setting("labels", name):
                 label_set.check(self.vocabulary)
-        for number, one in enumerate(self.multilabel):
-            matching(one, self.vocabulary, "multilabel", number)
+        for number, multilabel_class in enumerate(self.multilabel):
+            matching(multilabel_class, self.vocabulary, "multilabel", number)
         self.error_factors  # noqa: B018 - refuses an error rate that is out of reach
         return self
 
@@ -122,9 +121,9 @@ class Scenario(Strict):
             names = getattr(self.concepts, group)
             for name in names:
                 if name not in known:
-                    own = " Define colours of your own under `palette`." if group == "color" else ""
+                    advice = " Define colours of your own under `palette`." if group == "color" else ""
                     raise SettingError(
-                        f"has an unknown {group}, {name}. {suggestion(name, known)}{own}", "concepts", group
+                        f"has an unknown {group}, {name}. {suggestion(name, known)}{advice}", "concepts", group
                     )
                 if names.count(name) > 1:
                     raise SettingError(f"names {name} twice. Name it once.", "concepts", group)
@@ -136,8 +135,9 @@ class Scenario(Strict):
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
+        """The concepts and the object types."""
         groups = tuple(getattr(self.concepts, group) for group in GROUPS)
-        return Vocabulary(groups, tuple((COLORS | self.palette)[name] for name in self.concepts.color))
+        return Vocabulary.of(groups, self.palette)
 
     @cached_property
     def error_factors(self) -> dict[str, float]:
@@ -146,15 +146,29 @@ class Scenario(Strict):
         if targeted := {name: labels for name, labels in self.labels.items() if labels.error_rate is not None}:
             pilot = self.model_copy(update={"seed": 0}).sampler("task", "pilot stream")(range(PILOT_ROWS))
             for name, label_set in targeted.items():
-                with _at("labels", name):
+                with within_setting("labels", name):
                     factors[name] = label_set.calibrate(pilot)
         return factors
 
     @property
     def all_domains(self) -> dict[str, Domain]:
+        """The task and then the auxiliary domains, by name."""
         return {"task": self.task, **self.domains}
 
+    @property
+    def row_count(self) -> int:
+        """The rows of all splits of all domains."""
+        return sum(sum(domain.splits.values()) for domain in self.all_domains.values())
+
     def domain(self, name: str) -> Domain:
+        """Look a domain up. Raises `ElementsError` if there is no such domain.
+
+        Args:
+            name: `task`, or the name of an auxiliary domain.
+
+        Returns:
+            Its settings.
+        """
         if name not in self.all_domains:
             raise ElementsError(f"{self.name} has no domain {name}. {suggestion(name, self.all_domains)}")
         return self.all_domains[name]
@@ -174,7 +188,11 @@ class Scenario(Strict):
         return Sampler(settings, self.vocabulary, self.image_size, stream)
 
     def resolved(self) -> dict[str, Any]:
-        """Every setting as plain data, which `load_scenario` reads back."""
+        """Spell the scenario out.
+
+        Returns:
+            Every setting as plain data, which `load_scenario` reads back.
+        """
         return self.model_dump(mode="json")
 
 
@@ -184,13 +202,15 @@ def _settings(domain: Any) -> dict[str, Any]:
     return plain_keys(domain) if isinstance(domain, Mapping) else {}
 
 
-def _domain_ladder(name: str, entry: Any, task: dict[str, Any]) -> dict[str, Any]:
+def _domain_steps(name: str, entry: Any, task: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(entry, Mapping | BaseModel):
         return {name: entry}
-    own = _settings(entry)
+    overrides = _settings(entry)
     inherited = {key: value for key, value in task.items() if key != "scenes_of"}
-    return rungs(name, inherited | ({"scenes_of": name} if "sweep" in own else {}) | own)
+    if "sweep" in overrides:
+        inherited["scenes_of"] = name
+    return sweep_steps(name, inherited | overrides)
 
 
-def _label_ladder(name: str, entry: Any) -> dict[str, Any]:
-    return rungs(name, plain_keys(entry)) if isinstance(entry, Mapping) else {name: entry}
+def _label_set_steps(name: str, entry: Any) -> dict[str, Any]:
+    return sweep_steps(name, plain_keys(entry)) if isinstance(entry, Mapping) else {name: entry}

@@ -1,4 +1,4 @@
-"""`sweep`: one setting and a list of values become a ladder of domains or label sets."""
+"""`sweep`: one setting and a list of values become a series of domains or label sets, its steps."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 from ..common.errors import SettingError
 from ..common.fields import plain_key, plain_keys
 
-MAX_RUNGS = 50
+MAX_STEPS = 50
 
 
-def rungs(name: str, settings: dict[str, Any]) -> dict[str, dict[str, Any]]:
+def sweep_steps(name: str, settings: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """`<name>_1`, `<name>_2` and so on, each with one of the sweep's values. Without a sweep, `name` alone."""
     settings = dict(settings)
     if "sweep" not in settings:
@@ -18,8 +18,8 @@ def rungs(name: str, settings: dict[str, Any]) -> dict[str, dict[str, Any]]:
     if not isinstance(sweep, Mapping) or len(sweep) != 1:
         raise SettingError("takes one setting and its values, such as {noise: [0, 0.1, 0.2]}.", "sweep")
     [(setting, values)] = sweep.items()
-    if not isinstance(values, list | tuple) or not 1 <= len(values) <= MAX_RUNGS:
-        raise SettingError(f"must be a list of 1 to {MAX_RUNGS} values.", "sweep", setting)
+    if not isinstance(values, list | tuple) or not 1 <= len(values) <= MAX_STEPS:
+        raise SettingError(f"must be a list of 1 to {MAX_STEPS} values.", "sweep", setting)
     try:
         keys = plain_key(setting).split(".")
         return {f"{name}_{number}": _with(settings, keys, value) for number, value in enumerate(values, start=1)}

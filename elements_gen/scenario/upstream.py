@@ -1,5 +1,6 @@
 """Config files of the original Elements (github.com/AngusNicolson/elements), read as scenarios."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -75,11 +76,12 @@ def from_upstream(document: Document) -> Document:
             "size": [smallest / drawing.img_size, largest / drawing.img_size],
             "mixed": True,
             "only": [dict(zip(GROUPS, parts, strict=True)) for parts in params.allowed_combinations or ()],
-            "splits": {"train": drawing.n} | dict.fromkeys(("validation", "test", "reference"), -(-drawing.n // 5)),
+            "splits": {"train": drawing.n}
+            | dict.fromkeys(("validation", "test", "reference"), math.ceil(drawing.n / 5)),
         },
         "multilabel": [
-            {group: getattr(one, group) for group in GROUPS if getattr(one, group)} | {"position": one.loc}
-            for one in params.class_configs
+            {group: getattr(config, group) for group in GROUPS if getattr(config, group)} | {"position": config.loc}
+            for config in params.class_configs
         ],
     }
     return Document(document.name, data, {})

@@ -29,16 +29,27 @@ def counterfactuals(scenes: Scenes, allowed: np.ndarray, stream: Stream) -> tupl
     """One random change for each scene that leads only to `allowed` types (C,), and its (old, new) concepts (n, 2)."""
     pairs, outcomes = _changes(scenes.vocabulary)
     types = outcomes[:, scenes.objects["type"]]
-    possible = (allowed[types] | ~scenes.present).all(axis=2) & scenes.concepts[:, pairs[:, 0]].T
+    stays_allowed = (allowed[types] | ~scenes.present).all(axis=2)
+    has_old_concept = scenes.concepts[:, pairs[:, 0]].T
+    possible = stays_allowed & has_old_concept
     possible[-1] = ~possible[:-1].any(axis=0)
-    pick = stream.bits("counterfactual", scenes.rows)[:, 0] * possible.sum(axis=0) >> 32
+    bits = stream.bits("counterfactual", scenes.rows)[:, 0]
+    pick = (bits * possible.sum(axis=0)) >> 32
     chosen = (possible.cumsum(axis=0) > pick).argmax(axis=0)
     return scenes.with_types(types[chosen, np.arange(len(scenes))]), pairs[chosen]
 
 
 def every_change(scenes: Scenes) -> tuple[Scenes, np.ndarray, np.ndarray]:
-    """Each scene with each of its concepts changed in every way; the scene (m,) and the old concept (m,) of each."""
+    """Change each concept of each scene into every other of its group.
+
+    Args:
+        scenes: The scenes.
+
+    Returns:
+        The m changed scenes, the position in `scenes` that each came from (m,), and the concept that it lost (m,).
+    """
     pairs, outcomes = _changes(scenes.vocabulary)
     source, change = np.nonzero(scenes.concepts[:, pairs[:-1, 0]])
-    chosen = scenes[source]
-    return chosen.with_types(outcomes[change[:, None], chosen.objects["type"]]), source, pairs[change, 0]
+    originals = scenes[source]
+    new_types = outcomes[change[:, None], originals.objects["type"]]
+    return originals.with_types(new_types), source, pairs[change, 0]

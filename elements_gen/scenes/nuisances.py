@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..common.rng import Stream
-from ..concepts.colors import blend, ink, is_dark
+from ..concepts.colors import blend, contrasting_level
 from ..concepts.visibility import MIN_BACKGROUND_CONTRAST, MIN_BODY
 from .placement import box_side, place
 from .scenes import Scenes
@@ -24,7 +24,9 @@ def moved(scenes: Scenes) -> Scenes:
 def shrunk(scenes: Scenes) -> Scenes:
     """Every object a fifth smaller about its centre, or as much as leaves its shape and texture drawable."""
     objects = scenes.objects.copy()
-    least = np.maximum(MIN_BODY, -(-1000 * MIN_BODY // np.maximum(objects["texture_scale"], 1)))
+    scale = np.maximum(objects["texture_scale"], 1)
+    least_for_texture = (1000 * MIN_BODY + scale - 1) // scale  # rounded up
+    least = np.maximum(MIN_BODY, least_for_texture)
     objects["body"] = np.minimum(objects["body"], np.maximum(objects["body"] * 4 // 5, least))
     objects["size"] = box_side(objects["body"], objects["rotation"])
     for axis in "xy":
@@ -32,17 +34,21 @@ def shrunk(scenes: Scenes) -> Scenes:
     return replace(scenes, objects=objects)
 
 
-def regrounded(scenes: Scenes) -> Scenes:
-    """The ground's colour a quarter of the way to black (to white if it is dark), or less if that hides an object."""
-    objects, ground, vocabulary = scenes.objects, scenes.ground.copy(), scenes.vocabulary
-    color = vocabulary.parts[objects["type"], 1]
-    inks = ink(vocabulary.paints, color, objects["hue_drift"], objects["color_contrast"], objects["brightness"])
-    start = scenes.ground["color"]
+def on_another_background(scenes: Scenes) -> Scenes:
+    """The background a quarter of the way to black (to white if it is dark), or less if that hides an object."""
+    backgrounds = scenes.ground.copy()
+    inks = scenes.inks()
+    original = scenes.ground["color"]
     for amount in (60, 125, 250):
-        new = blend(start, 255 * is_dark(start)[:, None], amount)
-        visible = (np.abs(inks - new[:, None]).max(axis=2) >= MIN_BACKGROUND_CONTRAST) | ~scenes.present
-        ground["color"] = np.where(visible.all(axis=1)[:, None], new, ground["color"])
-    return replace(scenes, ground=ground)
+        shifted = blend(original, contrasting_level(original)[:, None], amount)
+        contrast = np.abs(inks - shifted[:, None]).max(axis=2)
+        hides_an_object = ((contrast < MIN_BACKGROUND_CONTRAST) & scenes.present).any(axis=1)
+        backgrounds["color"][~hides_an_object] = shifted[~hides_an_object]
+    return replace(scenes, ground=backgrounds)
 
 
-NUISANCES: dict[str, Callable[[Scenes], Scenes]] = {"position": moved, "size": shrunk, "background": regrounded}
+NUISANCES: dict[str, Callable[[Scenes], Scenes]] = {
+    "position": moved,
+    "size": shrunk,
+    "background": on_another_background,
+}

@@ -1,4 +1,4 @@
-"""Where objects go: at random, apart from each other, and inside their region."""
+"""Where objects go: at random, apart from each earlier, and inside their region."""
 
 import math
 
@@ -9,7 +9,9 @@ GAP = 1
 """Pixels between boxes, so that two squares of one colour never merge into one shape."""
 
 # Cosine and sine of each whole degree, times 2^14. No entry is near a rounding tie, so every libm gives this table.
-TURNS = np.array([[round(f(math.radians(d)) * 2**14) for f in (math.cos, math.sin)] for d in range(360)])
+TURNS = np.array(
+    [(round(math.cos(angle) * 2**14), round(math.sin(angle) * 2**14)) for angle in map(math.radians, range(360))]
+)
 
 
 def box_side(body: np.ndarray, rotation: np.ndarray) -> np.ndarray:
@@ -21,12 +23,14 @@ def box_side(body: np.ndarray, rotation: np.ndarray) -> np.ndarray:
 def capacity(region: tuple[int, int, int, int], box: int) -> int:
     """How many boxes fit. For equal upright squares no packing beats the grid."""
     left, top, right, bottom = region
-    return ((right - left + GAP) // (box + GAP)) * ((bottom - top + GAP) // (box + GAP))
+    columns = (right - left + GAP) // (box + GAP)
+    rows = (bottom - top + GAP) // (box + GAP)
+    return columns * rows
 
 
 @njit(cache=True, nogil=True)
 def _draw(states: np.ndarray, slot: int, choices: int) -> int:
-    """The next number below `choices` from an object's own 64-bit congruential generator."""
+    """The next number below `choices` from an object's row_boxes 64-bit congruential generator."""
     states[slot] = states[slot] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return int(np.int64(states[slot] >> np.uint64(32)) * choices >> 32)
 
@@ -37,9 +41,9 @@ def _scatter(boxes: np.ndarray, states: np.ndarray, width: int, height: int, cor
         box = boxes[slot]
         for _ in range(64):
             x, y = _draw(states, slot, width - box + 1), _draw(states, slot, height - box + 1)
-            for other in range(slot):
-                dx, dy = x - corners[other, 0], y - corners[other, 1]
-                if -box - GAP < dx < boxes[other] + GAP and -box - GAP < dy < boxes[other] + GAP:
+            for earlier in range(slot):
+                dx, dy = x - corners[earlier, 0], y - corners[earlier, 1]
+                if -box - GAP < dx < boxes[earlier] + GAP and -box - GAP < dy < boxes[earlier] + GAP:
                     break
             else:
                 corners[slot, 0], corners[slot, 1] = x, y
@@ -69,10 +73,11 @@ def place(boxes: np.ndarray, counts: np.ndarray, seeds: np.ndarray, width: int, 
     """
     corners = np.zeros((boxes.shape[0], boxes.shape[1], 2), dtype=np.int64)
     for row in range(len(boxes)):
-        own, states = boxes[row, : counts[row]], seeds[row].astype(np.uint64)
+        row_boxes = boxes[row, : counts[row]]
+        states = seeds[row].astype(np.uint64)
         for _ in range(8):
-            if _scatter(own, states, width, height, corners[row]):
+            if _scatter(row_boxes, states, width, height, corners[row]):
                 break
         else:
-            _deal_into_grid(own, states, width, height, corners[row])
+            _deal_into_grid(row_boxes, states, width, height, corners[row])
     return corners

@@ -10,7 +10,7 @@ from ..concepts.vocabulary import Vocabulary
 from ..settings.domains import Domain, Look
 from .frequencies import probed_concepts, type_weights
 from .placement import box_side, place
-from .scenes import DIRECTIONS, GROUND, OBJECT, Scenes
+from .scenes import BACKGROUND, DIRECTIONS, OBJECT, Scenes
 
 
 class Sampler:
@@ -29,7 +29,7 @@ class Sampler:
         self.image_size = image_size
         self.stream = stream
         self.weights = type_weights(self.domain, self.vocabulary)
-        self._looks = [self.domain.look(ties) for ties in range(1 << len(self.domain.ties))]
+        self._looks = domain.looks
         self._slots = self.domain.most_objects
         self.photos: tuple[str, ...] = ()
         self._photo_ranges = {}
@@ -40,41 +40,57 @@ class Sampler:
                 self._photo_ranges[folder] = (first, len(self.photos) - 1)
 
     def __call__(self, rows: np.ndarray | range) -> Scenes:
+        """Draw scenes.
+
+        Args:
+            rows: Their indices in the split.
+
+        Returns:
+            One scene for each index.
+        """
         rows = np.asarray(rows, dtype=np.int64)
         counts = self.stream.integers("objects", rows, *self.domain.objects)
         types, probe = self._types(rows, counts)
         ties = self._ties(rows, types, counts)
         objects = np.zeros((len(rows), self._slots), dtype=OBJECT)
-        ground = np.zeros(len(rows), dtype=GROUND)
+        backgrounds = np.zeros(len(rows), dtype=BACKGROUND)
         for taken in np.unique(ties):
             part = np.flatnonzero(ties == taken) if self.domain.ties else slice(None)
             objects[part] = self._objects(rows[part], types[part], self._looks[taken])
-            ground[part] = self._ground(rows[part], self._looks[taken])
-        return Scenes(self.vocabulary, self.image_size, rows, objects, ground, probe, self.photos)
+            backgrounds[part] = self._backgrounds(rows[part], self._looks[taken])
+        return Scenes(self.vocabulary, self.image_size, rows, objects, backgrounds, probe, self.photos)
 
     def _types(self, rows: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each slot's type (n, slots), and each row's probed concept."""
-        domain, unprobed = self.domain, np.full(len(rows), -1)
-        if domain.one_type:
-            skewed = domain.frequencies or domain.correlations
-            types = weighted(self.stream.bits("type", rows)[:, 0], self.weights) if skewed else self._dealt(rows)
-            return np.repeat(types[:, None], self._slots, axis=1), unprobed
-        bits = self.stream.bits("type", rows, self._slots)
-        if domain.probe is None:
-            return weighted(bits, self.weights), unprobed
+        """Each slot's type (n, slots), and each row's probed concept or -1."""
+        if self.domain.probe:
+            return self._probe_types(rows, counts)
+        unprobed = np.full(len(rows), -1)
+        if self.domain.mixed:
+            return weighted(self.stream.bits("type", rows, self._slots), self.weights), unprobed
+        if self.domain.frequencies or self.domain.correlations:
+            types = weighted(self.stream.bits("type", rows)[:, 0], self.weights)
+        else:
+            types = self._dealt(rows)
+        return np.repeat(types[:, None], self._slots, axis=1), unprobed
 
-        probed = probed_concepts(self.weights, self.vocabulary)
-        probe = probed[rows // 2 % len(probed)]
-        carrying = np.repeat((rows % 2 == 0)[:, None], self._slots, axis=1)
-        if domain.probe == "exists":
+    def _probe_types(self, rows: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Rows come in pairs, a positive and then a negative, that take the concepts in turn."""
+        concepts = probed_concepts(self.weights, self.vocabulary)
+        probe = concepts[rows // 2 % len(concepts)]
+        is_positive = rows % 2 == 0
+        carrying = np.repeat(is_positive[:, None], self._slots, axis=1)
+        if self.domain.probe == "exists":
             # Earlier slots are placed first and so more freely; the carriers start at a random one.
             turn = (np.arange(self._slots) + self.stream.bits("first carrier", rows)) % counts
-            carrying &= turn < self.stream.integers("carriers", rows, *domain.carriers)
+            carrying &= turn < self.stream.integers("carriers", rows, *self.domain.carriers)
+        bits = self.stream.bits("type", rows, self._slots)
         types = np.zeros_like(bits)
         for concept in np.unique(probe):
-            carries, own = self.vocabulary.carries[:, concept], probe == concept
-            positive, negative = (weighted(bits[own], self.weights * side) for side in (carries, ~carries))
-            types[own] = np.where(carrying[own], positive, negative)
+            examples = probe == concept
+            carries = self.vocabulary.carries[:, concept]
+            with_concept = weighted(bits[examples], np.where(carries, self.weights, 0))
+            without_concept = weighted(bits[examples], np.where(carries, 0, self.weights))
+            types[examples] = np.where(carrying[examples], with_concept, without_concept)
         return types, probe
 
     def _dealt(self, rows: np.ndarray) -> np.ndarray:
@@ -87,10 +103,12 @@ class Sampler:
     def _ties(self, rows: np.ndarray, types: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """One bit for each tie that the row takes."""
         taken = np.zeros(len(rows), dtype=np.int64)
+        present = np.arange(self._slots) < counts
         for number, tie in enumerate(self.domain.ties):
-            matches = (tie.when.types(self.vocabulary)[types] & (np.arange(self._slots) < counts)).any(axis=1)
+            matches = (tie.when.types(self.vocabulary)[types] & present).any(axis=1)
             rates = np.where(matches, tie.rate, tie.otherwise)[:, None]
-            taken |= self.stream.chance(f"tie {number}", rows, rates)[:, 0].astype(np.int64) << number
+            takes_tie = self.stream.chance(f"tie {number}", rows, rates)[:, 0]
+            taken[takes_tie] |= 1 << number
         return taken
 
     def _objects(self, rows: np.ndarray, types: np.ndarray, look: Look) -> np.ndarray:
@@ -103,7 +121,8 @@ class Sampler:
         counts = self.stream.integers("objects", rows, *look.objects)
         left, top, right, bottom = look.position.pixels(self.image_size)
         boxes = box_side(drawn["body"], drawn["rotation"])
-        corners = place(boxes, counts[:, 0], self.stream.bits("place", rows, self._slots), right - left, bottom - top)
+        seeds = self.stream.bits("place", rows, self._slots)
+        corners = place(boxes, counts[:, 0], seeds, right - left, bottom - top)
         drawn |= {"size": boxes, "x": left + corners[..., 0], "y": top + corners[..., 1]}
         objects = np.empty(types.shape, dtype=OBJECT)
         objects["type"] = np.where(np.arange(self._slots) < counts, types, -1)
@@ -111,18 +130,19 @@ class Sampler:
             objects[name] = values
         return objects
 
-    def _ground(self, rows: np.ndarray, look: Look) -> np.ndarray:
-        background = look.background
-        ground = np.zeros(len(rows), dtype=GROUND)
-        colors = np.array([rgb(color) for color in background.color])
-        ground["color"] = colors[self.stream.integers("ground", rows, 0, len(colors) - 1)[:, 0]]
-        if background.gradient:
-            ground["gradient"] = rgb(background.gradient)
-            ground["direction"] = self.stream.integers("direction", rows, 1, len(DIRECTIONS) - 1)[:, 0]
-        photos = self._photo_ranges[background.photos] if background.photos else (-1, -1)
-        ground["photo"] = self.stream.integers("photo", rows, *photos)[:, 0]
-        ground["clutter"] = background.clutter
-        ground["seed"] = self.stream.bits("ground seed", rows)[:, 0]
-        ground["strength"] = thousandths(background.strength)
-        ground["noise"], ground["blur"] = thousandths(look.noise), thousandths(look.blur)
-        return ground
+    def _backgrounds(self, rows: np.ndarray, look: Look) -> np.ndarray:
+        settings = look.background
+        backgrounds = np.zeros(len(rows), dtype=BACKGROUND)
+        colors = np.array([rgb(color) for color in settings.color])
+        backgrounds["color"] = colors[self.stream.integers("ground", rows, 0, len(colors) - 1)[:, 0]]
+        if settings.gradient:
+            backgrounds["gradient"] = rgb(settings.gradient)
+            backgrounds["direction"] = self.stream.integers("direction", rows, 1, len(DIRECTIONS) - 1)[:, 0]
+        photos = self._photo_ranges[settings.photos] if settings.photos else (-1, -1)
+        backgrounds["photo"] = self.stream.integers("photo", rows, *photos)[:, 0]
+        backgrounds["clutter"] = settings.clutter
+        backgrounds["seed"] = self.stream.bits("ground seed", rows)[:, 0]
+        backgrounds["strength"] = thousandths(settings.strength)
+        backgrounds["noise"] = thousandths(look.noise)
+        backgrounds["blur"] = thousandths(look.blur)
+        return backgrounds

@@ -13,8 +13,8 @@ OBJECT_SHARES = ("brightness", "color_contrast", "texture_scale", "texture_contr
 OBJECT_WHOLES = ("x", "y", "size", "body", "rotation", "hue_drift")
 OBJECT = np.dtype([(name, np.int32) for name in ("type", *OBJECT_WHOLES, *OBJECT_SHARES)])
 
-GROUND_SHARES = ("strength", "noise", "blur")
-GROUND = np.dtype(
+BACKGROUND_SHARES = ("strength", "noise", "blur")
+BACKGROUND = np.dtype(
     [
         ("color", np.int32, 3),
         ("gradient", np.int32, 3),
@@ -22,7 +22,7 @@ GROUND = np.dtype(
         ("clutter", np.int32),
         ("photo", np.int32),  # an index into Scenes.photos, or -1
         ("seed", np.int64),  # of the clutter, the photo's crop and the noise
-        *((name, np.int32) for name in GROUND_SHARES),
+        *((name, np.int32) for name in BACKGROUND_SHARES),
     ],
     align=True,
 )
@@ -31,18 +31,25 @@ DIRECTIONS = (None, "down", "up", "right", "left")
 
 @dataclass(frozen=True)
 class Scenes:
+    """Some rows of a split, before they are painted. Index it with a slice or an array to get fewer.
+
+    Args:
+        vocabulary: The concepts.
+        image_size: The side of an image in pixels.
+        rows: Each scene's index in its split: (n,).
+        objects: (n, most objects) of `OBJECT`. A slot without an object has type -1.
+        ground: Each scene's background, noise and blur: (n,) of `BACKGROUND`.
+        probe: The concept that each scene is an example for, or -1: (n,).
+        photos: The paths of the photos that backgrounds refer to.
+    """
+
     vocabulary: Vocabulary
     image_size: int
     rows: np.ndarray
-    """Each scene's index in its split: (n,)."""
     objects: np.ndarray
-    """(n, most objects) of OBJECT. A slot without an object has type -1."""
     ground: np.ndarray
-    """(n,) of GROUND."""
     probe: np.ndarray
-    """The concept that each scene is an example for, or -1: (n,)."""
     photos: tuple[str, ...] = ()
-    """Paths of photos."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -54,6 +61,7 @@ class Scenes:
 
     @cached_property
     def present(self) -> np.ndarray:
+        """Whether each slot holds an object: (n, most objects)."""
         return self.objects["type"] >= 0
 
     @cached_property
@@ -65,7 +73,8 @@ class Scenes:
     def label(self) -> np.ndarray:
         """The class, or -1 where types are mixed: (n,)."""
         types = self.objects["type"]
-        return np.where(((types == types[:, :1]) | ~self.present).all(axis=1), types[:, 0], -1)
+        is_like_first = (types == types[:, :1]) | ~self.present
+        return np.where(is_like_first.all(axis=1), types[:, 0], -1)
 
     def inks(self) -> np.ndarray:
         """The colour in which each object is painted.
@@ -80,7 +89,14 @@ class Scenes:
         )
 
     def with_types(self, types: np.ndarray) -> "Scenes":
-        """The same scenes with other concepts: places, sizes, shades and ground stay."""
+        """Give the objects other concepts. Places, sizes, shades and backgrounds stay.
+
+        Args:
+            types: Each slot's new type (n, most objects). Empty slots stay empty.
+
+        Returns:
+            The changed scenes.
+        """
         objects = self.objects.copy()
         objects["type"] = np.where(self.present, types, -1)
         return replace(self, objects=objects)

@@ -129,6 +129,14 @@ class Look(Strict):
     """Standard deviation of a Gaussian blur, in pixels."""
 
     def sides(self, image_size: int) -> tuple[int, int]:
+        """Turn `size` into pixels.
+
+        Args:
+            image_size: The image's side in pixels.
+
+        Returns:
+            The smallest and the largest side of an object.
+        """
         return round(self.size[0] * image_size), round(self.size[1] * image_size)
 
 
@@ -156,7 +164,10 @@ class Tie(Strict):
 
 
 class Domain(Look):
-    """One Hugging Face config of the dataset."""
+    """One Hugging Face config of the dataset.
+
+    The arguments are the keys of a domain in a scenario file: the fields below and those of `Look`.
+    """
 
     splits: Annotated[dict[Annotated[Name, AfterValidator(_split_name)], Rows], BeforeValidator(distinct_names)] = (
         Field(min_length=1, max_length=MAX_SPLITS)
@@ -186,11 +197,12 @@ class Domain(Look):
     @field_validator("hold_out", "only", mode="before")
     @classmethod
     def _one_pattern_is_a_list(cls, value: Any) -> Any:
-        bare = isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
-        if bare and len({group_of(lowered(item)) for item in value}) > 1:
+        is_list_of_names = isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
+        if is_list_of_names and len({group_of(lowered(item)) for item in value}) > 1:
+            together = ", ".join(value)
+            apart = ", ".join(f"[{item}]" for item in value)
             raise SettingError(
-                f"is ambiguous. Write [[{', '.join(value)}]] for the combination, "
-                f"or [{', '.join(f'[{item}]' for item in value)}] for each concept."
+                f"is ambiguous. Write [[{together}]] for the combination, or [{apart}] for each concept."
             )
         return [value] if isinstance(value, str | Mapping) else value
 
@@ -201,12 +213,25 @@ class Domain(Look):
 
     @property
     def most_objects(self) -> int:
-        return max(self.look(ties).objects[1] for ties in range(1 << len(self.ties)))
+        """The most objects that any image has."""
+        return max(look.objects[1] for look in self.looks)
+
+    @property
+    def looks(self) -> list[Look]:
+        """The `look` for every combination of ties. The first takes no tie."""
+        return [self.look(ties) for ties in range(2 ** len(self.ties))]
 
     def look(self, ties: int) -> Look:
-        """The look of an image that takes the ties whose bits are set. A later tie overrides an earlier."""
+        """The look of an image that takes some of the ties. A later tie overrides an earlier.
+
+        Args:
+            ties: Bit i is set if the image takes tie i.
+
+        Returns:
+            The domain's look with those ties' changes.
+        """
         settings = {name: getattr(self, name) for name in Look.model_fields}
         for number, tie in enumerate(self.ties):
-            if ties >> number & 1:
+            if ties & (1 << number):
                 settings |= {name: getattr(tie.look, name) for name in tie.look.model_fields_set}
         return Look.model_construct(**settings)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..common.errors import SettingError
+from ..common.errors import within_setting
 from ..common.fields import OneOrMore, Strict, Word, lowered
 from ..concepts.vocabulary import GROUPS, Vocabulary, group_of
 
@@ -27,16 +27,16 @@ class Pattern(Strict):
         """Whether each type matches: (C,)."""
         matches = np.ones(len(vocabulary.classes), dtype=bool)
         for group in GROUPS:
-            if names := getattr(self, group):
-                if unknown := [name for name in names if name not in vocabulary.concepts]:
-                    vocabulary.column(unknown[0])  # a misspelt short form lands in the wrong group
-                matches &= vocabulary.carries[:, [vocabulary.column(name, group) for name in names]].any(axis=1)
+            names = getattr(self, group)
+            for name in names:
+                vocabulary.column(name)  # a misspelt short form lands in the wrong group, so suggest from all groups
+            if names:
+                columns = [vocabulary.column(name, group) for name in names]
+                matches &= vocabulary.carries[:, columns].any(axis=1)
         return matches
 
 
 def matching(pattern: Pattern, vocabulary: Vocabulary, *path: str | int) -> np.ndarray:
     """`pattern.types`, with an unknown concept reported at `path`."""
-    try:
+    with within_setting(*path):
         return pattern.types(vocabulary)
-    except SettingError as error:
-        raise error.under(*path) from None
