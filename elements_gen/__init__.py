@@ -10,10 +10,13 @@ from .common.yaml_files import Document, first_problem, read_document
 from .common.yaml_writing import yaml_text
 from .concepts.vocabulary import GROUPS, Vocabulary
 from .dataset.added_labels import write_added_labels
+from .dataset.fetching import DataSource, open_dataset
 from .dataset.generation import generate
-from .dataset.hub import DataSource, hub_call, open_dataset, publish
+from .dataset.hub import hub_call
+from .dataset.hub_failures import hub_failure_kind
 from .dataset.on_demand import SceneDataset
 from .dataset.preview import captions, contact_sheet, sample_rows
+from .dataset.publishing import publish
 from .dataset.reader import Dataset
 from .dataset.row_dataset import LabelSpace, RowDataset
 from .dataset.row_ids import Part, RowId
@@ -22,6 +25,7 @@ from .labels.label_errors import LabelSet
 from .rendering.rendering import RENDERER_VERSION, Painting, render
 from .scenario.editor_schema import json_schema
 from .scenario.loading import ScenarioSource, builtin_scenarios, load_scenario
+from .scenario.resolved import DomainSettings, ScenarioSettings
 from .scenario.scenario import Scenario
 from .scenes.counterfactuals import every_change
 from .scenes.nuisances import NUISANCES
@@ -48,6 +52,7 @@ __all__ = [
     "Dataset",
     "Document",
     "Domain",
+    "DomainSettings",
     "ElementsError",
     "Grid",
     "LabelSet",
@@ -60,6 +65,7 @@ __all__ = [
     "RowId",
     "Sampler",
     "Scenario",
+    "ScenarioSettings",
     "ScenarioSource",
     "SceneDataset",
     "Scenes",
@@ -83,6 +89,7 @@ __all__ = [
     "frame_grid",
     "generate",
     "hub_call",
+    "hub_failure_kind",
     "is_desktop_litter",
     "json_schema",
     "list_images",

@@ -15,11 +15,12 @@ from ..common.errors import ElementsError
 from ..common.files import atomically, checksum, is_desktop_litter, write_text
 from .columns import list_column, matrix
 from .manifest import Manifest
+from .row_ids import RowId
 
 ABOUT, TABLE = "about.json", "labels.parquet"
 
 
-class About(BaseModel):
+class LabelSetRecord(BaseModel):
     format: Literal[1] = 1
     concepts: list[str]
     pixel_digests: dict[str, str]
@@ -35,7 +36,7 @@ class About(BaseModel):
 @dataclass(frozen=True)
 class AddedLabels:
     folder: Path
-    about: About
+    about: LabelSetRecord
 
     def table(self) -> pa.Table:
         """`id`, `concepts`, and the raw `scores` behind them."""
@@ -61,7 +62,14 @@ class AddedLabels:
 
 
 def _pixel_digests(manifest: Manifest) -> dict[str, str]:
-    return {f"{name}/{split}": one.pixel_digest for name, d in manifest.splits.items() for split, one in d.items()}
+    return {str(part): split.pixel_digest for part, split in manifest.parts.items()}
+
+
+def _part_of(identifier: str) -> str:
+    row_id = RowId.parse(identifier)
+    if row_id is None:
+        raise ElementsError(f"{identifier} is not the id of a row. Take the ids from the dataset's `id` column.")
+    return str(row_id.part)
 
 
 def added_label_sets(dataset: Path, manifest: Manifest) -> dict[str, AddedLabels]:
@@ -71,26 +79,36 @@ def added_label_sets(dataset: Path, manifest: Manifest) -> dict[str, AddedLabels
         if is_desktop_litter(path.parent.name):
             continue
         try:
-            about = About.model_validate(json.loads(path.read_bytes()))
+            about = LabelSetRecord.model_validate(json.loads(path.read_bytes()))
         except ValueError:
             raise ElementsError(f"{path} is damaged. Run `elements label` again, or remove its folder.") from None
         if about.concepts == manifest.concepts and about.pixel_digests.items() <= _pixel_digests(manifest).items():
             sets[path.parent.name] = AddedLabels(path.parent, about)
-    return {name: one for name, one in sets.items() if name not in manifest.error_rates}
+    return {name: labels for name, labels in sets.items() if name not in manifest.error_rates}
 
 
 def write_added_labels(
     folder: Path, manifest: Manifest, ids: list[str], concepts: np.ndarray, scores: np.ndarray, source: dict[str, Any]
 ) -> None:
-    """Store labels (n, K) and the scores (n, K) that they came from in `folder`, which is `labels/<name>`."""
+    """Add a label set to a dataset, or replace one that was added.
+
+    Args:
+        folder: `labels/<name>` within the dataset's folder.
+        manifest: The dataset's manifest.
+        ids: The ids of the n labelled rows.
+        concepts: Their labels (n, K).
+        scores: The raw scores (n, K) that the labels came from.
+        source: Who made the labels and how, as JSON data.
+    """
+    parts = sorted({_part_of(identifier) for identifier in ids})
     columns = {"concepts": list_column(concepts.astype(np.int8)), "scores": list_column(scores.astype(np.float32))}
     (folder / ABOUT).unlink(missing_ok=True)
     with atomically(folder / TABLE) as partial:
         pq.write_table(pa.table({"id": ids} | columns), partial)
     digests = _pixel_digests(manifest)
-    about = About(
+    about = LabelSetRecord(
         concepts=manifest.concepts,
-        pixel_digests={split: digests[split] for split in sorted({one.rpartition("/")[0] for one in ids})},
+        pixel_digests={part: digests[part] for part in parts},
         sha256=checksum(folder / TABLE),
         source=source,
     )

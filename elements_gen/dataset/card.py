@@ -9,8 +9,9 @@ import yaml
 from ruamel.yaml import YAML
 
 from ..common.yaml_writing import yaml_text
+from ..scenario.resolved import DomainSettings, ScenarioSettings
 from ..settings.domains import Domain
-from .columns import card_features
+from .features import card_features
 from .manifest import CONTACT_SHEET, Manifest
 
 _COLUMNS = {
@@ -30,10 +31,10 @@ _ON_REQUEST = {
 
 def _as_text(text: str) -> str:
     """Markdown that shows `text` as it is, on one line."""
-    return re.sub(r"[!#$&*+:<=>@\[\\\]_`|~-]", lambda found: f"&#{ord(found[0])};", " ".join(text.split()))
+    return re.sub(r"[!#$&*+:<=>@\[\\\]_`|~-]", lambda match: f"&#{ord(match[0])};", " ".join(text.split()))
 
 
-def stamp(manifest: Manifest) -> str:
+def version_stamp(manifest: Manifest) -> str:
     """`datasets` keys its cache on the configs and not on the files. Without this in them it would serve stale rows."""
     return f"digest {manifest.digest}, recipe {manifest.recipe}"
 
@@ -42,7 +43,7 @@ def loading_keys(manifest: Manifest, schemas: dict[str, pa.Schema]) -> dict[str,
     """The keys of the header that `load_dataset` goes by. Features are listed for the domains in `schemas`."""
     configs, infos = [], []
     for domain, splits in manifest.splits.items():
-        config: dict[str, Any] = {"config_name": domain, "description": stamp(manifest)}
+        config: dict[str, Any] = {"config_name": domain, "description": version_stamp(manifest)}
         if domain == "task":
             config["default"] = True
         config["data_files"] = [{"split": name, "path": split.files} for name, split in splits.items()]
@@ -71,18 +72,21 @@ def with_header(header: dict[str, Any], page: str) -> str:
     return f"---\n{yaml.safe_dump(header, sort_keys=False, width=1000)}---\n{page}"
 
 
-def _brief_scenario(scenario: dict[str, Any]) -> dict[str, Any]:
+def _brief_scenario(scenario: ScenarioSettings) -> dict[str, Any]:
     """The scenario as a file, with each domain cut down to what it changes."""
-    defaults, task = Domain.model_validate({"splits": {"none": 1}}).model_dump(mode="json"), scenario["task"]
-    brief = scenario | {
-        "task": {key: value for key, value in task.items() if value != defaults.get(key)},
-        "domains": {
-            name: {key: value for key, value in domain.items() if value != (task | {"scenes_of": None})[key]}
-            for name, domain in scenario["domains"].items()
-        },
+    defaults = Domain.model_validate({"splits": {"none": 1}}).model_dump(mode="json")
+    inherited = {**scenario["task"], "scenes_of": None}
+    brief = {
+        **scenario,
+        "task": _changes(scenario["task"], defaults),
+        "domains": {name: _changes(domain, inherited) for name, domain in scenario["domains"].items()},
     }
     shown = {key: value for key, value in brief.items() if value not in ("", [], {})}
     return _without_blanks(shown)
+
+
+def _changes(settings: DomainSettings, base: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if value != base.get(key)}
 
 
 def _without_blanks(value: Any, depth: int = 0) -> Any:
@@ -90,7 +94,9 @@ def _without_blanks(value: Any, depth: int = 0) -> Any:
     if isinstance(value, list):
         return [_without_blanks(item, depth + 1) for item in value]
     if isinstance(value, dict):
-        return {k: _without_blanks(v, depth + 1) for k, v in value.items() if depth < 3 or v not in (None, [])}
+        return {
+            key: _without_blanks(item, depth + 1) for key, item in value.items() if depth < 3 or item not in (None, [])
+        }
     return value
 
 
@@ -110,9 +116,13 @@ def first_release_card(manifest: Manifest) -> str:
 
 
 def _page(manifest: Manifest, scenario: str, repo_id: str | None) -> str:
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", scenario)), default=0))
+    fence = "```"
+    while fence in scenario:
+        fence += "`"
     columns = [(f"`{name}`", text) for name, text in _COLUMNS.items()]
-    columns += [row for key, row in _ON_REQUEST.items() if any(manifest.settings(d)[key] for d in manifest.splits)]
+    for setting, column in _ON_REQUEST.items():
+        if any(manifest.settings(domain).get(setting) for domain in manifest.splits):
+            columns.append(column)
     if manifest.multilabel_classes:
         columns.append(("`multilabel`", "0 or 1 for each of `multilabel_classes` in `manifest.json`"))
     for name, rates in manifest.error_rates.items():

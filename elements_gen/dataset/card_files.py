@@ -14,7 +14,7 @@ from PIL import Image, PngImagePlugin
 from ..common.errors import ElementsError
 from ..common.files import atomically, write_text
 from ..scenario.scenario import Scenario
-from .card import card, first_release_card, loading_keys, stamp
+from .card import card, first_release_card, loading_keys, version_stamp
 from .manifest import CARD, CONTACT_SHEET, Manifest
 from .preview import contact_sheet
 
@@ -46,7 +46,8 @@ def _is_users(path: Path) -> bool:
             return _MARK not in image.info or image.info[_MARK] != _image_hash(image)
         return True
     text = _text(path)
-    return text != marked("".join(text.splitlines(keepends=True)[:-1]), path.name)
+    without_mark = "".join(text.splitlines(keepends=True)[:-1])
+    return text != marked(without_mark, path.name)
 
 
 def _image_hash(image: Image.Image) -> str:
@@ -91,7 +92,7 @@ def check_configs(folder: Path) -> None:
 def are_current(folder: Path, manifest: Manifest) -> bool:
     """Whether the card and the preview are there, and `load_dataset` is led to the rows of `manifest`."""
     header = folder / CONFIGS if (folder / CONFIGS).exists() else folder / CARD
-    return (folder / CARD).exists() and (folder / CONTACT_SHEET).exists() and stamp(manifest) in _text(header)
+    return (folder / CARD).exists() and (folder / CONTACT_SHEET).exists() and version_stamp(manifest) in _text(header)
 
 
 def stage(scenario: Scenario, manifest: Manifest, schemas: dict[str, pa.Schema], staging: Path) -> None:
@@ -105,7 +106,7 @@ def install(manifest: Manifest, schemas: dict[str, pa.Schema], staging: Path, fo
     edited = _is_users(folder / CARD)
     if not edited:
         (staging / CARD).replace(folder / CARD)
-    if edited and stamp(manifest) not in _text(folder / CARD):
+    if edited and version_stamp(manifest) not in _text(folder / CARD):
         configs = yaml.safe_dump(loading_keys(manifest, schemas), sort_keys=False, width=1000)
         write_text(folder / CONFIGS, marked(configs, CONFIGS))
         if not _is_users(folder / SPARE_CARD):

@@ -1,6 +1,5 @@
-"""Scenes to and from the `objects` and `scene` columns, and the Hugging Face features of a table."""
+"""Images, labels and scenes to and from Arrow columns."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,12 +7,17 @@ import numpy as np
 import pyarrow as pa
 
 from ..common.errors import ElementsError
-from ..common.fields import rgb
+from ..common.fields import hex_color, rgb
 from ..common.photos import fingerprint
 from ..concepts.vocabulary import GROUPS, Vocabulary
 from ..scenes.scenes import BACKGROUND, BACKGROUND_SHARES, DIRECTIONS, OBJECT, OBJECT_SHARES, OBJECT_WHOLES, Scenes
 
 IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
+
+
+def image_mode(column: str) -> str:
+    """Pillow's name for the kind of image that a column holds."""
+    return "L" if column == "mask" else "RGB"
 
 
 def image_column(files: list[bytes]) -> pa.Array:
@@ -36,14 +40,15 @@ def _names(names: Sequence[str | None], chosen: np.ndarray) -> pa.Array:
 
 
 def _hex_column(colors: np.ndarray, hidden: np.ndarray | None = None) -> pa.Array:
-    distinct, chosen = np.unique(colors @ np.array([1 << 16, 1 << 8, 1]), return_inverse=True)
-    return _names([f"#{value:06x}" for value in distinct], pa.array(chosen, mask=hidden))
+    packed = colors @ np.array([1 << 16, 1 << 8, 1])
+    _, first_rows, chosen = np.unique(packed, return_index=True, return_inverse=True)
+    return _names([hex_color(color) for color in colors[first_rows]], pa.array(chosen, mask=hidden))
 
 
 def objects_column(scenes: Scenes) -> pa.Array:
     objects = scenes.objects[scenes.present]
     parts = scenes.vocabulary.parts[objects["type"]]
-    fields = {group: _names(scenes.vocabulary.groups[g], parts[:, g]) for g, group in enumerate(GROUPS)}
+    fields = {group: _names(scenes.vocabulary.groups[number], parts[:, number]) for number, group in enumerate(GROUPS)}
     fields |= {name: pa.array(objects[name]) for name in OBJECT_WHOLES}
     fields |= {name: pa.array(objects[name] / 1000) for name in OBJECT_SHARES}
     offsets = np.concatenate([[0], scenes.present.sum(axis=1).cumsum()]).astype(np.int32)
@@ -51,93 +56,71 @@ def objects_column(scenes: Scenes) -> pa.Array:
 
 
 def scene_column(scenes: Scenes) -> pa.Array:
-    ground = scenes.ground
-    photos, photo = np.unique(ground["photo"], return_inverse=True)
+    backgrounds = scenes.ground
+    used_photos, photo_of_row = np.unique(backgrounds["photo"], return_inverse=True)
+    fingerprints = [fingerprint(scenes.photos[photo]) if photo >= 0 else None for photo in used_photos]
     fields = {
-        "background": _hex_column(ground["color"]),
-        "gradient": _hex_column(ground["gradient"], ground["direction"] == 0),
-        "direction": _names(DIRECTIONS, ground["direction"]),
-        "clutter": pa.array(ground["clutter"]),
-        "photo": _names([fingerprint(scenes.photos[i]) if i >= 0 else None for i in photos], photo),
-        "seed": pa.array(ground["seed"]),
-    } | {name: pa.array(ground[name] / 1000) for name in BACKGROUND_SHARES}
+        "background": _hex_column(backgrounds["color"]),
+        "gradient": _hex_column(backgrounds["gradient"], backgrounds["direction"] == 0),
+        "direction": _names(DIRECTIONS, backgrounds["direction"]),
+        "clutter": pa.array(backgrounds["clutter"]),
+        "photo": _names(fingerprints, photo_of_row),
+        "seed": pa.array(backgrounds["seed"]),
+    } | {name: pa.array(backgrounds[name] / 1000) for name in BACKGROUND_SHARES}
     return pa.StructArray.from_arrays(list(fields.values()), list(fields))
 
 
-def read_scenes(table: pa.Table, vocabulary: Vocabulary, image_size: int, photos: tuple[str, ...] = ()) -> Scenes:
-    """The scenes that a table's `objects` and `scene` describe. Photo grounds need the `photos` that were used."""
-    lists, scene = table["objects"].combine_chunks(), table["scene"].combine_chunks()
-    counts, flat = lists.value_lengths().to_numpy(), lists.flatten()
+def read_scenes(table: pa.Table, vocabulary: Vocabulary, image_size: int) -> Scenes:
+    """The scenes that a table's `objects` and `scene` describe. Those on photos are refused."""
+    objects = _read_objects(table["objects"].combine_chunks(), vocabulary)
+    backgrounds = _read_backgrounds(table["scene"].combine_chunks())
+    scenes = Scenes(vocabulary, image_size, np.arange(len(table)), objects, backgrounds, np.full(len(table), -1))
+    _check_bounds(objects[scenes.present], backgrounds, image_size)
+    return scenes
+
+
+def _read_objects(column: pa.ListArray, vocabulary: Vocabulary) -> np.ndarray:
+    counts = column.value_lengths().to_numpy()
+    stored = column.flatten()
     present = np.arange(counts.max()) < counts[:, None]
     objects = np.zeros(present.shape, dtype=OBJECT)
     objects["type"] = -1
-    parts = [
-        [names.index(n) for n in flat.field(g).to_pylist()] for g, names in zip(GROUPS, vocabulary.groups, strict=True)
-    ]
+    parts = []
+    for group, names in zip(GROUPS, vocabulary.groups, strict=True):
+        parts.append([names.index(name) for name in stored.field(group).to_pylist()])
     objects["type"][present] = np.ravel_multi_index(parts, [len(names) for names in vocabulary.groups])
-    for name in (*OBJECT_WHOLES, *OBJECT_SHARES):
-        objects[name][present] = np.rint(flat.field(name).to_numpy() * (1000 if name in OBJECT_SHARES else 1))
+    for name in OBJECT_WHOLES:
+        objects[name][present] = stored.field(name).to_numpy()
+    for name in OBJECT_SHARES:
+        objects[name][present] = np.rint(stored.field(name).to_numpy() * 1000)
+    return objects
 
-    ground = np.zeros(len(table), dtype=BACKGROUND)
-    for name, column in (("color", "background"), ("gradient", "gradient")):
-        ground[name] = [rgb(color or "#000000") for color in scene.field(column).to_pylist()]
-    ground["direction"] = [DIRECTIONS.index(name) for name in scene.field("direction").to_pylist()]
-    for name in ("clutter", "seed", *BACKGROUND_SHARES):
-        ground[name] = np.rint(scene.field(name).to_numpy() * (1000 if name in BACKGROUND_SHARES else 1))
-    known = {None: -1} | {fingerprint(path): number for number, path in enumerate(photos)}
-    if not set(scene.field("photo").to_pylist()) <= known.keys():
+
+def _read_backgrounds(column: pa.StructArray) -> np.ndarray:
+    if column.field("photo").null_count < len(column):
         raise ElementsError("These scenes stand on photos that are not at hand, so they cannot be drawn again.")
-    ground["photo"] = [known[name] for name in scene.field("photo").to_pylist()]
-    _check_bounds(objects[present], ground, image_size)
-    return Scenes(vocabulary, image_size, np.arange(len(table)), objects, ground, np.full(len(table), -1), photos)
+    backgrounds = np.zeros(len(column), dtype=BACKGROUND)
+    for name, field in (("color", "background"), ("gradient", "gradient")):
+        backgrounds[name] = [rgb(color or "#000000") for color in column.field(field).to_pylist()]
+    backgrounds["direction"] = [DIRECTIONS.index(name) for name in column.field("direction").to_pylist()]
+    backgrounds["photo"] = -1
+    for name in ("clutter", "seed"):
+        backgrounds[name] = column.field(name).to_numpy()
+    for name in BACKGROUND_SHARES:
+        backgrounds[name] = np.rint(column.field(name).to_numpy() * 1000)
+    return backgrounds
 
 
-def _check_bounds(objects: np.ndarray, ground: np.ndarray, side: int) -> None:
+def _check_bounds(objects: np.ndarray, backgrounds: np.ndarray, side: int) -> None:
     """The painter checks no index, and these scenes come from a file."""
-    size, highest = objects["size"].astype(np.int64), {"texture_scale": 2000, "phase_x": 999, "phase_y": 999}
+    size = objects["size"].astype(np.int64)
+    highest = {"texture_scale": 2000, "phase_x": 999, "phase_y": 999}
     bounds: list[tuple[np.ndarray, int, Any]] = [
         (objects["body"], 1, size),
         (objects["x"], 0, side - size),
         (objects["y"], 0, side - size),
     ]
     bounds += [(objects[name], 0, highest.get(name, 1000)) for name in OBJECT_SHARES]
-    bounds += [(ground["clutter"], 0, 1000), (ground["blur"], 0, 100_000)]
+    bounds += [(backgrounds["clutter"], 0, 1000), (backgrounds["blur"], 0, 100_000)]
     if not all(((low <= values) & (values <= high)).all() for values, low, high in bounds):
         raise ElementsError("The `objects` or `scene` column holds values that no scenario gives. Generate it again.")
-
-
-def _feature(kind: pa.DataType) -> Any:
-    if pa.types.is_list(kind):
-        return {"feature": _feature(kind.value_type), "_type": "List"}
-    if pa.types.is_struct(kind):
-        return {field.name: _feature(field.type) for field in kind}
-    return {"dtype": "float64" if pa.types.is_float64(kind) else str(kind), "_type": "Value"}
-
-
-def with_features(schema: pa.Schema, classes: list[str]) -> pa.Schema:
-    """The schema with the metadata from which `datasets` learns what is an image and what a class."""
-    features = {field.name: _feature(field.type) for field in schema}
-    features["label"] = {"names": classes, "_type": "ClassLabel"}
-    for field in schema:
-        if field.type == IMAGE:
-            features[field.name] = {"mode": "L" if field.name == "mask" else "RGB", "_type": "Image"}
-    return schema.with_metadata({"huggingface": json.dumps({"info": {"features": features}})})
-
-
-def _card_feature(kind: pa.DataType) -> dict[str, Any]:
-    if pa.types.is_list(kind):
-        (item,) = _card_feature(kind.value_type).values()
-        return {"list": item}
-    if pa.types.is_struct(kind):
-        return {"struct": [{"name": field.name} | _card_feature(field.type) for field in kind]}
-    return {"dtype": _feature(kind)["dtype"]}
-
-
-def card_features(schema: pa.Schema, classes: list[str]) -> list[dict[str, Any]]:
-    """The same features in the form that a card's `dataset_info` lists them in."""
-    features = {field.name: _card_feature(field.type) for field in schema}
-    features["label"] = {"dtype": {"class_label": {"names": {str(n): name for n, name in enumerate(classes)}}}}
-    for field in schema:
-        if field.type == IMAGE:
-            features[field.name] = {"dtype": {"image": {"mode": "L" if field.name == "mask" else "RGB"}}}
-    return [{"name": name} | feature for name, feature in features.items()]

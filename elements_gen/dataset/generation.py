@@ -20,7 +20,7 @@ from ..rendering.rendering import RENDERER_VERSION
 from ..scenario.loading import ScenarioSource, load_scenario
 from ..scenario.scenario import Scenario
 from . import card_files
-from .manifest import MANIFEST, Manifest, Receipt, read_manifest, recipe_hash
+from .manifest import MANIFEST, Manifest, ShardRecord, read_manifest, recipe_hash
 from .reader import Dataset
 from .shards import SHARD_ROWS, Shard, plan_shards, write_shard
 
@@ -50,25 +50,28 @@ def generate(
     Returns:
         The finished dataset.
     """
-    scenario, out = load_scenario(scenario, seed=seed), Path(out)
-    if shard_rows < 1 or sum(sum(d.splits.values()) for d in scenario.all_domains.values()) > shard_rows * MAX_SHARDS:
+    scenario = load_scenario(scenario, seed=seed)
+    out = Path(out)
+    if shard_rows < 1 or scenario.row_count > shard_rows * MAX_SHARDS:
         raise ElementsError(f"shard_rows is too small: a dataset has at most {MAX_SHARDS:,} shards.")
-    shards, recipe = plan_shards(scenario, shard_rows), _recipe(scenario, shard_rows)
+    shards = plan_shards(scenario, shard_rows)
+    recipe = _recipe(scenario, shard_rows)
     with output_folder(out, "dataset", ours=_manifest_if_any(out) is not None) as work:
-        earlier, staging = _manifest_if_any(out), (work / recipe).resolve()
+        earlier = _manifest_if_any(out)
+        staging = (work / recipe).resolve()
         for abandoned in work.iterdir():
             if abandoned.is_dir() and abandoned.name != recipe:
                 shutil.rmtree(abandoned, ignore_errors=True)
-        known = earlier.files if earlier and earlier.recipe == recipe else {}
-        receipts = {shard.path: _finished(shard, known.get(shard.path), staging, out) for shard in shards}
-        missing = [shard for shard in shards if receipts[shard.path] is None]
-        up_to_date = earlier and earlier.seal and known and card_files.are_current(out, earlier)
+        reusable = earlier.files if earlier and earlier.recipe == recipe else {}
+        records = {shard.path: _finished(shard, reusable.get(shard.path), staging, out) for shard in shards}
+        missing = [shard for shard in shards if records[shard.path] is None]
+        up_to_date = earlier and earlier.seal and reusable and card_files.are_current(out, earlier)
         if up_to_date and not missing and not staging.exists():
             return Dataset(out)
-        _check_room([shard.path for shard in missing], _our_shards(earlier, work), out)
+        _check_names_are_free([shard.path for shard in missing], _our_shards(earlier, work), out)
         try:
-            receipts |= _draw(scenario, missing, staging, workers, scheduler)
-            manifest = Manifest.of(scenario, recipe, {path: one for path, one in receipts.items() if one})
+            records |= _draw(scenario, missing, staging, workers, scheduler)
+            manifest = Manifest.of(scenario, recipe, {path: record for path, record in records.items() if record})
             _move_into_view(scenario, manifest, earlier, staging, out)
         except OSError as error:
             raise ElementsError(
@@ -94,52 +97,55 @@ def _our_shards(earlier: Manifest | None, work: Path) -> set[str]:
     return {*listed, *(earlier.files if earlier else ())}
 
 
-def _check_room(paths: list[str], ours: set[str], out: Path) -> None:
+def _check_names_are_free(paths: list[str], ours: set[str], out: Path) -> None:
     for path in paths:
         if path not in ours and (out / path).exists():
             raise ElementsError(f"{out / path} is not a file that we wrote, and a shard needs its name. Move it away.")
     card_files.check_configs(out)
 
 
-def _finished(shard: Shard, receipt: Receipt | None, staging: Path, out: Path) -> Receipt | None:
-    """The shard's receipt, if a file that matches it is staged or in place."""
+def _finished(shard: Shard, record: ShardRecord | None, staging: Path, out: Path) -> ShardRecord | None:
+    """The shard's record, if a file that matches it is staged or in place."""
     with suppress(OSError, ValueError):
-        receipt = Receipt.model_validate_json((staging / shard.path).with_suffix(".json").read_bytes())
+        record = ShardRecord.model_validate_json((staging / shard.path).with_suffix(".json").read_bytes())
     path = staging / shard.path if (staging / shard.path).exists() else out / shard.path
-    return receipt if receipt and path.is_file() and checksum(path) == receipt.sha256 else None
+    return record if record and path.is_file() and checksum(path) == record.sha256 else None
 
 
 def _draw(
     scenario: Scenario, shards: list[Shard], staging: Path, workers: int | None, scheduler: str | None
-) -> dict[str, Receipt]:
-    receipts = {}
-    with executor(workers, scheduler) as pool, progress("Drawing", sum(len(one.rows) for one in shards)) as bar:
+) -> dict[str, ShardRecord]:
+    records = {}
+    with executor(workers, scheduler) as pool, progress("Drawing", sum(len(shard.rows) for shard in shards)) as bar:
         futures = {pool.submit(write_shard, scenario, shard, staging): shard for shard in shards}
         for future in as_completed(futures):
             shard = futures[future]
-            receipts[shard.path] = future.result()
+            records[shard.path] = future.result()
             bar.update(len(shard.rows))
     if unseen := [shard.path for shard in shards if not (staging / shard.path).is_file()]:
         raise ElementsError(f"A worker wrote {unseen[0]}, but it is not in {staging}. Workers need a shared folder.")
-    return receipts
+    return records
 
 
 def _move_into_view(scenario: Scenario, manifest: Manifest, earlier: Manifest | None, staging: Path, out: Path) -> None:
-    ledger, ours = staging.parent / _LEDGER, _our_shards(earlier, staging.parent)
+    ledger = staging.parent / _LEDGER
+    ours = _our_shards(earlier, staging.parent)
     staged = [path for path in manifest.files if (staging / path).exists()]
-    _check_room(staged, ours, out)
+    _check_names_are_free(staged, ours, out)
     write_text(ledger, json.dumps(sorted(ours | manifest.files.keys())))
     if earlier and earlier.seal is None:
         card_files.mark_first_release(out, earlier)
     schemas = {}
-    for domain, splits in manifest.splits.items():
-        path = next(iter(splits.values())).files[0]
+    for domain in manifest.splits:
+        path = manifest.first_shard(domain)
         schemas[domain] = pq.read_schema(staging / path if path in staged else out / path)
     card_files.stage(scenario, manifest, schemas, staging)
     write_text(staging / MANIFEST, manifest.text())
 
     (out / MANIFEST).unlink(missing_ok=True)
-    for path in (ours - manifest.files.keys()) | (ours & set(staged)):
+    obsolete = ours - manifest.files.keys()
+    replaced = ours & set(staged)
+    for path in obsolete | replaced:
         if (out / path).resolve().is_relative_to(out.resolve()):
             (out / path).unlink(missing_ok=True)
             with suppress(OSError):

@@ -24,16 +24,16 @@ class Card:
     @classmethod
     def parse(cls, text: str, where: str) -> "Card":
         text = text.removeprefix("\ufeff").replace("\r\n", "\n")
-        found = _HEADER.match(text)
-        if not found:
+        match = _HEADER.match(text)
+        if not match:
             return cls({}, text)
         try:
-            header = yaml.safe_load(found[1] or "") or {}
+            header = yaml.safe_load(match[1] or "") or {}
         except yaml.YAMLError:
             header = None
         if not isinstance(header, dict):
             raise ElementsError(f"The header of {where} is not a YAML mapping. Mend it.")
-        return cls(header, text[found.end() :])
+        return cls(header, text[match.end() :])
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -64,14 +64,14 @@ def card_to_publish(dataset: Dataset, repo_id: str) -> Card:
     return Card(edited.header | loading_keys(manifest, schemas), edited.page)
 
 
-def finished_text(ours: Card, theirs: Card) -> str:
+def finished_text(our_card: Card, remote_card: Card) -> str:
     """Our card, keeping the keys that only the repository's has."""
-    kept = {key: value for key, value in theirs.metadata.items() if key not in ours.header}
-    return with_header(ours.header | kept, ours.page)
+    kept = {key: value for key, value in remote_card.metadata.items() if key not in our_card.header}
+    return with_header(our_card.header | kept, our_card.page)
 
 
-def unfinished_text(theirs: Card) -> str:
+def unfinished_text(remote_card: Card) -> str:
     """A card whose only config names a file that is not there, so that `load_dataset` fails and does not guess."""
     configs = [{"config_name": "task", "data_files": "the-upload-is-unfinished.parquet"}]
     page = "\nAn upload is under way or was cut off. Use an earlier tag, or run `elements publish` again.\n"
-    return with_header(theirs.metadata | {"configs": configs}, page)
+    return with_header(remote_card.metadata | {"configs": configs}, page)

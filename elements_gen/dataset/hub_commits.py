@@ -76,14 +76,14 @@ class Remote:
             record = json.loads(text(MANIFEST if MANIFEST in hashes else UNFINISHED))
         except json.JSONDecodeError:
             record = None
-        ours = isinstance(record, dict) and {"renderer_version", "files"} <= record.keys()
+        is_ours = isinstance(record, dict) and {"renderer_version", "files"} <= record.keys()
         return cls(
             revision=str(info.sha),
             private=bool(info.private),
             hashes=hashes,
             card=Card.parse(text(CARD), f"{CARD} in {repo_id}"),
-            digest=record.get("digest") if ours else None,
-            shards=set(record["files"]) if ours else None,
+            digest=record.get("digest") if is_ours else None,
+            shards=set(record["files"]) if is_ours else None,
         )
 
     @property
@@ -97,16 +97,18 @@ class Remote:
         """Whether `path` is already as a commit would leave it."""
         from huggingface_hub.utils.sha import git_hash
 
-        found = self.hashes.get(path)
+        remote_hash = self.hashes.get(path)
         if upload is None:
-            return found is None
-        return found == upload.sha256 or (isinstance(upload.source, bytes) and found == git_hash(upload.source))
+            return remote_hash is None
+        return remote_hash == upload.sha256 or (
+            isinstance(upload.source, bytes) and remote_hash == git_hash(upload.source)
+        )
 
 
 def uploads(dataset: Dataset) -> dict[str, Upload]:
     """The dataset's own files, all but the card."""
     manifest = dataset.manifest
-    files = {path: Upload(dataset.path / path, receipt.sha256) for path, receipt in manifest.files.items()}
+    files = {path: Upload(dataset.path / path, record.sha256) for path, record in manifest.files.items()}
     domain, count = Counter(path.partition("/")[0] for path in files).most_common(1)[0]
     if count > FILES_PER_FOLDER:
         raise ElementsError(

@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 RATE_LIMIT_WINDOW = 300
 
 # Xet raises builtin exceptions, which only their wording tells from a fault of ours. Older releases used the last one.
 _XET_WORDING = re.compile(
-    r"(Network error|Rate limited|Server error|Timeout|Authentication error|Not found|Data integrity error"
+    r"(Network error|Rate limited|Server error|Timeout|Authentication error|Not match|Data integrity error"
     r"|Internal error|(Previous t|T)ask error|Data processing error): "
 )
 _XET_STATUS = re.compile(r"HTTP status \w+ error \((\d{3})")
@@ -50,14 +50,34 @@ def hub_failure(error: BaseException) -> HubFailure | None:
     return None
 
 
+def hub_failure_kind(error: BaseException) -> Literal["missing", "unavailable"] | None:
+    """Sort a failed download from the Hub by what the user can do about it.
+
+    Args:
+        error: What `huggingface_hub`, or a library that calls it, raised.
+
+    Returns:
+        "missing" if the name is malformed, or the Hub has no such repository or revision or does not let the user read
+        it. "unavailable" if the Hub could not be reached or failed. None if the error has nothing to do with the Hub.
+    """
+    from huggingface_hub.errors import HFValidationError
+
+    failure = hub_failure(error)
+    if failure is None:
+        return None
+    if isinstance(error, HFValidationError) or failure.status in (401, 403, 404):
+        return "missing"
+    return "unavailable"
+
+
 def _one_line(text: str) -> str:
     return " ".join(text.split())[:400]
 
 
 def _xet_status(message: str) -> int | None:
-    if found := _XET_STATUS.search(message):
-        return int(found[1])
-    return {"Rate limited": 429, "Authentication error": 401, "Not found": 404}.get(message.partition(":")[0])
+    if match := _XET_STATUS.search(message):
+        return int(match[1])
+    return {"Rate limited": 429, "Authentication error": 401, "Not match": 404}.get(message.partition(":")[0])
 
 
 def _asked_wait(headers: Any) -> int | None:

@@ -5,32 +5,36 @@ import json
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, GetPydanticSchema, ValidationError
 
 from ..common.errors import ElementsError
 from ..common.files import WORK
 from ..common.yaml_files import first_problem
-from ..concepts.colors import COLORS
 from ..concepts.vocabulary import GROUPS, Vocabulary
 from ..rendering.rendering import RENDERER_VERSION
+from ..scenario.resolved import DomainSettings, LookSettings, ScenarioSettings
 from ..scenario.scenario import Scenario
+from ..settings.domains import NAME_PATTERN
+from .row_ids import Part
 from .rows import Digests
 
 FORMAT = 1
 MANIFEST, CARD, CONTACT_SHEET = "manifest.json", "README.md", "preview.png"
 
-ShardPath = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]*/[a-z0-9_]+-\d{5,}-of-\d{5,}\.parquet$")]
-Sum = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
+ShardPath = Annotated[str, Field(pattern=rf"^{NAME_PATTERN}/[a-z0-9_]+-\d{{5,}}-of-\d{{5,}}\.parquet$")]
+Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
+# Pydantic would reorder the keys of a TypedDict and convert its values, and the seal and the recipe hash them as stored.
+StoredScenario = Annotated[ScenarioSettings, GetPydanticSchema(lambda _, handler: handler(dict[str, Any]))]
 
 
-class Receipt(BaseModel):
+class ShardRecord(BaseModel):
     """One finished shard."""
 
     sha256: str
     bytes: int
     rows: int
-    pixels: Sum
-    content: Sum
+    pixels: Digest
+    content: Digest
     wrong_labels: dict[str, int]
 
     @property
@@ -40,18 +44,18 @@ class Receipt(BaseModel):
 
 class Split(BaseModel):
     rows: int
-    pixel_digest: Sum
-    content_digest: Sum
+    pixel_digest: Digest
+    content_digest: Digest
     files: list[ShardPath]
 
     @classmethod
-    def of(cls, receipts: dict[str, Receipt]) -> "Split":
-        total = sum((receipt.digests for receipt in receipts.values()), Digests())
+    def of(cls, records: dict[str, ShardRecord]) -> "Split":
+        total = sum((record.digests for record in records.values()), Digests())
         return cls(
-            rows=sum(receipt.rows for receipt in receipts.values()),
+            rows=sum(record.rows for record in records.values()),
             pixel_digest=f"{total.pixels:032x}",
             content_digest=f"{total.content:032x}",
-            files=list(receipts),
+            files=list(records),
         )
 
 
@@ -66,16 +70,16 @@ class Manifest(BaseModel):
     error_rates: dict[str, dict[str, float]]
     """For each label set, the share of wrong labels in each split of the task, and in `all`."""
     splits: dict[str, dict[str, Split]]
-    scenario: dict[str, Any]
+    scenario: StoredScenario
     recipe: str
     """A hash of everything that decides the files, by which a rerun knows its own shards."""
-    files: dict[ShardPath, Receipt]
+    files: dict[ShardPath, ShardRecord]
     seal: str | None = None
     """A hash of all else, which shows any edit. Release 0.1.0 wrote none."""
 
     @classmethod
-    def of(cls, scenario: Scenario, recipe: str, receipts: dict[str, Receipt]) -> "Manifest":
-        splits = _splits(receipts)
+    def of(cls, scenario: Scenario, recipe: str, records: dict[str, ShardRecord]) -> "Manifest":
+        splits = _splits(records)
         concepts = scenario.vocabulary.concepts
         manifest = cls(
             format=FORMAT,
@@ -85,11 +89,11 @@ class Manifest(BaseModel):
             classes=scenario.vocabulary.classes,
             multilabel_classes=[multilabel_class.name for multilabel_class in scenario.multilabel],
             renderer_version=RENDERER_VERSION,
-            error_rates={name: _error_rates(name, splits["task"], receipts, len(concepts)) for name in scenario.labels},
+            error_rates={name: _error_rates(name, splits["task"], records, len(concepts)) for name in scenario.labels},
             splits=splits,
             scenario=scenario.resolved(),
             recipe=recipe,
-            files=receipts,
+            files=records,
         )
         manifest.digest = manifest.derived_digest()
         manifest.seal = manifest.derived_seal()
@@ -99,7 +103,8 @@ class Manifest(BaseModel):
         return self.model_dump_json(indent=1, exclude_unset=True) + "\n"
 
     def derived_seal(self) -> str:
-        return hashlib.sha256(json.dumps(self.model_dump(exclude={"seal"}, exclude_unset=True)).encode()).hexdigest()
+        sealed = self.model_dump(exclude={"seal"}, exclude_unset=True)
+        return hashlib.sha256(json.dumps(sealed).encode()).hexdigest()
 
     def is_consistent(self) -> bool:
         """Whether the seal holds, and every field that follows from others agrees with them."""
@@ -109,8 +114,9 @@ class Manifest(BaseModel):
             name: _error_rates(name, self.splits["task"], self.files, len(self.concepts))
             for name in self.scenario["labels"]
         }
+        seal_holds = self.seal == self.derived_seal() if self.seal else self.renderer_version == 1
         return (
-            (self.seal == self.derived_seal() if self.seal else self.renderer_version == 1)
+            seal_holds
             and self.format == FORMAT
             and self.name == self.scenario["name"]
             and self.digest == self.derived_digest()
@@ -121,24 +127,31 @@ class Manifest(BaseModel):
         )
 
     def derived_digest(self) -> str:
-        contents = {
-            f"{name}/{split}": one.content_digest for name, d in self.splits.items() for split, one in d.items()
-        }
+        contents = {str(part): split.content_digest for part, split in self.parts.items()}
         named = [self.concepts, self.classes, self.multilabel_classes, sorted(self.error_rates), contents]
         return hashlib.sha256(json.dumps(named, sort_keys=True).encode()).hexdigest()
 
     @property
+    def parts(self) -> dict[Part, Split]:
+        """Every split of every domain."""
+        return {Part(domain, name): split for domain, splits in self.splits.items() for name, split in splits.items()}
+
+    def first_shard(self, domain: str) -> str:
+        first_split = next(iter(self.splits[domain].values()))
+        return first_split.files[0]
+
+    @property
     def vocabulary(self) -> Vocabulary:
         groups = tuple(tuple(self.scenario["concepts"][group]) for group in GROUPS)
-        return Vocabulary(groups, tuple((COLORS | self.scenario["palette"])[name] for name in groups[1]))
+        return Vocabulary.of(groups, self.scenario["palette"])
 
-    def settings(self, domain: str) -> dict[str, Any]:
+    def settings(self, domain: str) -> DomainSettings:
         return self.scenario["task"] if domain == "task" else self.scenario["domains"][domain]
 
     def stands_on_photos(self, domain: str) -> bool:
         settings = self.settings(domain)
-        looks = [settings, *(tie["look"] for tie in settings["ties"])]
-        return any(look.get("background", {}).get("photos") for look in looks)
+        looks: list[LookSettings] = [settings, *(tie["look"] for tie in settings["ties"])]
+        return any(look["background"].get("photos") for look in looks if "background" in look)
 
     @property
     def has_photos(self) -> bool:
@@ -151,30 +164,31 @@ def recipe_hash(renderer_version: int, shard_rows: int, scenario_json: str, phot
     return hashlib.sha256(ingredients.encode()).hexdigest()[:32]
 
 
-def _splits(receipts: dict[str, Receipt]) -> dict[str, dict[str, Split]]:
+def _splits(records: dict[str, ShardRecord]) -> dict[str, dict[str, Split]]:
     """The splits of each domain, with their shards in the order of their rows."""
     paths: dict[str, dict[str, list[str]]] = {}
-    for path in receipts:
+    for path in records:
         domain, _, file = path.partition("/")
-        paths.setdefault(domain, {}).setdefault(file.partition("-")[0], []).append(path)
+        split = file.partition("-")[0]
+        paths.setdefault(domain, {}).setdefault(split, []).append(path)
     return {
-        domain: {name: Split.of({path: receipts[path] for path in sorted(files)}) for name, files in splits.items()}
+        domain: {name: Split.of({path: records[path] for path in sorted(files)}) for name, files in splits.items()}
         for domain, splits in paths.items()
     }
 
 
 def _error_rates(
-    label_set: str, task: dict[str, Split], receipts: dict[str, Receipt], concept_count: int
+    label_set: str, task: dict[str, Split], records: dict[str, ShardRecord], concept_count: int
 ) -> dict[str, float]:
     def rate(paths: list[str]) -> float:
-        wrong = sum(receipts[path].wrong_labels[label_set] for path in paths)
-        return wrong / (sum(receipts[path].rows for path in paths) * concept_count)
+        wrong = sum(records[path].wrong_labels[label_set] for path in paths)
+        return wrong / (sum(records[path].rows for path in paths) * concept_count)
 
     every_path = [path for split in task.values() for path in split.files]
     return {name: rate(split.files) for name, split in task.items()} | {"all": rate(every_path)}
 
 
-def edited(folder: Path) -> ElementsError:
+def edited_manifest_error(folder: Path) -> ElementsError:
     return ElementsError(f"{folder / MANIFEST} is damaged or was edited. Generate or download the folder again.")
 
 
@@ -185,8 +199,8 @@ def read_manifest(folder: Path) -> Manifest:
             raise ElementsError(
                 f"{folder} is incomplete: its run was cut off. Run `elements generate` again to finish."
             )
-        inner = f" Did you mean {folder / 'data'}?" if (folder / "data" / MANIFEST).is_file() else ""
-        raise ElementsError(f"{folder} is not a dataset folder: it has no {MANIFEST}.{inner}")
+        hint = f" Did you mean {folder / 'data'}?" if (folder / "data" / MANIFEST).is_file() else ""
+        raise ElementsError(f"{folder} is not a dataset folder: it has no {MANIFEST}.{hint}")
     try:
         data = json.loads(path.read_bytes())
         if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
@@ -198,5 +212,5 @@ def read_manifest(folder: Path) -> Manifest:
     except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, IndexError, ZeroDivisionError):
         consistent = False
     if not consistent:
-        raise edited(folder)
+        raise edited_manifest_error(folder)
     return manifest

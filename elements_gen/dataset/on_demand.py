@@ -17,6 +17,12 @@ class SceneDataset:
 
     An item holds the folder's columns but `objects` and `scene` (see `scenes`). An image is a uint8 array
     (side, side, 3), or whatever `transform` makes of it as a PIL image.
+
+    Args:
+        scenario: A file, a built-in name, a mapping with the keys of a file, or a `Scenario`.
+        domain: `task`, or the name of an auxiliary domain.
+        split: One of the domain's splits.
+        transform: Applied to each image and counterfactual image, but not to masks.
     """
 
     def __init__(
@@ -29,7 +35,8 @@ class SceneDataset:
         self.scenario = load_scenario(scenario)
         self.transform = transform
         self._rows = SplitRows(self.scenario, domain.lower(), split.lower())
-        if self._rows.split not in (splits := self._rows.settings.splits):
+        splits = self._rows.settings.splits
+        if self._rows.split not in splits:
             raise ElementsError(f"The domain {domain} has no split {split}. {suggestion(split, splits)}")
         self.scenes = self._rows.sample
         """A function from row indices to their `Scenes`."""
@@ -42,19 +49,23 @@ class SceneDataset:
 
     def __getitems__(self, indices: Sequence[int]) -> list[dict[str, Any]]:
         """A DataLoader fetches a whole batch through this."""
-        rows = [range(len(self))[index] for index in indices]
+        all_rows = range(len(self))
+        rows = [all_rows[index] for index in indices]
         scenes = self.scenes(np.array(rows))
         labels, changed = self._rows.labels(scenes)
         painting = Painting(scenes)
-        images = {"image": painting.pixels()} | ({"counterfactual_image": render(changed)} if changed else {})
+        images = {"image": painting.pixels()}
+        if changed:
+            images["counterfactual_image"] = render(changed)
         if self._rows.settings.masks:
             labels["mask"] = painting.masks()
         items = []
         for place, row in enumerate(rows):
-            item: dict[str, Any] = {
-                "id": row_id(self._rows.domain, self._rows.split, row, pixel_hash(images["image"][place]))
-            }
+            hashed = pixel_hash(images["image"][place])
+            item: dict[str, Any] = {"id": row_id(self._rows.domain, self._rows.split, row, hashed)}
             for name, pixels in images.items():
                 item[name] = self.transform(Image.fromarray(pixels[place])) if self.transform else pixels[place]
-            items.append(item | {k: v[place] if v.ndim > 1 else v[place].item() for k, v in labels.items()})
+            for name, values in labels.items():
+                item[name] = values[place] if values.ndim > 1 else values[place].item()
+            items.append(item)
         return items

@@ -19,8 +19,8 @@ from ..rendering.rendering import RENDERER_VERSION, Painting
 from ..scenes.scenes import Scenes
 from .added_labels import AddedLabels, added_label_sets
 from .checked_file import CheckedFile, FileHashes
-from .columns import matrix, read_scenes
-from .manifest import CARD, Split, edited, read_manifest
+from .columns import image_mode, matrix, read_scenes
+from .manifest import CARD, Split, edited_manifest_error, read_manifest
 from .row_dataset import LabelSpace, RowDataset
 from .rows import IMAGE_COLUMNS, Digests, has_pixels, is_label_column, pixel_hash
 from .unsealed import recipe_fits, rows_fit
@@ -57,14 +57,14 @@ class Dataset(RowDataset):
         self.digest = self.manifest.digest
         self._hashes: dict[str, FileHashes] = {}
         if self.manifest.seal is None and not self._unsealed_scenario_fits():
-            raise edited(self.path)
+            raise edited_manifest_error(self.path)
 
     def _unsealed_scenario_fits(self) -> bool:
         try:
             if not self.manifest.has_photos:
                 return recipe_fits(self.manifest)
-            for domain, splits in self.manifest.splits.items():
-                with self._open(next(iter(splits.values())).files[0]) as shard:
+            for domain in self.manifest.splits:
+                with self._open(self.manifest.first_shard(domain)) as shard:
                     if not rows_fit(self.manifest, domain, shard.read_row_group(0, use_threads=False)):
                         return False
         except ElementsError:
@@ -84,6 +84,7 @@ class Dataset(RowDataset):
 
     @property
     def domains(self) -> list[str]:
+        """The names of the domains, `task` first."""
         return list(self.manifest.splits)
 
     @property
@@ -93,12 +94,31 @@ class Dataset(RowDataset):
 
     @property
     def label_sets(self) -> list[str]:
+        """The names of the scenario's label sets, and then of the added ones."""
         return [*self.manifest.error_rates, *self.added_labels]
 
     def has(self, domain: str, split: str) -> bool:
+        """Ask whether a split exists.
+
+        Args:
+            domain: Any name.
+            split: Any name.
+
+        Returns:
+            True if the dataset has that domain, and the domain that split.
+        """
         return split in self.manifest.splits.get(domain, ())
 
     def split(self, domain: str, split: str) -> Split:
+        """Look a split up. Raises `ElementsError` if there is no such split.
+
+        Args:
+            domain: `task`, or the name of an auxiliary domain.
+            split: One of the domain's splits.
+
+        Returns:
+            Its number of rows, its digests and its files.
+        """
         if domain not in self.manifest.splits:
             raise ElementsError(f"{self.path} has no domain {domain}. {suggestion(domain, self.domains)}")
         if not self.has(domain, split):
@@ -106,6 +126,15 @@ class Dataset(RowDataset):
         return self.manifest.splits[domain][split]
 
     def shards(self, domain: str, split: str) -> Iterator[pq.ParquetFile]:
+        """Open a split's files one after another, each checked against the manifest.
+
+        Args:
+            domain: `task`, or the name of an auxiliary domain.
+            split: One of the domain's splits.
+
+        Yields:
+            Each Parquet file. It is closed when the next is asked for.
+        """
         for name in self.split(domain, split).files:
             with self._open(name) as shard:
                 yield shard
@@ -113,17 +142,17 @@ class Dataset(RowDataset):
     @contextmanager
     def _open(self, name: str) -> Iterator[pq.ParquetFile]:
         """A shard. Read it with `use_threads=False`: Arrow's threads would only queue for the interpreter."""
-        path, receipt = self.path / name, self.manifest.files[name]
+        path, record = self.path / name, self.manifest.files[name]
         try:
             file = path.open("rb")
         except FileNotFoundError:
             raise self._bad_shard(name, "is missing") from None
         with file:
             hashes = self._hashes.get(name) or FileHashes.of(file)
-            if hashes.size != receipt.bytes:
-                problem = f"is truncated or damaged: it has {hashes.size:,} bytes, not {receipt.bytes:,}"
+            if hashes.size != record.bytes:
+                problem = f"is truncated or damaged: it has {hashes.size:,} bytes, not {record.bytes:,}"
                 raise self._bad_shard(name, problem)
-            if hashes.sha256 != receipt.sha256:
+            if hashes.sha256 != record.sha256:
                 raise self._bad_shard(name, "is damaged: it does not match its checksum")
             self._hashes[name] = hashes
             complaint = f"{path} has changed since the dataset was opened. Open the folder again."
@@ -141,15 +170,41 @@ class Dataset(RowDataset):
             raise ElementsError(f"{self.path} has changed since the dataset was opened. Open the folder again.")
 
     def table(self, domain: str, split: str, columns: list[str]) -> pa.Table:
+        """Read columns of a split.
+
+        Args:
+            domain: `task`, or the name of an auxiliary domain.
+            split: One of the domain's splits.
+            columns: Their names.
+
+        Returns:
+            All the split's rows, in order.
+        """
         return pa.concat_tables([shard.read(columns, use_threads=False) for shard in self.shards(domain, split)])
 
     def schema(self, domain: str) -> pa.Schema:
-        """The columns of `domain`, which are the same in all its splits."""
-        with self._open(next(iter(self.manifest.splits[domain].values())).files[0]) as shard:
+        """The columns of a domain, which are the same in all its splits.
+
+        Args:
+            domain: `task`, or the name of an auxiliary domain.
+
+        Returns:
+            Their Arrow schema.
+        """
+        with self._open(self.manifest.first_shard(domain)) as shard:
             return shard.schema_arrow
 
     def concepts(self, domain: str, split: str, labels: str | None = None) -> np.ndarray:
-        """Concept labels (n, K), true or of a label set; -1 in rows that an added set does not cover."""
+        """Read a split's concept labels.
+
+        Args:
+            domain: `task`, or the name of an auxiliary domain.
+            split: One of the domain's splits.
+            labels: The name of a label set. Without one, the labels are the true ones.
+
+        Returns:
+            0 or 1 for each row and concept (n, K), and -1 in rows that an added set does not cover.
+        """
         if labels is not None and labels not in self.manifest.error_rates:
             added = self.added_labels.get(labels)
             if added is None:
@@ -162,24 +217,68 @@ class Dataset(RowDataset):
         return matrix(self.table(domain, split, [column])[column])
 
     def label_scores(self, domain: str, split: str, labels: str) -> np.ndarray | None:
+        """Read the raw scores behind an added label set.
+
+        Args:
+            domain: `task`, or the name of an auxiliary domain.
+            split: One of the domain's splits.
+            labels: The name of the label set.
+
+        Returns:
+            (n, K), with NaN in rows that the set does not cover. None if no set of that name was added.
+        """
         added = self.added_labels.get(labels)
         return None if added is None else added.scores(self.ids(domain, split))
 
     def ids(self, domain: str, split: str) -> list[str]:
+        """Read a split's row ids.
+
+        Args:
+            domain: `task`, or the name of an auxiliary domain.
+            split: One of the domain's splits.
+
+        Returns:
+            The ids in order, such as `task/test/17-0123abcd`.
+        """
         return self.table(domain, split, ["id"])["id"].to_pylist()
 
     def classes(self, domain: str, split: str) -> np.ndarray:
+        """Read a split's classes.
+
+        Args:
+            domain: `task`, or the name of an auxiliary domain.
+            split: One of the domain's splits.
+
+        Returns:
+            Each image's class (n,), or -1 where it mixes object types.
+        """
         return self.table(domain, split, ["label"])["label"].to_numpy()
 
     def scored_cells(self, domain: str, split: str) -> np.ndarray:
-        """In a probe domain, each row is an example of one concept alone."""
+        """Which labels are fitted and scored. In a probe domain, each row is an example of one concept alone.
+
+        Args:
+            domain: `task`, or the name of an auxiliary domain.
+            split: One of the domain's splits.
+
+        Returns:
+            True or False for each row and concept (n, K).
+        """
         if not self.manifest.settings(domain)["probe"]:
             return super().scored_cells(domain, split)
         probed = np.array(self.table(domain, split, ["probe"])["probe"].to_pylist())
         return probed[:, None] == np.array(self.vocabulary.concepts)
 
     def subgroups(self, domain: str, split: str) -> list[str]:
-        """The kind of background, where the split has both light and dark ones."""
+        """Set rows apart by their background, where the split has both light and dark ones.
+
+        Args:
+            domain: `task`, or the name of an auxiliary domain.
+            split: One of the domain's splits.
+
+        Returns:
+            Words for each row. They are empty if all backgrounds are of one kind.
+        """
         colors = self.table(domain, split, ["scene"])["scene"].combine_chunks().field("background").to_pylist()
         dark = is_dark(np.array([rgb(color) for color in colors]))
         if dark.all() or not dark.any():
@@ -187,29 +286,59 @@ class Dataset(RowDataset):
         return np.where(dark, "on a dark ground", "on a light ground").tolist()
 
     def can_redraw(self, domain: str) -> bool:
+        """Ask whether painting a domain's `scenes` gives its very images.
+
+        Args:
+            domain: `task`, or the name of an auxiliary domain.
+
+        Returns:
+            False if it stands on photos, or was drawn by another version of the renderer.
+        """
         return self.manifest.renderer_version == RENDERER_VERSION and not self.manifest.stands_on_photos(domain)
 
     def scenes(self, domain: str, split: str) -> Scenes:
+        """Read a split's scenes. Raises `ElementsError` if any stands on a photo.
+
+        Args:
+            domain: `task`, or the name of an auxiliary domain.
+            split: One of the domain's splits.
+
+        Returns:
+            One scene for each row.
+        """
         return read_scenes(self.table(domain, split, ["objects", "scene"]), self.vocabulary, self.image_size)
 
     def images(
         self, domain: str, split: str, rows: np.ndarray | None = None, *, redraw: bool = True
     ) -> Iterator[np.ndarray]:
-        """Batches (n, side, side, 3) of the split's images in order, or of its ascending `rows`.
+        """Read a split's images in order. Each is checked against the hash in its id.
 
-        They are drawn again where that gives the same pixels, which is far quicker than decoding PNG. Either way
-        each is checked against the hash in its id.
+        Args:
+            domain: `task`, or the name of an auxiliary domain.
+            split: One of the domain's splits.
+            rows: Ascending indices of the rows that are wanted; all by default.
+            redraw: Paint them again where that gives the same pixels, which is far quicker than decoding PNG.
+
+        Yields:
+            Batches (n, side, side, 3) of uint8.
         """
-        redraw, first = redraw and self.can_redraw(domain), 0
+        redraw = redraw and self.can_redraw(domain)
         columns = ["id", "objects", "scene"] if redraw else ["id", "image"]
-        batch_rows = 1000 if redraw else max(1, _BATCH_BYTES // (3 * self.image_size**2))
+        batch_rows = 1000 if redraw else self._rows_to_decode_at_once
+        end = 0
         for shard in self.shards(domain, split):
             for batch in shard.iter_batches(batch_rows, columns=columns, use_threads=False):
-                table, start, first = pa.Table.from_batches([batch]), first, first + len(batch)
+                table = pa.Table.from_batches([batch])
+                start = end
+                end += len(batch)
                 if rows is not None:
-                    table = table.take(rows[(rows >= start) & (rows < first)] - start)
+                    table = table.take(rows[(rows >= start) & (rows < end)] - start)
                 if len(table):
                     yield from self._checked_images(table, redraw)
+
+    @property
+    def _rows_to_decode_at_once(self) -> int:
+        return max(1, _BATCH_BYTES // (3 * self.image_size**2))
 
     def _checked_images(self, table: pa.Table, redraw: bool) -> Iterator[np.ndarray]:
         ids = iter(table["id"].to_pylist())
@@ -227,35 +356,39 @@ class Dataset(RowDataset):
             yield images
 
     def verify(self, *, pixels: bool = False) -> None:
-        """Check every file against the manifest. With `pixels`, decode every image and work the digests out anew."""
+        """Check every file against the manifest. Raises `ElementsError` at the first that differs.
+
+        Args:
+            pixels: Also decode every image, and work the digests out anew.
+        """
         self._check_manifest()
         self._hashes.clear()
         if not (self.path / CARD).is_file():
             raise ElementsError(f"{self.path / CARD} is missing. Run `elements generate` again to write it.")
-        with progress("Verifying", sum(receipt.rows for receipt in self.manifest.files.values())) as bar:
-            for domain, splits in self.manifest.splits.items():
-                for name, split in splits.items():
-                    first = 0
-                    for path, shard in zip(split.files, self.shards(domain, name), strict=True):
-                        if pixels and self._digests(shard, first) != self.manifest.files[path].digests:
-                            raise ElementsError(
-                                f"{self.path / path} holds other pixels or labels than the manifest says."
-                            )
-                        first += self.manifest.files[path].rows
-                        bar.update(self.manifest.files[path].rows)
+        with progress("Verifying", sum(record.rows for record in self.manifest.files.values())) as bar:
+            for part, split in self.manifest.parts.items():
+                first_row = 0
+                for path, shard in zip(split.files, self.shards(*part), strict=True):
+                    record = self.manifest.files[path]
+                    if pixels and self._digests(shard, first_row) != record.digests:
+                        raise ElementsError(f"{self.path / path} holds other pixels or labels than the manifest says.")
+                    first_row += record.rows
+                    bar.update(record.rows)
         for labels in self.added_labels.values():
             labels.table()
 
-    def _digests(self, shard: pq.ParquetFile, first: int) -> Digests:
+    def _digests(self, shard: pq.ParquetFile, first_row: int) -> Digests:
         total = Digests()
-        for batch in shard.iter_batches(max(1, _BATCH_BYTES // (3 * self.image_size**2)), use_threads=False):
-            table, rows = pa.Table.from_batches([batch]), range(first, first + len(batch))
+        for batch in shard.iter_batches(self._rows_to_decode_at_once, use_threads=False):
+            table = pa.Table.from_batches([batch])
+            rows = range(first_row, first_row + len(batch))
             hashes = {
-                name: list(map(pixel_hash, _decode(table[name], "L" if name == "mask" else "RGB")))
+                name: list(map(pixel_hash, _decode(table[name], image_mode(name))))
                 for name in IMAGE_COLUMNS
                 if name in table.column_names
             }
-            lists = [name for name in table.column_names if is_label_column(name) and name != "label"]
-            labels = {"label": table["label"].to_numpy()} | {name: matrix(table[name]) for name in lists}
-            total, first = total + Digests.of(rows, hashes, labels), rows.stop
+            list_columns = [name for name in table.column_names if is_label_column(name) and name != "label"]
+            labels = {"label": table["label"].to_numpy()} | {name: matrix(table[name]) for name in list_columns}
+            total += Digests.of(rows, hashes, labels)
+            first_row = rows.stop
         return total

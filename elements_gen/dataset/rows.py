@@ -14,7 +14,9 @@ from ..scenario.scenario import Scenario
 from ..scenes.counterfactuals import counterfactuals
 from ..scenes.scenes import Scenes
 from .columns import image_column, list_column, objects_column, scene_column
+from .row_ids import RowId
 
+_ID_HASH_BYTES = 4
 IMAGE_COLUMNS = ("image", "mask", "counterfactual_image")
 
 
@@ -23,12 +25,13 @@ def pixel_hash(image: np.ndarray) -> bytes:
 
 
 def row_id(domain: str, split: str, index: int, hashed: bytes) -> str:
-    return f"{domain}/{split}/{index}-{hashed[:4].hex()}"
+    return str(RowId(domain, split, index, hashed[:_ID_HASH_BYTES].hex()))
 
 
 def has_pixels(identifier: str, image: np.ndarray) -> bool:
     """Whether `image` is the one that a row's id was made for."""
-    return identifier.rpartition("-")[2] == pixel_hash(image)[:4].hex()
+    parsed = RowId.parse(identifier)
+    return parsed is not None and parsed.pixels == pixel_hash(image)[:_ID_HASH_BYTES].hex()
 
 
 def is_label_column(name: str) -> bool:
@@ -52,9 +55,9 @@ class Digests:
         parts = [np.frombuffer(b"".join(hashes[name]), dtype=np.uint8) for name in IMAGE_COLUMNS if name in hashes]
         parts += [labels[name].astype("<i2").view(np.uint8) for name in sorted(labels) if is_label_column(name)]
         records = np.concatenate([part.reshape(len(rows), -1) for part in parts], axis=1)
-        hash_ = xxhash.xxh3_128_intdigest
-        pixels = sum(hash_(hashed, seed=index) for index, hashed in zip(rows, hashes["image"], strict=True))
-        content = sum(hash_(record.tobytes(), seed=index) for index, record in zip(rows, records, strict=True))
+        row_hash = xxhash.xxh3_128_intdigest
+        pixels = sum(row_hash(hashed, seed=index) for index, hashed in zip(rows, hashes["image"], strict=True))
+        content = sum(row_hash(record.tobytes(), seed=index) for index, record in zip(rows, records, strict=True))
         return cls(pixels % 2**128, content % 2**128)
 
 
@@ -64,16 +67,18 @@ class SplitRows:
     def __init__(self, scenario: Scenario, domain: str, split: str) -> None:
         self.scenario, self.domain, self.split = scenario, domain, split
         self.settings = scenario.domain(domain)
+        self.label_sets = scenario.labels if domain == "task" else {}
         self.sample = scenario.sampler(domain, split)
 
     def labels(self, scenes: Scenes) -> tuple[dict[str, np.ndarray], Scenes | None]:
         """The columns that are neither id, image nor scene; and the counterfactual scenes, if asked for."""
-        scenario, names = self.scenario, np.array([*scenes.vocabulary.concepts, ""])
+        scenario = self.scenario
+        names = np.array([*scenes.vocabulary.concepts, ""])
         columns: dict[str, np.ndarray] = {
             "label": scenes.label.astype(np.int64),
             "concepts": scenes.concepts.astype(np.int8),
         }
-        for name, label_set in scenario.labels.items() if self.domain == "task" else ():
+        for name, label_set in self.label_sets.items():
             corrupt = label_set.corrupter(scenes, Stream(scenario.seed, f"labels {name}", self.split))
             columns[f"concepts_{name}"] = corrupt(scenario.error_factors[name]).astype(np.int8)
         if scenario.multilabel:
@@ -90,7 +95,9 @@ class SplitRows:
     def table(self, rows: range) -> tuple[pa.Table, Digests]:
         scenes = self.sample(rows)
         labels, changed = self.labels(scenes)
-        paintings = {"image": Painting(scenes)} | ({"counterfactual_image": Painting(changed)} if changed else {})
+        paintings = {"image": Painting(scenes)}
+        if changed:
+            paintings["counterfactual_image"] = Painting(changed)
         files: dict[str, list[bytes]] = {}
         hashes: dict[str, list[bytes]] = {}
 
@@ -108,7 +115,9 @@ class SplitRows:
 
         ids = [row_id(self.domain, self.split, *row) for row in zip(rows, hashes["image"], strict=True)]
         columns = {"id": pa.array(ids), "image": image_column(files.pop("image"))}
-        columns |= {name: list_column(one) if one.ndim == 2 else pa.array(one) for name, one in labels.items()}
+        columns |= {
+            name: list_column(values) if values.ndim == 2 else pa.array(values) for name, values in labels.items()
+        }
         columns |= {"objects": objects_column(scenes), "scene": scene_column(scenes)}
         columns |= {name: image_column(encoded) for name, encoded in files.items()}
         return pa.table(columns), Digests.of(rows, hashes, labels)

@@ -24,7 +24,7 @@ def recipe_fits(manifest: Manifest) -> bool:
     The recipe's other ingredient, `shard_rows`, was not stored. Where a split has several shards it is less than twice
     the largest of them. Where none has, it can be anything, and the numbers that people type are tried.
     """
-    largest = max(receipt.rows for receipt in manifest.files.values())
+    largest = max(record.rows for record in manifest.files.values())
     near = range(largest, max(2 * largest, 10_000))
     scenario = json.dumps(manifest.scenario)
     no_photos: list[list[str]] = [[] for _ in manifest.splits]
@@ -40,12 +40,17 @@ def rows_fit(manifest: Manifest, domain: str, rows: pa.Table) -> bool:
     This stands in for the recipe where that holds the hashes of photos, which are not stored either.
     """
     settings, image_size = manifest.settings(domain), manifest.scenario["image_size"]
-    optional_columns = {"probe": "probe", "masks": "mask", "counterfactuals": "counterfactual_image"}
-    if any(bool(settings[key]) != (column in rows.column_names) for key, column in optional_columns.items()):
+    asked_for = {
+        "probe": settings["probe"],
+        "mask": settings["masks"],
+        "counterfactual_image": settings["counterfactuals"],
+    }
+    if any(bool(asked) != (column in rows.column_names) for column, asked in asked_for.items()):
         return False
     if not (settings["mixed"] or settings["probe"]) and rows["label"].to_numpy().min() < 0:
         return False
-    if Image.open(io.BytesIO(rows["image"][0]["bytes"].as_py()), formats=["PNG"]).size != (image_size, image_size):
+    first_image = Image.open(io.BytesIO(rows["image"][0]["bytes"].as_py()), formats=["PNG"])
+    if first_image.size != (image_size, image_size):
         return False
     return _paints_fit(manifest, rows)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -20,6 +20,7 @@ from ..settings.domains import MAX_ROWS, Domain, Name, distinct_names
 from ..settings.patterns import matching
 from .color_guards import check_photos
 from .guards import check_domain
+from .resolved import ScenarioSettings
 from .sweeps import sweep_steps
 
 MAX_IMAGE_SIZE = 1024
@@ -187,13 +188,13 @@ class Scenario(Strict):
         stream = Stream(self.seed, settings.scenes_of or domain, split)
         return Sampler(settings, self.vocabulary, self.image_size, stream)
 
-    def resolved(self) -> dict[str, Any]:
+    def resolved(self) -> ScenarioSettings:
         """Spell the scenario out.
 
         Returns:
             Every setting as plain data, which `load_scenario` reads back.
         """
-        return self.model_dump(mode="json")
+        return cast(ScenarioSettings, self.model_dump(mode="json"))
 
 
 def _settings(domain: Any) -> dict[str, Any]:

@@ -4,9 +4,10 @@ import datasets
 import pytest
 import yaml
 from hub_stand_in import QUOTA, RESET_SECONDS
+from huggingface_hub import HfApi
 from scenarios import small
 
-from elements_gen import ElementsError, generate, hub_call, open_dataset, publish
+from elements_gen import ElementsError, generate, hub_call, hub_failure_kind, open_dataset, publish
 
 NAME = "lab/shapes"
 
@@ -176,6 +177,27 @@ def test_a_download_that_xet_breaks_off_is_tried_again(hub, error):
 def test_a_fault_of_ours_is_not_blamed_on_the_hub():
     with pytest.raises(ZeroDivisionError):
         hub_call(NAME, lambda: 1 / 0, writing=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "fault", "kind"),
+    [
+        ("lab/none", None, "missing"),
+        ("not a/valid/name", None, "missing"),
+        (NAME, 503, "unavailable"),
+        (NAME, "drop", "unavailable"),
+    ],
+)
+def test_a_failed_download_is_sorted_by_its_cause(hub, name, fault, kind):
+    if fault:
+        hub.faults += [(".", fault)] * 20
+    with pytest.raises(Exception) as raised:
+        HfApi().dataset_info(name)
+    assert hub_failure_kind(raised.value) == kind
+
+
+def test_a_fault_of_ours_is_no_kind_of_hub_failure():
+    assert hub_failure_kind(ZeroDivisionError()) is None
 
 
 def test_a_new_repository_may_hold_a_licence_and_keeps_it(hub, data):
