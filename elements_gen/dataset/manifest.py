@@ -23,7 +23,7 @@ MANIFEST, CARD, CONTACT_SHEET = "manifest.json", "README.md", "preview.png"
 
 ShardPath = Annotated[str, Field(pattern=rf"^{NAME_PATTERN}/[a-z0-9_]+-\d{{5,}}-of-\d{{5,}}\.parquet$")]
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
-# Pydantic would reorder the keys of a TypedDict and convert its values, and the seal and the recipe hash them as stored.
+# Pydantic would reorder the keys of a TypedDict and convert its values, but the seal and recipe hash them as stored.
 StoredScenario = Annotated[ScenarioSettings, GetPydanticSchema(lambda _, handler: handler(dict[str, Any]))]
 
 

@@ -129,8 +129,8 @@ def check_textures(look: Look, vocabulary: Vocabulary, image_size: int) -> None:
         remaining = contrast * _surviving(tile(texture, period), look.blur)
         if remaining < needed:
             raise SettingError(
-                f"leaves {name} a contrast of {remaining:.0f} levels on the smallest objects, and {needed:.0f} are needed "
-                "to tell it from solid. Raise texture_contrast or texture_scale, lower blur or noise, or avoid "
+                f"leaves {name} a contrast of {remaining:.0f} levels on the smallest objects, and {needed:.0f} are "
+                "needed to tell it from solid. Raise texture_contrast or texture_scale, lower blur or noise, or avoid "
                 "nearly white objects.",
                 _setting_that_fades_textures(contrast, needed),
             )
