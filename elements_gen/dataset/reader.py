@@ -1,6 +1,5 @@
 """Reading a dataset folder. Parquet is read directly, and no byte is used that the manifest does not vouch for."""
 
-import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from PIL import Image
 
 from ..common.errors import ElementsError, suggestion
 from ..common.fields import rgb
@@ -20,17 +18,13 @@ from ..scenes.scenes import Scenes
 from .added_labels import AddedLabels, added_label_sets
 from .checked_file import CheckedFile, FileHashes
 from .columns import image_mode, matrix, read_scenes
+from .decoding import decode_images
 from .manifest import CARD, Split, edited_manifest_error, read_manifest
 from .row_dataset import LabelSpace, RowDataset
 from .rows import IMAGE_COLUMNS, Digests, has_pixels, is_label_column, pixel_hash
 from .unsealed import recipe_fits, rows_fit
 
 _BATCH_BYTES = 16 << 20
-
-
-def _decode(column: pa.Array | pa.ChunkedArray, mode: str = "RGB") -> np.ndarray:
-    files = (column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column).field("bytes").to_pylist()
-    return np.stack([np.asarray(Image.open(io.BytesIO(file), formats=["PNG"]).convert(mode)) for file in files])
 
 
 class Dataset(RowDataset):
@@ -346,7 +340,7 @@ class Dataset(RowDataset):
             painting = Painting(read_scenes(table, self.vocabulary, self.image_size))
             batches = map(painting.pixels, painting.slices())
         else:
-            batches = map(_decode, [table["image"]])
+            batches = map(decode_images, [table["image"]])
         for images in batches:
             for image, identifier in zip(images, ids, strict=False):
                 if not has_pixels(identifier, image):
@@ -383,7 +377,7 @@ class Dataset(RowDataset):
             table = pa.Table.from_batches([batch])
             rows = range(first_row, first_row + len(batch))
             hashes = {
-                name: list(map(pixel_hash, _decode(table[name], image_mode(name))))
+                name: list(map(pixel_hash, decode_images(table[name], image_mode(name))))
                 for name in IMAGE_COLUMNS
                 if name in table.column_names
             }

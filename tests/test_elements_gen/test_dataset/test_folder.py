@@ -83,6 +83,14 @@ def test_objects_and_scene_redraw_the_stored_png(rich):
         assert np.array_equal(images, [np.asarray(image.convert("RGB")) for image in stored])
 
 
+@pytest.mark.parametrize("rows", [1, 2, 40])
+def test_large_files_which_are_decoded_on_threads_come_in_order(tmp_path, rows):
+    data = generate(small({"noise": 0.1}), tmp_path)
+    [decoded] = data.images("task", "train", np.arange(rows), redraw=False)
+    [drawn] = data.images("task", "train", np.arange(rows))
+    assert np.array_equal(decoded, drawn)
+
+
 def test_the_digest_depends_on_neither_workers_nor_shards_but_on_every_label(rich, tmp_path):
     other = generate(RICH, tmp_path / "a", workers=3, shard_rows=17)
     other.verify(pixels=True)
