@@ -39,7 +39,11 @@ class Document:
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
-        """Turn a schema's complaint into an `ElementsError` that names the file and the line."""
+        """Turn a schema's complaint into an `ElementsError` that names the file and the line.
+
+        Yields:
+            Nothing. Check `data` inside the `with` block.
+        """
         try:
             yield
         except ValidationError as error:

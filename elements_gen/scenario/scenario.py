@@ -68,6 +68,14 @@ class Scenario(Strict):
 
     @classmethod
     def from_shorthand(cls, value: Any) -> Any:
+        """Fill the task's settings into each domain, and spell sweeps out.
+
+        Args:
+            value: What the user wrote.
+
+        Returns:
+            The same keys, with one entry for each domain and label set.
+        """
         if not isinstance(value, Mapping):
             return value
         with within_setting("task"):
