@@ -48,7 +48,8 @@ def load_dataset(tmp_path):
 @pytest.mark.parametrize("domain", ["task", "some"])
 def test_the_stream_and_plain_load_dataset_give_the_same_rows(rich, load_dataset, domain):
     loaded = load_dataset(rich.path, domain)["train"]
-    assert loaded.features["label"].names == rich.manifest.classes and loaded[0]["image"].mode == "RGB"
+    assert loaded.features["label"].names == rich.manifest.classes
+    assert loaded[0]["image"].mode == "RGB"
     for row, item in zip(loaded, SceneDataset(RICH, domain), strict=True):
         assert row.keys() - item.keys() == {"objects", "scene"}
         for key, value in item.items():
@@ -69,14 +70,16 @@ def test_the_stream_feeds_a_data_loader_with_workers(rich):
     loader = torch.utils.data.DataLoader(SceneDataset(RICH, transform=ToTensor()), batch_size=50, num_workers=1)
     batches = list(loader)
     assert batches[0]["image"].shape == (50, 3, 64, 64)
-    assert [one for batch in batches for one in batch["id"]] == rich.table("task", "train", ["id"])["id"].to_pylist()
+    assert [row_id for batch in batches for row_id in batch["id"]] == rich.table("task", "train", ["id"])[
+        "id"
+    ].to_pylist()
 
 
 def test_objects_and_scene_redraw_the_stored_png(rich):
     rows = np.array([0, 64, 65, 129])
     stored = [
-        Image.open(io.BytesIO(one["bytes"]))
-        for one in rich.table("task", "train", ["image"])["image"].take(rows).to_pylist()
+        Image.open(io.BytesIO(cell["bytes"]))
+        for cell in rich.table("task", "train", ["image"])["image"].take(rows).to_pylist()
     ]
     for redraw in (True, False):
         images = np.concatenate(list(rich.images("task", "train", rows, redraw=redraw)))
@@ -92,9 +95,10 @@ def test_large_files_which_are_decoded_on_threads_come_in_order(tmp_path, rows):
 
 
 def test_the_digest_depends_on_neither_workers_nor_shards_but_on_every_label(rich, tmp_path):
-    other = generate(RICH, tmp_path / "a", workers=3, shard_rows=17)
-    other.verify(pixels=True)
-    assert other.digest == rich.digest and len(other.manifest.files) > len(rich.manifest.files)
+    resharded = generate(RICH, tmp_path / "a", workers=3, shard_rows=17)
+    resharded.verify(pixels=True)
+    assert resharded.digest == rich.digest
+    assert len(resharded.manifest.files) > len(rich.manifest.files)
     relabelled = generate(RICH | {"labels": {"noisy": [{"kind": "flip", "rate": 0.21}]}}, tmp_path / "b")
     assert relabelled.digest != rich.digest
     assert relabelled.split("task", "train").pixel_digest == rich.split("task", "train").pixel_digest
@@ -103,7 +107,8 @@ def test_the_digest_depends_on_neither_workers_nor_shards_but_on_every_label(ric
 def test_shards_suit_the_hubs_viewer(tiny):
     meta = pq.read_metadata(tiny.path / tiny.split("task", "train").files[0])
     groups = [meta.row_group(number) for number in range(meta.num_row_groups)]
-    assert max(group.num_rows for group in groups) == 100 and groups[0].column(0).has_offset_index
+    assert max(group.num_rows for group in groups) == 100
+    assert groups[0].column(0).has_offset_index
 
 
 def test_a_regenerated_folder_gives_no_stale_row_and_keeps_no_stale_shard(tmp_path, load_dataset):
@@ -113,7 +118,8 @@ def test_a_regenerated_folder_gives_no_stale_row_and_keeps_no_stale_shard(tmp_pa
     before = load_dataset(out)["train"]["id"][:]
     after = generate(small(), out, seed=1)
     assert load_dataset(out)["train"]["id"][:] == after.table("task", "train", ["id"])["id"].to_pylist() != before
-    assert not (out / "gone").exists() and (out / "task" / "notes.txt").read_text() == "mine"
+    assert not (out / "gone").exists()
+    assert (out / "task" / "notes.txt").read_text() == "mine"
 
 
 def test_a_folder_of_someone_elses_is_left_alone(tmp_path):
@@ -200,7 +206,8 @@ def test_a_killed_script_with_no_main_guard_resumes(tmp_path, written):
     process.wait()
     kept = len(list(out.glob(".elements/*/task/*.json")))
     generate(scenario, out).verify()
-    assert kept >= 2 and len(written.paths) == 24 - kept
+    assert kept >= 2
+    assert len(written.paths) == 24 - kept
 
 
 @pytest.mark.parametrize(
@@ -236,6 +243,9 @@ def test_the_card_keeps_text_as_text_and_holds_a_scenario_that_redraws_the_datas
     data = generate(RICH | {"name": nasty, "description": "```\n# big\n" + nasty}, tmp_path)
     _, header, page = (tmp_path / "README.md").read_text().split("---\n", 2)
     prose, fence, scenario = re.fullmatch(r"(.*?)\n(`{4,})yaml\n(.*)\n\2\n.*", page, re.DOTALL).groups()
-    assert yaml.safe_load(header)["pretty_name"] == nasty and "<script>" not in prose and "[link]" not in prose
+    assert yaml.safe_load(header)["pretty_name"] == nasty
+    assert "<script>" not in prose
+    assert "[link]" not in prose
     assert load_scenario(yaml.safe_load(scenario)).resolved() == data.manifest.scenario
-    assert f"{data.manifest.error_rates['noisy']['all']:.1%}" in prose and fence not in scenario
+    assert f"{data.manifest.error_rates['noisy']['all']:.1%}" in prose
+    assert fence not in scenario

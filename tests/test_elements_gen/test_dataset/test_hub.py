@@ -20,8 +20,11 @@ def data(tmp_path):
 def test_a_dataset_goes_up_privately_and_both_clients_read_it_back(hub, data):
     (data.path / "my notes.txt").write_text("not for the Hub")
     published, repo = publish(data, NAME), hub.repos["datasets", NAME]
-    assert repo.private and repo.tags == {published.tag: repo.head} and "my notes.txt" not in repo.files
-    assert f'load_dataset("{NAME}"' in repo.files["README.md"].decode() and "preview.png" in repo.files
+    assert repo.private
+    assert repo.tags == {published.tag: repo.head}
+    assert "my notes.txt" not in repo.files
+    assert f'load_dataset("{NAME}"' in repo.files["README.md"].decode()
+    assert "preview.png" in repo.files
     fetched = open_dataset(f"{NAME}@{published.tag}")
     fetched.verify(pixels=True)
     assert fetched.digest == data.digest
@@ -32,11 +35,13 @@ def test_a_dataset_goes_up_privately_and_both_clients_read_it_back(hub, data):
 
 def test_a_new_version_removes_old_shards_and_old_tags_still_open(hub, data):
     first, repo = publish(data, NAME, public=True), hub.repos["datasets", NAME]
-    assert publish(data, NAME, public=True) == first and not repo.private
+    assert publish(data, NAME, public=True) == first
+    assert not repo.private
     repo.commit(repo.files | {"LICENSE": b"added on the Hub"})
     newer = generate(small(), data.path)
     publish(newer, NAME, public=True)
-    assert {path for path in repo.files if "/" in path} == set(newer.manifest.files) and "LICENSE" in repo.files
+    assert {path for path in repo.files if "/" in path} == set(newer.manifest.files)
+    assert "LICENSE" in repo.files
     assert (open_dataset(f"{NAME}@{first.tag}").digest, open_dataset(NAME).digest) == (data.digest, newer.digest)
     with pytest.raises(ElementsError, match="never moves"):
         publish(newer, NAME, public=True, tag=first.tag)
@@ -62,7 +67,8 @@ def test_a_damaged_folder_is_not_uploaded(hub, data):
 def test_a_refused_token_gets_a_clear_error_that_does_not_repeat_it(hub, data, cli, monkeypatch):
     monkeypatch.setenv("HF_TOKEN", "hf_expired")
     outcome = cli("publish", data.path, NAME)
-    assert outcome.refused("401", "write access") and "hf_expired" not in outcome.err + outcome.out
+    assert outcome.refused("401", "write access")
+    assert "hf_expired" not in outcome.err + outcome.out
 
 
 @pytest.mark.parametrize(

@@ -31,21 +31,23 @@ def test_a_swap_takes_both_labels_or_neither(batch):
 
 def test_steps_apply_in_order_and_when_reads_the_true_scene(batch):
     labels = corrupt(batch, {"kind": "drop"}, {"kind": "add", "concepts": "plus", "when": {"color": "red"}})
-    assert (labels[:, PLUS] == batch.concepts[:, RED]).all() and labels.sum() == batch.concepts[:, RED].sum()
+    assert (labels[:, PLUS] == batch.concepts[:, RED]).all()
+    assert labels.sum() == batch.concepts[:, RED].sum()
 
 
 def test_conditions_combine(batch):
-    truth, one = batch.concepts.T, batch.objects[:, 0]
+    truth, objects = batch.concepts.T, batch.objects[:, 0]
     expected = {
         "{any: [red, green], not: solid}": (truth[RED] | truth[GREEN]) & ~truth[SOLID],
         "{all: [{shape: [square, circle]}, {background: dark}]}": (truth[SQUARE] | truth[CIRCLE])
         & (batch.ground["color"][:, 0] == 17),
-        "{size: [0.25, 1], position: left}": (one["size"] >= 16) & (one["x"] + one["size"] / 2 < 32),
+        "{size: [0.25, 1], position: left}": (objects["size"] >= 16) & (objects["x"] + objects["size"] / 2 < 32),
         "{background: '#FFF'}": batch.ground["color"][:, 0] == 255,
     }
     for text, holds in expected.items():
         when = yaml.safe_load(text)
-        assert holds.any() and ((corrupt(batch, {"kind": "flip", "when": when}) != batch.concepts)[:, 0] == holds).all()
+        assert holds.any()
+        assert ((corrupt(batch, {"kind": "flip", "when": when}) != batch.concepts)[:, 0] == holds).all()
 
 
 def test_in_a_mixed_scene_one_object_must_match_a_mapping_but_not_a_list():
@@ -54,11 +56,9 @@ def test_in_a_mixed_scene_one_object_must_match_a_mapping_but_not_a_list():
         (corrupt(batch, {"kind": "flip", "when": when}) != batch.concepts)[:, 0]
         for when in ({"color": "red", "shape": "square"}, {"all": ["red", "square"]})
     )
-    assert (
-        (apart == batch.concepts[:, [RED, SQUARE]].all(axis=1)).all()
-        and (same <= apart).all()
-        and same.sum() < apart.sum()
-    )
+    assert (apart == batch.concepts[:, [RED, SQUARE]].all(axis=1)).all()
+    assert (same <= apart).all()
+    assert same.sum() < apart.sum()
 
 
 def test_systematic15_has_the_error_rate_worked_out_by_hand(tiny):

@@ -49,41 +49,49 @@ EVERY_SHIFT = small(
 
 def drawn_by_pillow(shape, side, turn=0, box=None):
     """The shape's coverage of each pixel, from polygons at eight times the size."""
-    s, box = 8 * side, 8 * (box or side)
-    image, e = Image.new("L", (s, s)), s / 8
+    span, box = 8 * side, 8 * (box or side)
+    image, eighth = Image.new("L", (span, span)), span / 8
     draw = ImageDraw.Draw(image)
     if shape == "square":
-        draw.rectangle((0, 0, s, s), 255)
+        draw.rectangle((0, 0, span, span), 255)
     elif shape == "circle":
-        draw.ellipse((0, 0, s - 1, s - 1), 255)
+        draw.ellipse((0, 0, span - 1, span - 1), 255)
     elif shape == "triangle":
-        draw.polygon([(s / 2, 0), (s, s), (0, s)], 255)
+        draw.polygon([(span / 2, 0), (span, span), (0, span)], 255)
     elif shape == "plus":
-        draw.rectangle((3 * e, 0, 5 * e, s), 255)
-        draw.rectangle((0, 3 * e, s, 5 * e), 255)
+        draw.rectangle((3 * eighth, 0, 5 * eighth, span), 255)
+        draw.rectangle((0, 3 * eighth, span, 5 * eighth), 255)
     else:
-        draw.polygon([(0, 0), (e, 0), (s, s - e), (s, s), (s - e, s), (0, e)], 255)
-        draw.polygon([(s, 0), (s, e), (e, s), (0, s), (0, s - e), (s - e, 0)], 255)
+        draw.polygon(
+            [(0, 0), (eighth, 0), (span, span - eighth), (span, span), (span - eighth, span), (0, eighth)], 255
+        )
+        draw.polygon(
+            [(span, 0), (span, eighth), (eighth, span), (0, span), (0, span - eighth), (span - eighth, 0)], 255
+        )
     canvas = Image.new("L", (box, box))
-    canvas.paste(image, ((box - s) // 2,) * 2)
+    canvas.paste(image, ((box - span) // 2,) * 2)
     return np.asarray(canvas.rotate(-turn).reduce(8)) / 255
 
 
 def boxes(batch, planes):
     for plane, objects in zip(planes, objects_column(batch).to_pylist(), strict=True):
-        for number, one in enumerate(objects, start=1):
-            yield number, one, plane[one["y"] : one["y"] + one["size"], one["x"] : one["x"] + one["size"]]
+        for number, drawn in enumerate(objects, start=1):
+            yield number, drawn, plane[drawn["y"] : drawn["y"] + drawn["size"], drawn["x"] : drawn["x"] + drawn["size"]]
 
 
 @pytest.mark.parametrize(("shape", "rotation"), list(itertools.product(SHAPES, [0, [8, 22]])))
 def test_painted_shapes_match_an_independent_drawing(shape, rotation):
     batch = scenes(6, {"rotation": rotation}, image_size=256, concepts={"shape": shape, "texture": "solid"})
-    for _, one, box in boxes(batch, render(batch)):
-        painted, expected = (box != 255).any(axis=2), drawn_by_pillow(shape, one["body"], one["rotation"], one["size"])
+    for _, drawn, box in boxes(batch, render(batch)):
+        painted, expected = (
+            (box != 255).any(axis=2),
+            drawn_by_pillow(shape, drawn["body"], drawn["rotation"], drawn["size"]),
+        )
         surely_in, surely_out = (
             ndimage.binary_erosion(side, np.ones((3, 3))) for side in (expected > 0.5, expected < 0.5)
         )
-        assert painted[surely_in].all() and not painted[surely_out].any()
+        assert painted[surely_in].all()
+        assert not painted[surely_out].any()
         assert painted.sum() == pytest.approx(expected.sum(), rel=0.09)
 
 
@@ -116,8 +124,8 @@ def read_texture(gaps):
 @pytest.mark.parametrize("image_size", [192, 256])
 def test_each_texture_is_the_one_named(image_size):
     batch = scenes(27, image_size=image_size, concepts={"shape": "square", "color": "red", "texture": TEXTURES})
-    for _, one, box in boxes(batch, render(batch)):
-        assert read_texture((box == 255).all(axis=2)) == one["texture"]
+    for _, drawn, box in boxes(batch, render(batch)):
+        assert read_texture((box == 255).all(axis=2)) == drawn["texture"]
 
 
 @pytest.fixture
@@ -157,7 +165,8 @@ def test_no_phase_leaves_a_textured_object_looking_solid_or_without_ink(side, sc
     for part in painting.slices():
         slots = painting.indices(part)
         ink, gaps = ((slots == slot).sum(axis=(1, 2)) for slot in (1, 2))
-        assert (gaps / (ink + gaps)).min() > 0.005 and (ink / (ink + gaps)).min() > 0.15
+        assert (gaps / (ink + gaps)).min() > 0.005
+        assert (ink / (ink + gaps)).min() > 0.15
 
 
 def ranges(low, high):
@@ -199,35 +208,45 @@ def test_whatever_scenario_is_accepted_has_labels_true_of_its_pixels(look, shape
         reject()
     painting = Painting(batch)
     images, masks = painting.pixels(), painting.masks()
-    grounds = render(batch.with_types(np.full(batch.objects.shape, -1)))
-    assert ((images == grounds).all(axis=3) | (masks > 0)).all()
-    for image, mask, ground, concepts, row in zip(images, masks, grounds, batch.concepts, range(4), strict=True):
+    backgrounds = render(batch.with_types(np.full(batch.objects.shape, -1)))
+    assert ((images == backgrounds).all(axis=3) | (masks > 0)).all()
+    for image, mask, background, concepts, row in zip(
+        images, masks, backgrounds, batch.concepts, range(4), strict=True
+    ):
         seen = set()
-        for number, one, own in boxes(batch[row : row + 1], [mask]):
-            assert own.shape == (one["size"],) * 2 and set(np.unique(own)) <= {0, number}
-            assert (own == number).sum() == (mask == number).sum()
-            shape = read_shape(own > 0, one)
+        for number, drawn, box in boxes(batch[row : row + 1], [mask]):
+            assert box.shape == (drawn["size"],) * 2
+            assert set(np.unique(box)) <= {0, number}
+            assert (box == number).sum() == (mask == number).sum()
+            shape = read_shape(box > 0, drawn)
             shades = np.unique(image[mask == number], axis=0).astype(int)
             ink = shades[shades.sum(axis=1).argmin()]
             hue = round(colorsys.rgb_to_hsv(*ink)[0] * 6) % 6
-            assert (shape, ["red", "yellow", "green", "cyan", "blue", "magenta"][hue]) == (one["shape"], one["color"])
-            assert len(shades) == (1 if one["texture"] == "solid" else 2)
-            assert np.abs(ground[mask == number] - ink).max(axis=1).min() >= 28  # the guard's grid is 4 levels coarse
-            seen |= {shape, one["color"], one["texture"]}
+            assert (shape, ["red", "yellow", "green", "cyan", "blue", "magenta"][hue]) == (
+                drawn["shape"],
+                drawn["color"],
+            )
+            assert len(shades) == (1 if drawn["texture"] == "solid" else 2)
+            assert (
+                np.abs(background[mask == number] - ink).max(axis=1).min() >= 28
+            )  # the guard's grid is 4 levels coarse
+            seen |= {shape, drawn["color"], drawn["texture"]}
         assert seen == {name for name, present in zip(batch.vocabulary.concepts, concepts, strict=True) if present}
 
 
 def test_the_most_crowded_scene_that_is_accepted_still_has_no_overlap():
     batch = scenes(50, {"objects": 9, "size": 20 / 64}, concepts={"shape": "square", "texture": "solid"})
     for mask in Painting(batch).masks():
-        assert ndimage.label(mask > 0)[1] == 9 and (mask > 0).sum() == 9 * 20 * 20
+        assert ndimage.label(mask > 0)[1] == 9
+        assert (mask > 0).sum() == 9 * 20 * 20
 
 
 def test_noise_has_the_deviation_asked_for_and_is_uncorrelated():
     grey = {"background": "#808080", "objects": 1}
     noise = render(scenes(8, grey | {"noise": 0.1})).astype(float) - render(scenes(8, grey))
     noise = noise[Painting(scenes(8, grey)).masks() == 0]
-    assert noise.std() == pytest.approx(25.5, rel=0.02) and abs(noise.mean()) < 0.3
+    assert noise.std() == pytest.approx(25.5, rel=0.02)
+    assert abs(noise.mean()) < 0.3
     assert abs(np.corrcoef(noise[:, 0], noise[:, 1])[0, 1]) < 0.02
 
 

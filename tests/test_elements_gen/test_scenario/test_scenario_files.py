@@ -104,9 +104,11 @@ def test_extends_overrides_setting_by_setting(load):
         "extends: quick\nname: base\ntask: {objects: 3}\ndomains: {near_forall: null, ood: {noise: 0.05}}", "base.yaml"
     )
     scenario = load("extends: base.yaml\nname: mine\nlabels: {random25: [{kind: drop}]}")
-    assert list(scenario.domains) == ["near_exists", "ood"] and scenario.image_size == 128
+    assert list(scenario.domains) == ["near_exists", "ood"]
+    assert scenario.image_size == 128
     assert (scenario.domains["ood"].noise, scenario.domains["ood"].size) == (0.05, (0.5, 0.8))
-    assert scenario.domains["near_exists"].objects == (3, 3) and scenario.labels["random25"].steps[0].kind == "drop"
+    assert scenario.domains["near_exists"].objects == (3, 3)
+    assert scenario.labels["random25"].steps[0].kind == "drop"
 
 
 def test_a_scenario_built_in_code_equals_its_file(load):

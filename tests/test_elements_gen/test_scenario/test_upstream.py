@@ -13,12 +13,12 @@ def check_against_the_original_definition(path, out):
     assert data.manifest.concepts == allowed["shapes"] + allowed["colors"] + allowed["textures"]
     assert len(data.manifest.multilabel_classes) == len(params["class_configs"])
     for row in data.table("task", "test", ["objects", "multilabel"]).to_pylist():
-        types |= {tuple(one[group] for group in GROUPS) for one in row["objects"]}
+        types |= {tuple(drawn[group] for group in GROUPS) for drawn in row["objects"]}
         assert row["multilabel"] == [
             any(
-                all(config[group] in (None, one[group]) for group in GROUPS)
-                and ("loc" not in config or one["x"] + one["size"] <= data.image_size / 2)
-                for one in row["objects"]
+                all(config[group] in (None, drawn[group]) for group in GROUPS)
+                and ("loc" not in config or drawn["x"] + drawn["size"] <= data.image_size / 2)
+                for drawn in row["objects"]
             )
             for config in params["class_configs"]
         ]
@@ -61,4 +61,5 @@ def test_a_config_in_the_originals_format(tmp_path):
     }
     (tmp_path / "config.yaml").write_text(yaml.safe_dump({"dataset": {"params": params, "target": "never.imported"}}))
     data, types = check_against_the_original_definition(tmp_path / "config.yaml", tmp_path / "out")
-    assert len(types) == 2 and data.manifest.multilabel_classes == ["cross * * x=0-0.5 y=0-1", "* cyan *"]
+    assert len(types) == 2
+    assert data.manifest.multilabel_classes == ["cross * * x=0-0.5 y=0-1", "* cyan *"]

@@ -23,13 +23,14 @@ def carried(batch, concept):
 
 def test_each_block_of_task_rows_holds_every_class_once():
     blocks = scenes(36 * 5).label.reshape(5, 36)
-    assert (np.sort(blocks) == np.arange(36)).all() and len(np.unique(blocks, axis=0)) == 5
+    assert (np.sort(blocks) == np.arange(36)).all()
+    assert len(np.unique(blocks, axis=0)) == 5
 
 
 def test_a_row_depends_on_neither_the_split_size_nor_other_domains_nor_the_order_of_asking():
-    one = SceneDataset(small())
-    other = SceneDataset(small({"splits": {"test": 3, "train": 500}}, domains={"dark": {"background": "#000"}}))
-    assert [item["id"] for item in one.__getitems__([3, 39, 7])] == [other[row]["id"] for row in (3, 39, 7)]
+    plain = SceneDataset(small())
+    extended = SceneDataset(small({"splits": {"test": 3, "train": 500}}, domains={"dark": {"background": "#000"}}))
+    assert [item["id"] for item in plain.__getitems__([3, 39, 7])] == [extended[row]["id"] for row in (3, 39, 7)]
 
 
 def test_a_sampler_gives_a_splits_scenes_and_new_ones_under_a_new_name():
@@ -68,8 +69,10 @@ def test_frequencies_correlations_and_hold_outs_hold_together():
     task = {"frequencies": {"red": "60%"}, "correlations": [{"given": "red", "then": "triangle", "rate": 0.9}]}
     batch = scenes(20_000, task | {"hold_out": [["blue", "square"]], "objects": 1})
     red, triangle = carried(batch, "red"), carried(batch, "triangle")
-    assert red.mean() == pytest.approx(0.6, abs=0.012) and triangle[red].mean() == pytest.approx(0.9, abs=0.01)
-    assert not (carried(batch, "blue") & carried(batch, "square")).any() and len(set(batch.label)) == 33
+    assert red.mean() == pytest.approx(0.6, abs=0.012)
+    assert triangle[red].mean() == pytest.approx(0.9, abs=0.01)
+    assert not (carried(batch, "blue") & carried(batch, "square")).any()
+    assert len(set(batch.label)) == 33
 
 
 def test_a_tie_changes_the_look_of_its_concept_at_the_stated_rates():
@@ -82,14 +85,15 @@ def test_a_tie_changes_the_look_of_its_concept_at_the_stated_rates():
 
 def test_objects_stay_in_their_region():
     objects = scenes(300, {"position": "right", "objects": 2}).objects
-    assert objects["x"].min() == 32 and (objects["x"] + objects["size"]).max() == 64
+    assert objects["x"].min() == 32
+    assert (objects["x"] + objects["size"]).max() == 64
 
 
-def test_the_rungs_of_a_sweep_share_their_scenes():
+def test_the_steps_of_a_sweep_share_their_scenes():
     scenario = load_scenario(small(domains={"dim": {"background": "#ccc", "sweep": {"background.clutter": [0, 5, 9]}}}))
-    rungs = [SceneDataset(scenario, f"dim_{number}").scenes(range(20)) for number in (1, 2, 3)]
-    assert all((rung.objects == rungs[0].objects).all() and (rung.ground["color"] == 204).all() for rung in rungs)
-    assert [rung.ground["clutter"][0] for rung in rungs] == [0, 5, 9]
+    steps = [SceneDataset(scenario, f"dim_{number}").scenes(range(20)) for number in (1, 2, 3)]
+    assert all((step.objects == steps[0].objects).all() and (step.ground["color"] == 204).all() for step in steps)
+    assert [step.ground["clutter"][0] for step in steps] == [0, 5, 9]
 
 
 def test_a_counterfactual_changes_one_concept_and_no_other_pixel():
@@ -113,15 +117,16 @@ def test_a_counterfactual_changes_one_concept_and_no_other_pixel():
         assert differs.any()
         if item["counterfactual_from"] not in names[:4]:  # the shape is the same, so the mask holds every change
             assert not differs[item["mask"] == 0].any()
-        for one in data.scenes([row]).objects[0]:
-            differs[one["y"] : one["y"] + one["size"], one["x"] : one["x"] + one["size"]] = False
+        for box in data.scenes([row]).objects[0]:
+            differs[box["y"] : box["y"] + box["size"], box["x"] : box["x"] + box["size"]] = False
         assert not differs.any()
 
 
 def test_every_change_of_a_scene_removes_the_concept_that_it_names():
     batch = scenes(5, {"mixed": True})
     changed, source, removed = every_change(batch)
-    assert batch.concepts[source, removed].all() and not changed.concepts[np.arange(len(changed)), removed].any()
+    assert batch.concepts[source, removed].all()
+    assert not changed.concepts[np.arange(len(changed)), removed].any()
     assert len(every_change(scenes(5))[0]) == 5 * (3 + 2 + 2)
 
 
@@ -146,7 +151,7 @@ def photos(tmp_path):
     return folder
 
 
-def test_photos_are_grounds_and_their_path_stays_private(photos, tmp_path):
+def test_photos_are_backgrounds_and_their_path_stays_private(photos, tmp_path):
     (tmp_path / "s.yaml").write_text(
         "name: s\nimage_size: 64\ntask: {splits: {train: 20}, background: {photos: private holiday}}"
     )
