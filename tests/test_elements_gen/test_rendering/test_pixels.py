@@ -134,7 +134,7 @@ def twenty_of_each(monkeypatch):
     concepts = {"color": "red", "shape": [], "texture": []}
     for group, built_in, definitions in (
         ("shape", SHAPES, shape_definitions.SHAPES),
-        ("texture", TEXTURES[1:], texture_definitions.TEXTURES),
+        ("texture", TEXTURES[2:], texture_definitions.TEXTURES),  # seven, so that those 16 apart differ
     ):
         for number, original in zip(range(20), itertools.cycle(built_in)):
             name = f"{original}__{number}"
