@@ -88,13 +88,13 @@ def _background(canvas: np.ndarray, side: int, palette: np.ndarray, direction: i
 
 
 @njit(cache=True, nogil=True)
-def _carry(pixel: int, rest: int, steps: int) -> tuple[int, int]:
-    """The position `pixel + rest / steps`, with the rest brought back between 0 and `steps`."""
+def _whole_pixels(rest: int, steps: int) -> int:
+    """`rest // steps` where that is -1, 0 or 1, without the cost of a division."""
     if rest >= steps:
-        return pixel + 1, rest - steps
+        return 1
     if rest < 0:
-        return pixel - 1, rest + steps
-    return pixel, rest
+        return -1
+    return 0
 
 
 @njit(cache=True, nogil=True)
@@ -116,8 +116,10 @@ def _clutter(canvas: np.ndarray, side: int, palette: np.ndarray, first_tone: int
             for row in range(max(y, 0), min(y + width, side)):
                 for column in range(max(x, 0), min(x + width, side)):
                     _put(canvas, row * side + column, palette, tone)
-            x, x_rest = _carry(x, x_rest + across, steps)
-            y, y_rest = _carry(y, y_rest + down, steps)
+            x_rest, y_rest = x_rest + across, y_rest + down
+            x_step, y_step = _whole_pixels(x_rest, steps), _whole_pixels(y_rest, steps)
+            x, y = x + x_step, y + y_step
+            x_rest, y_rest = x_rest - x_step * steps, y_rest - y_step * steps
 
 
 @njit(cache=True, nogil=True)
