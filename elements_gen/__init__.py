@@ -2,17 +2,21 @@
 
 from .common.errors import ElementsError, SettingError, suggestion
 from .common.fields import Strict, Word
-from .common.files import WORK, atomically, checksum, claimed, is_desktop_litter, write_text
-from .common.photos import as_seen, list_images, open_image
+from .common.files import WORK, atomically, checksum, is_desktop_litter, output_folder, write_text
+from .common.images import as_seen, list_images, open_image
 from .common.rng import Stream
 from .common.workers import executor, progress
-from .common.yaml_files import Document, first_problem, read_document, yaml_text
+from .common.yaml_files import Document, first_problem, read_document
+from .common.yaml_writing import yaml_text
 from .concepts.vocabulary import GROUPS, Vocabulary
 from .dataset.added_labels import write_added_labels
+from .dataset.fetching import DataSource, open_dataset
 from .dataset.generation import generate
-from .dataset.hub import DataSource, hub_call, open_dataset, publish
+from .dataset.hub import hub_call
+from .dataset.hub_failures import hub_failure_kind
 from .dataset.on_demand import SceneDataset
 from .dataset.preview import captions, contact_sheet, sample_rows
+from .dataset.publishing import publish
 from .dataset.reader import Dataset
 from .dataset.row_dataset import LabelSpace, RowDataset
 from .dataset.row_ids import Part, RowId
@@ -21,9 +25,11 @@ from .labels.label_errors import LabelSet
 from .rendering.rendering import RENDERER_VERSION, Painting, render
 from .scenario.editor_schema import json_schema
 from .scenario.loading import ScenarioSource, builtin_scenarios, load_scenario
+from .scenario.resolved import DomainSettings, ScenarioSettings
 from .scenario.scenario import Scenario
 from .scenes.counterfactuals import every_change
 from .scenes.nuisances import NUISANCES
+from .scenes.sampling import Sampler
 from .scenes.scenes import Scenes
 from .settings.domains import NAME_PATTERN, Domain, Name
 from .tables.arrays import array_grid, read_numpy_file
@@ -46,6 +52,7 @@ __all__ = [
     "Dataset",
     "Document",
     "Domain",
+    "DomainSettings",
     "ElementsError",
     "Grid",
     "LabelSet",
@@ -56,7 +63,9 @@ __all__ = [
     "Part",
     "RowDataset",
     "RowId",
+    "Sampler",
     "Scenario",
+    "ScenarioSettings",
     "ScenarioSource",
     "SceneDataset",
     "Scenes",
@@ -72,7 +81,6 @@ __all__ = [
     "captions",
     "check_table_file",
     "checksum",
-    "claimed",
     "contact_sheet",
     "every_change",
     "executor",
@@ -81,6 +89,7 @@ __all__ = [
     "frame_grid",
     "generate",
     "hub_call",
+    "hub_failure_kind",
     "is_desktop_litter",
     "json_schema",
     "list_images",
@@ -89,6 +98,7 @@ __all__ = [
     "match_names",
     "open_dataset",
     "open_image",
+    "output_folder",
     "plain_name",
     "progress",
     "publish",
