@@ -32,7 +32,7 @@ class Misplaced(BaseException):
 
 def on_gpu(tensor):
     with torch._C.DisableTorchFunction():
-        return getattr(tensor.untyped_storage(), "on_pretend_gpu", False)
+        return not tensor.is_mkldnn and getattr(tensor.untyped_storage(), "on_pretend_gpu", False)
 
 
 def tagged(result):

@@ -10,6 +10,7 @@ from concurrent.futures import as_completed
 from contextlib import suppress
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..common.errors import ElementsError
@@ -69,6 +70,8 @@ def generate(
         if up_to_date and not missing and not staging.exists():
             return Dataset(out)
         _check_names_are_free([shard.path for shard in missing], _our_shards(earlier, work), out)
+        if earlier:
+            _refuse_rewritten_shards(earlier, out)
         try:
             records |= _draw(scenario, missing, staging, workers, scheduler)
             manifest = Manifest.of(scenario, recipe, {path: record for path, record in records.items() if record})
@@ -102,6 +105,18 @@ def _check_names_are_free(paths: list[str], ours: set[str], out: Path) -> None:
         if path not in ours and (out / path).exists():
             raise ElementsError(f"{out / path} is not a file that we wrote, and a shard needs its name. Move it away.")
     card_files.check_configs(out)
+
+
+def _refuse_rewritten_shards(earlier: Manifest, out: Path) -> None:
+    """Damage cuts a file short or changes its bytes. A whole Parquet file of another size is the user's work."""
+    for path, record in earlier.files.items():
+        try:
+            if (out / path).stat().st_size == record.bytes:
+                continue
+            pq.read_metadata(out / path)
+        except (OSError, pa.ArrowException):
+            continue
+        raise ElementsError(f"{out / path} has been rewritten, and would be lost. Move it away, or delete it.")
 
 
 def _finished(shard: Shard, record: ShardRecord | None, staging: Path, out: Path) -> ShardRecord | None:

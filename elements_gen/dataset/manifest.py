@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, GetPydanticSchema, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, ValidationError
 
 from ..common.errors import ElementsError
 from ..common.files import WORK
@@ -60,6 +60,8 @@ class Split(BaseModel):
 
 
 class Manifest(BaseModel):
+    model_config = ConfigDict(extra="allow")  # so that an added key breaks the seal
+
     format: int
     name: str
     digest: str

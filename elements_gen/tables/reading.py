@@ -59,6 +59,8 @@ def _read(path: Path, text_columns: Sequence[str], needs_header: bool) -> Grid:
         return array_grid(str(path), read_numpy_file(path), text_columns, needs_header=needs_header)
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise ElementsError(f"{path} is a kind of workbook that cannot be read. Save it as .xlsx, or as CSV (UTF-8).")
+    if suffix in (".json", ".jsonl"):
+        raise ElementsError(f"{path} is JSON, which cannot be read as a table. Save it as CSV or Parquet.")
     if suffix in (".zip", ".bz2", ".xz", ".zst"):
         raise ElementsError(f"{path} is packed in a way that cannot be read. Unpack it, or compress it as .gz.")
     from .text_files import read_text_file

@@ -27,7 +27,21 @@ def read_parquet(path: Path, text_columns: Sequence[str]) -> Grid:
             _refuse_nested(str(path), field.name, field.type)
         table = file.read()
     columns = [column.combine_chunks() for column in table.columns]
-    return grid_of_columns(str(path), list(zip(table.column_names, columns, strict=True)), text_columns)
+    named = list(zip(table.column_names, columns, strict=True))
+    return grid_of_columns(str(path), named + _range_indexes(table), text_columns)
+
+
+def _range_indexes(table: pa.Table) -> list[NamedColumn]:
+    """pandas saves an index of evenly spaced numbers, such as that of a reversed frame, in the metadata alone."""
+    named = []
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict) and index.get("kind") == "range":
+            numbers = range(index["start"], index["stop"], index["step"])
+            says_nothing = numbers == range(len(table)) and not index["name"]
+            if len(numbers) == len(table) and not says_nothing and index["name"] not in table.column_names:
+                heading = index["name"] if needs_text(index["name"] or "", ()) else ""
+                named.append((heading or "", pa.array(numbers, pa.int64())))
+    return named
 
 
 def read_data_frame(frame: Any, source: str, text_columns: Sequence[str]) -> Grid:

@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from elements_gen import ElementsError, checksum
+from elements_gen import ElementsError, checksum, hub_failure_kind
 
 from ..runtime.devices import is_out_of_memory
 from .layers import uncompiled_name
@@ -155,8 +155,7 @@ def model_folder(name: str, revision: str | None) -> tuple[Path, str]:
     except Exception as error:  # the Hub's errors, and those of whichever HTTP library it uses
         if cached:
             return cached, cached.name
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        if status in (401, 403, 404) or type(error).__name__ == "HFValidationError":
+        if hub_failure_kind(error) == "missing":
             cause = "the Hub has no such model or revision, or does not let you read it. Check the name"
         else:
             cause = "the Hub cannot be reached or refuses it, and it is not cached. Check the network and the name"

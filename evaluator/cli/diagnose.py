@@ -26,6 +26,7 @@ IdColumns = Annotated[
 IgnoredColumns = Annotated[
     list[str] | None, Option("--ignore-column", help="A column that is neither ids nor a concept. Repeat it for each.")
 ]
+FirstRow = Annotated[int | None, Option(min=0, max=1, help="Whether ids count the rows from 0 or from 1, if in doubt.")]
 
 
 def _reader(backbone: str, size: int, device: str) -> "Reader":
@@ -57,6 +58,7 @@ def shift(
     ] = None,
     id_columns: IdColumns = None,
     ignored: IgnoredColumns = None,
+    first_row: FirstRow = None,
     backbone: Backbone = DEFAULT_BACKBONE,
     size: Size = 224,
     seed: Seed = 0,
@@ -75,7 +77,7 @@ def shift(
     sets: dict[str, Any] = {}
     labels = {}
     concepts: dict[str, list[str]] = {}
-    choices = ColumnChoices(id_columns or (), ignored or ())
+    choices = ColumnChoices(id_columns or (), ignored or (), first_row)
     for number, name in enumerate(aux):
         path = aux_labels[number] if aux_labels else None
         table = read_labels(path, choices) if path and not path.is_dir() else None
@@ -107,6 +109,7 @@ def labels(
     surrogate: Annotated[Path, Option(help="A table of the labels in question.")],
     id_columns: IdColumns = None,
     ignored: IgnoredColumns = None,
+    first_row: FirstRow = None,
     backbone: Backbone = DEFAULT_BACKBONE,
     size: Size = 224,
     permutations: Annotated[int, Option(help="For the p-value.")] = 199,
@@ -118,7 +121,7 @@ def labels(
     from ..diagnose.joining import joined, name_rows
     from ..diagnose.label_tables import ColumnChoices, read_labels, shared_concepts
 
-    choices = ColumnChoices(id_columns or (), ignored or ())
+    choices = ColumnChoices(id_columns or (), ignored or (), first_row)
     tables = [read_labels(true, choices), read_labels(surrogate, choices)]
     concepts, notes = shared_concepts(*tables)
     reader = _reader(backbone, size, device)

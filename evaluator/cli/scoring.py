@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, echo
 
 import evaluator
-from elements_gen import ElementsError, claimed, open_dataset
+from elements_gen import ElementsError, open_dataset, output_folder
 
 from ..backbones.spec import DEFAULT_BACKBONE
 from . import options
@@ -157,7 +157,7 @@ def fit(
     if seeds is None and not track:
         echo(evaluator.fit(method, bench, **settings).save(out))
         return
-    with claimed(out, "set of seeds"):
+    with output_folder(out, "set of seeds"):
         earlier = set(out.glob("seed-*"))
         for folder in earlier:
             require_unedited(folder)

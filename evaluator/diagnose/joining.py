@@ -11,6 +11,8 @@ from ..submissions.tables import Table
 from .label_tables import ColumnChoices, shared_concepts
 from .sources import Source
 
+_MIN_CELLS = 20
+
 
 def name_rows(source: Source, tables: list[Table], choices: ColumnChoices) -> list[str]:
     """Settle, for all `tables` alike, what their ids mean. Gives notes."""
@@ -21,7 +23,7 @@ def name_rows(source: Source, tables: list[Table], choices: ColumnChoices) -> li
     whole = [table for table in tables if table.ids and len(table.ids) == count and not _counts_rows(table.ids, count)]
     if whole:
         return _take_ids_from_tables(source, whole)
-    notes = _settle_first_row(source, tables)
+    notes = _settle_first_row(source, tables, choices.first_row)
     for table in tables:
         if table.ids is None:
             _check_index(table, source, tables)
@@ -66,10 +68,14 @@ def _take_ids_from_tables(source: Source, whole: list[Table]) -> list[str]:
     return [f"The rows of {source.name} are taken to be in the order of {first.source}."]
 
 
-def _settle_first_row(source: Source, tables: list[Table]) -> list[str]:
+def _settle_first_row(source: Source, tables: list[Table], stated: int | None) -> list[str]:
+    """Whether row numbers count from 0 or from 1. Only the first row or the last shows that."""
     count = len(source.activations)
     id_numbers = [numbers for table in tables if (numbers := _numbers(table.ids))]
     if not id_numbers:
+        return []
+    if stated is not None:
+        source.first_row = stated
         return []
     evidence = id_numbers
     if not any(0 in numbers or count in numbers for numbers in id_numbers):
@@ -78,8 +84,33 @@ def _settle_first_row(source: Source, tables: list[Table]) -> list[str]:
     from_one = any(count in numbers for numbers in evidence)
     if from_zero and from_one:
         raise ElementsError(f"The tables count the rows of {source.name} both from 0 and from 1. Count from 0 in all.")
+    if not from_zero and not from_one:
+        raise ElementsError(
+            f"The tables' ids may count the rows of {source.name} from 0 or from 1. Say which with --first-row."
+        )
     source.first_row = int(from_one)
+    if len(tables) == 2:
+        _refuse_rows_one_apart(source, *tables)
     return [] if from_zero else [f"Ids are read as row numbers of {source.name}, from {source.first_row}."]
+
+
+def _refuse_rows_one_apart(source: Source, first: Table, second: Table) -> None:
+    """A subset that lacks the first row and the last may count otherwise than the table beside it."""
+    if any(table.ids is None and len(table.values) != len(source.activations) for table in (first, second)):
+        return
+    concepts, _ = shared_concepts(first, second)
+    first_labels, second_labels = joined(first, source, concepts), joined(second, source, concepts)
+
+    def disagreement(offset: int) -> float:
+        differences = np.abs(np.roll(first_labels, offset, axis=0) - second_labels)
+        known = ~np.isnan(differences)
+        return float(differences[known].mean()) if known.sum() >= _MIN_CELLS else np.nan
+
+    if 2 * disagreement(-1) < disagreement(0) or 2 * disagreement(1) < disagreement(0):
+        raise ElementsError(
+            f"{first.source} and {second.source} agree far better when moved one row apart, so one seems to count "
+            "from 0 and the other from 1. Count from 0 in both. If they already do, pass --first-row 0."
+        )
 
 
 def _check_index(table: Table, source: Source, tables: list[Table]) -> None:

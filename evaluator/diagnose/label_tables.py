@@ -19,6 +19,8 @@ class ColumnChoices:
 
     id_columns: Sequence[str] = ()
     ignored: Sequence[str] = ()
+    first_row: int | None = None
+    """The number by which ids count the first row, where the tables do not show it."""
     _found: set[str] = field(default_factory=set, init=False)
 
     def without_ignored(self, grid: Grid) -> Grid:

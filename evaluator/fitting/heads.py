@@ -30,19 +30,6 @@ def mean_cross_entropy(logits: Tensor, classes: Tensor) -> Tensor:
     return -logits.log_softmax(dim=0).gather(0, classes[None]).mean()
 
 
-def cross_entropy(logits: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
-    """The same loss with its gradient.
-
-    Args:
-        logits: (C, n).
-        classes: The true classes (n,).
-
-    Returns:
-        The mean loss, and its gradient (C, n) with respect to the logits. Neither is part of a graph.
-    """
-    return with_gradient(lambda values: mean_cross_entropy(values, classes))(logits)
-
-
 def _unseen_offsets(classes: Tensor, class_count: int) -> Tensor:
     """Logit offsets (C, 1) that rule out the classes with no row, whose own offsets would otherwise sink for ever."""
     return torch.full((class_count, 1), _NEVER, device=classes.device).index_fill_(0, classes, 0)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from elements_gen import NAME_PATTERN, Dataset, ElementsError, checksum, claimed, progress, write_added_labels
+from elements_gen import NAME_PATTERN, Dataset, ElementsError, checksum, output_folder, progress, write_added_labels
 
 from ..backbones.pipeline import batch_size, rebatched, run_batches
 from ..backbones.weights import SETTINGS_FILES, folder_checksum, model_folder, read_config
@@ -193,7 +193,7 @@ def label(
     ids = [row_id for split, count in row_counts.items() for row_id in data.ids(domain, split)[:count]]
     truth = np.concatenate([data.concepts(domain, split)[:count] > 0 for split, count in row_counts.items()])
 
-    with claimed(data.path / "labels" / name, "label set"):
+    with output_folder(data.path / "labels" / name, "label set"):
         scores = labeller.scores(domain, row_counts, f"Labelling {name}")
         labels = _labels_from(scores, threshold, data.vocabulary.group_columns)
         if class_prompts:

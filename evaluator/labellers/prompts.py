@@ -4,20 +4,6 @@ from pathlib import Path
 
 from elements_gen import SettingError, Vocabulary, read_document, suggestion
 
-_PHRASES = {
-    "plus": "a plus sign",
-    "cross": "an x-shaped cross",
-    "solid": "a shape in one plain colour",
-    "spots_random": "a speckled shape",
-    "spots_regular": "a shape with a grid of dots",
-    "spots_polka": "a shape with polka dots",
-    "spots_chequerboard": "a chequered shape",
-    "stripes_horizontal": "a shape with horizontal stripes",
-    "stripes_vertical": "a shape with vertical stripes",
-    "stripes_diagonal": "a shape with diagonal stripes",
-    "stripes_diagonal_alt": "a shape with falling diagonal stripes",
-}
-
 
 def prompts(vocabulary: Vocabulary, file: Path | None = None) -> dict[str, str]:
     """Choose the phrase for each concept.
@@ -29,9 +15,7 @@ def prompts(vocabulary: Vocabulary, file: Path | None = None) -> dict[str, str]:
     Returns:
         Each concept's phrase, in the vocabulary's order.
     """
-    shapes, colors, textures = vocabulary.groups
-    phrases = {name: _PHRASES.get(name, f"a {name}") for name in (*shapes, *textures)}
-    phrases |= {name: f"a {name.replace('_', ' ')} shape" for name in colors}
+    phrases = dict(vocabulary.phrases)
     if file:
         phrases |= _read_phrases(file, list(phrases))
     return {name: phrases[name] for name in vocabulary.concepts}

@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from elements_gen import ElementsError, SceneDataset, claimed, load_scenario, progress, write_text
+from elements_gen import ElementsError, SceneDataset, load_scenario, output_folder, progress, write_text
 
 from ..backbones.spec import BackboneSpec
 from ..metrics.intervals import Estimate
@@ -119,7 +119,7 @@ def _record(row: Row) -> dict[str, Any]:
 def build(board: Board, out: Path) -> dict[str, str]:
     """Write the site. A bad entry is left out, and returned with what is wrong with it."""
     rows, skipped, folders = [], {}, board.folders()
-    with claimed(out, "site"), progress("Pages", len(folders), "entry") as bar:
+    with output_folder(out, "site"), progress("Pages", len(folders), "entry") as bar:
         for track in TRACKS:
             for earlier_page in (out / "reports" / track).glob("*.html"):
                 earlier_page.unlink()

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ..fitting.heads import cross_entropy
-from ..fitting.lbfgs import minimise
+from ..fitting.heads import mean_cross_entropy
+from ..fitting.lbfgs import minimise, with_gradient
 from ..fitting.linear import moments
 from .decoding import Groups, free_concepts
 
@@ -39,18 +39,17 @@ def fit_calibration(scores: Tensor, truth: Tensor, has: Tensor, groups: Groups) 
 
 
 def _calibrate_group(scores: Tensor, answers: Tensor) -> tuple[Tensor, Tensor]:
-    def unpack(parameters: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        roots, offsets = parameters.view(2, -1, 1)
-        return roots, roots.square() + 1e-6, offsets
+    """The slopes and offsets for `scores` (g, n). A slope is fitted as its root, which keeps it positive."""
 
-    def objective(parameters: Tensor) -> tuple[Tensor, Tensor]:
-        roots, slopes, offsets = unpack(parameters)
-        loss, slope = cross_entropy(slopes * scores + offsets, answers)
-        loss = loss + PENALTY / 2 * (slopes.square().sum() + offsets.square().sum())
-        by_slope = (slope * scores).sum(dim=1, keepdim=True) + PENALTY * slopes
-        by_offset = slope.sum(dim=1, keepdim=True) + PENALTY * offsets
-        return loss[None], torch.cat([2 * roots * by_slope, by_offset]).view(1, -1)
+    def slopes_and_offsets(parameters: Tensor) -> tuple[Tensor, Tensor]:
+        roots, offsets = parameters.view(2, -1, 1)
+        return roots.square() + 1e-6, offsets
+
+    def losses(parameters: Tensor) -> Tensor:
+        slopes, offsets = slopes_and_offsets(parameters)
+        penalty = PENALTY / 2 * (slopes.square().sum() + offsets.square().sum())
+        return (mean_cross_entropy(slopes * scores + offsets, answers) + penalty)[None]
 
     start = torch.cat([scores.new_ones(len(scores)), scores.new_zeros(len(scores))])[None]
-    _, slopes, offsets = unpack(minimise(objective, start, 2e-6, rounds=500))
+    slopes, offsets = slopes_and_offsets(minimise(with_gradient(losses), start, 2e-6, rounds=500))
     return slopes[:, 0], offsets[:, 0]

@@ -61,6 +61,7 @@ def correlations(
     scales = _inverse_lengths(activations, every_known, every_present)
     matrix = activations.new_zeros(errors.shape[1], activations.shape[1])
     peaks = activations.new_full((errors.shape[1], len(shuffles)), torch.nan)
+    transposed = activations.T.contiguous()
     for concept, (error, known, present) in enumerate(zip(errors.T, every_known.T, every_present.T, strict=True)):
         own = centre_within(error[known, None].to(activations), present[known])[:, 0]
         if not own.norm() > 1e-3:
@@ -68,7 +69,8 @@ def correlations(
         among_known = shuffles if known.all() else (known.cumsum(dim=0) - 1)[shuffles[known[shuffles]]]
         shuffled = _shuffled_within(own / own.norm(), present[known], among_known.view(len(shuffles), -1))
         # Errors that sum to 0 in each stratum centre the activations for free.
-        rho = (product(shuffled, (activations if known.all() else activations[known]).T) * scales[concept]).clamp(-1, 1)
+        covariances = product(shuffled, transposed if known.all() else transposed[:, known])
+        rho = (covariances * scales[concept]).clamp(-1, 1)
         matrix[concept], peaks[concept] = rho[0], rho.abs().amax(dim=1)
     return matrix, peaks
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from elements_gen import WORK, ElementsError, checksum, claimed, is_desktop_litter, write_text
+from elements_gen import WORK, ElementsError, checksum, is_desktop_litter, output_folder, write_text
 
 from .schema import FILE, LABELS, PROJECTION, SCORES, inside
 
@@ -39,7 +39,7 @@ def _remove(folder: Path, name: str) -> None:
 @contextmanager
 def staging(folder: Path) -> Iterator[Path]:
     """An empty folder to write a submission in. If the block succeeds, its files replace ours in `folder`."""
-    with claimed(folder, KIND) as work:
+    with output_folder(folder, KIND) as work:
         if not (work / LEDGER).exists():
             write_text(work / LEDGER, json.dumps(sorted(_our_files(folder).items())))
         staged = work / "staged"

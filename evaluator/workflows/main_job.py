@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from elements_gen import ElementsError, ScenarioSource, claimed, generate, load_scenario, progress, write_text
+from elements_gen import ElementsError, ScenarioSource, generate, load_scenario, output_folder, progress, write_text
 
 from ..backbones.loading import BackboneName, as_spec, load_network
 from ..backbones.spec import DEFAULT_BACKBONE
@@ -58,7 +58,7 @@ def benchmark(
             raise ElementsError(f"The benchmark needs a {split} split in {domain}. Add one to its `splits`.")
     # Before anything is touched, so that a misspelt name costs no earlier results. The built-in ones need the data.
     network = None if spec.source == "builtin" else load_network(spec, scenario.image_size, device, precision)
-    with claimed(out, "benchmark") as work:
+    with output_folder(out, "benchmark") as work:
         ledger = work / "rows"
         earlier_names = ledger.read_text().split() if ledger.exists() else []
         earlier = {out / "submissions" / Path(name).name for name in earlier_names}

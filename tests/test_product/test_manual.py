@@ -14,13 +14,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 from huggingface_hub import constants
 from small_benchmark import shrink_builtins
 from tiny_models import cache_as
 
 from elements_gen import load_scenario
+from evaluator.reports.registry import definitions
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -65,6 +65,7 @@ def sandbox(shrunk, hub, tiny_model, tmp_path, monkeypatch):
         cache_as(Path(constants.HF_HUB_CACHE), name, tiny_model(kind))
     (work := tmp_path / "work").mkdir()
     monkeypatch.chdir(work)
+    monkeypatch.setattr("evaluator.reports.registry._declared", dict(definitions()))  # a page may declare metrics
     return work
 
 
@@ -133,4 +134,7 @@ def test_the_example_models_train_and_are_scored(name, tmp_path, monkeypatch, ca
 @pytest.mark.parametrize("script", sorted(ROOT.glob("scripts/*_*.py")), ids=lambda script: script.name)
 def test_the_speed_benchmarks_run(script, tmp_path):
     printed = subprocess.check_output([sys.executable, script, "--scale", "0.05"], cwd=tmp_path, text=True)
-    assert np.isfinite([float(figure) for figure in re.findall(r"\d+\.\d+", printed)]).all() and "target" in printed
+    assert re.search(r"\d +target ", printed)
+    assert not re.search(r"\b(nan|inf)\b", printed)
+    for gap in re.findall(r"gap ([-+\d.e]+)", printed):  # between our result and the rival's
+        assert float(gap) < 1e-3

@@ -30,4 +30,4 @@ def test_both_forms_of_submission_and_a_report(stored):
 def test_a_leaderboard_entry(stored):
     board = Board(stored / "leaderboard")
     entry = read_entry(board.folders()[0], board)
-    assert entry.ranked and entry.credits().mean() == pytest.approx(0.743, abs=0.001)
+    assert entry.ranked and entry.h_star_by_image().mean() == pytest.approx(0.743, abs=0.001)

@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from elements_gen import ElementsError, atomically, claimed, executor, generate, progress, suggestion, write_text
+from elements_gen import ElementsError, atomically, executor, generate, output_folder, progress, suggestion, write_text
 
 from ...backbones.spec import DEFAULT_BACKBONE, public_name
 from ...bench.diagnostics import FIT_VERSION
@@ -55,7 +55,7 @@ def run_study(name: str, out: str | Path, settings: Settings, scheduler: str | N
     if not (1 <= settings.seeds <= 100 and 5 <= settings.draws <= 10_000 and settings.label_rows >= 0):
         raise ElementsError("A study takes 1 to 100 seeds, 5 to 10,000 draws, and 0 or more label rows.")
     study, out = import_module(f".{STUDIES[name]}", __package__), Path(out)
-    with claimed(out, "study") as work:
+    with output_folder(out, "study") as work:
         data = generate(study.scenario(settings, work), out / "data", scheduler=scheduler)
         recipe = BenchRecipe(str(data.path.resolve()), settings.backbone, settings.device, run=uuid.uuid4().hex)
         with exact_fp32(), borrowed_bench(recipe) as bench:

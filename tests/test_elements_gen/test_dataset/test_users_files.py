@@ -4,6 +4,7 @@ import json
 import shutil
 
 import datasets
+import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 from scenarios import small
@@ -146,3 +147,20 @@ def test_listings_pass_over_litter(tmp_path, monkeypatch):
     monkeypatch.setattr("elements_gen.scenario.loading.files", lambda _: tmp_path)
     assert list_images(tmp_path, 10) == [tmp_path / "a.png"]
     assert list(builtin_scenarios()) == ["mine"]
+
+
+def test_a_shard_that_the_user_rewrote_is_not_drawn_over(tmp_path):
+    data = generate(small(), tmp_path)
+    shard = tmp_path / next(iter(data.manifest.files))
+    pq.write_table(pq.read_table(shard, columns=["id"]), shard)
+    with pytest.raises(ElementsError, match="has been rewritten"):
+        generate(small(), tmp_path)
+    assert pq.read_schema(shard).names == ["id"]
+
+
+def test_a_key_added_to_the_manifest_is_an_edit(tmp_path):
+    generate(small(), tmp_path)
+    manifest = tmp_path / "manifest.json"
+    manifest.write_text(manifest.read_text().replace("{", '{"note": "mine",', 1))
+    with pytest.raises(ElementsError, match="edited"):
+        Dataset(tmp_path)

@@ -189,3 +189,20 @@ NAMED = TRUE.set_axis(NAMES)
 def test_a_doubt_in_python_is_refused(arguments, words):
     with pytest.raises(ElementsError, match=words):
         diagnose_labels(*arguments)
+
+
+def test_the_index_of_a_reversed_frame_survives_parquet(diagnose):
+    TRUE[::-1].to_parquet("true.parquet")
+    assert diagnose("true.parquet", SURROGATE).refused("--id-column index")
+    assert error_rate(diagnose("true.parquet", SURROGATE, "--id-column", "index")) == ERROR_RATE
+
+
+def test_row_numbers_that_could_start_at_either_are_refused_until_that_is_said(diagnose):
+    true, surrogate = (table.assign(id=range(1, ROWS + 1))[:30] for table in (TRUE, SURROGATE))
+    assert diagnose(true, surrogate).refused("--first-row")
+    assert error_rate(diagnose(true, surrogate, "--first-row", 1)) == pytest.approx(6 / 60)
+
+
+def test_a_subset_from_one_is_not_joined_to_a_table_from_zero(diagnose):
+    true = TRUE.assign(id=range(1, ROWS + 1))[:40]
+    assert diagnose(true, SURROGATE.assign(id=range(ROWS))).refused("one row apart")

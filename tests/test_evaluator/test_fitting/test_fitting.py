@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss
 from sklearn.svm import SVC
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from evaluator.fitting.heads import cross_entropy, fit_head, fit_mlp, fit_sparse_head
+from evaluator.fitting.heads import fit_head, fit_mlp, fit_sparse_head, mean_cross_entropy
 from evaluator.fitting.lbfgs import minimise, with_gradient
 from evaluator.fitting.linear import product
 from evaluator.fitting.probes import _objective, fit_probes
@@ -47,9 +47,7 @@ def test_with_gradient_differentiates_each_row_even_under_no_grad():
 
 
 def test_the_cross_entropy_of_a_coin_is_log_two():
-    loss, gradient = cross_entropy(torch.zeros(2, 1), torch.tensor([0]))
-    assert loss.item() == pytest.approx(np.log(2))
-    assert gradient.flatten().tolist() == pytest.approx([-0.5, 0.5])
+    assert mean_cross_entropy(torch.zeros(2, 1), torch.tensor([0])).item() == pytest.approx(np.log(2))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])

@@ -1,5 +1,7 @@
+import csv
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,14 +10,16 @@ from huggingface_hub import constants
 from safetensors.torch import load_file, save_file
 
 from elements_gen import ElementsError, checksum
-from evaluator import fit, read_submission
+from evaluator import fit, metric, read_submission, remove_metric
 from evaluator.backbones.loading import as_spec
 from evaluator.leaderboard import tracks
 from evaluator.leaderboard.adding import add
 from evaluator.leaderboard.board import Board
 from evaluator.leaderboard.checking import check
-from evaluator.leaderboard.entries import Entry, read_entry
+from evaluator.leaderboard.entries import read_entry, seal_of
 from evaluator.leaderboard.ranking import ranks
+from evaluator.leaderboard.site import build
+from evaluator.reports import registry
 
 PCBM = "hard/pcbm-resnet18"
 
@@ -25,9 +29,7 @@ def forge(folder, change):
     data = json.loads((folder / "entry.json").read_text())
     change(data)
     data["files"] = {name: checksum(folder / name) for name in data["files"]}
-    entry = Entry.model_validate(data)
-    entry.seal = entry.derived_seal()
-    (folder / "entry.json").write_text(entry.model_dump_json())
+    (folder / "entry.json").write_text(json.dumps(data | {"seal": seal_of(data)}))
 
 
 def outcome(board, name):
@@ -166,3 +168,50 @@ def test_entries_that_cannot_be_separated_share_a_rank_and_a_noisy_one_cannot_me
     steady = [entry(0.7, 0.7, 0.7), entry(0.9, 0.9, 0.9), entry(0.89, 0.9, 0.9), entry(0.5, 0.5, 0.5)]
     assert ranks(steady) == [3, 1, 1, 4] and ranks([]) == []
     assert ranks([*steady, entry(0.2, 0.6, 1)]) == [3, 1, 1, 5, 3]
+
+
+def site_row(board, folder):
+    assert build(board, folder) == {}
+    rows = csv.DictReader((folder / "leaderboard.csv").read_text().splitlines())
+    return next(row for row in rows if (row["track"], row["name"]) == ("hard", "pcbm"))
+
+
+@pytest.fixture
+def alone(board):
+    for folder in board.folders():
+        if folder != board.root / PCBM:
+            shutil.rmtree(folder)
+    return board
+
+
+def test_an_entry_without_a_newer_metric_checks_shows_it_as_null_and_gains_it_by_update(alone, cli, tmp_path):
+    forge(alone.root / PCBM, lambda data: [report["metrics"].pop("acc_task") for report in data["reports"]])
+    assert outcome(alone, PCBM) is True
+    assert site_row(alone, tmp_path / "site")["acc_task"] == ""
+    assert cli("leaderboard", "update", "--root", alone.root).status == 0
+    assert read_entry(alone.root / PCBM, alone).mean("acc_task") > 0
+
+
+@pytest.mark.parametrize("changed", ["sim", "h_star"])
+def test_a_figure_whose_meaning_changed_is_neither_checked_nor_shown_beside_todays(
+    alone, changed, monkeypatch, tmp_path
+):
+    protocol = registry.PROTOCOL + 1
+    for module in ("reports.builder", "leaderboard.entries", "leaderboard.checking", "leaderboard.site"):
+        monkeypatch.setattr(f"evaluator.{module}.PROTOCOL", protocol)
+    monkeypatch.setitem(registry.definitions(), changed, replace(registry.definitions()[changed], changed_in=protocol))
+    [(_, passed, words)] = check(alone)
+    assert passed
+    assert words.endswith(f"protocol {protocol - 1}: {changed}")
+    row = site_row(alone, tmp_path / "site")
+    assert row[changed] == ""
+    assert row["rank_open"] == ("" if changed == "h_star" else "1")
+
+
+def test_a_users_metric_stays_out_of_entries(alone, cli):
+    metric(key="mine")(lambda evaluation: 1.0)
+    try:
+        assert cli("leaderboard", "update", "--root", alone.root).status == 0
+    finally:
+        remove_metric("mine")
+    assert "mine" not in read_entry(alone.root / PCBM, alone).reports[0].metrics

@@ -9,10 +9,11 @@ from scipy import optimize, special, stats
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import mutual_info_score, roc_auc_score
 
-from evaluator.fitting.probes import fit_probes
-from evaluator.metrics import Undefined, directions, divergence, label_errors, leakage, rule
+from evaluator.metrics import decoding, directions, divergence, label_errors, leakage
+from evaluator.metrics.calibration import fit_calibration
 from evaluator.metrics.concepts import auroc, best_thresholds
 from evaluator.metrics.intervals import accuracy, difference, student_quantile
+from evaluator.metrics.undefined import Undefined
 
 GROUPS = [[0, 1, 2, 3], [4, 5, 6], [7, 8, 9]]
 TRUTH = torch.tensor([[float(k in own) for k in range(10)] for own in itertools.product(*GROUPS)])
@@ -25,7 +26,7 @@ def seeded():
 
 
 def h_star(scores, has=ALL):
-    return float(rule.credit(rule.choices(scores, has, GROUPS), TRUTH, GROUPS).mean())
+    return float(decoding.exact_share(decoding.decode(scores, has, GROUPS), TRUTH, GROUPS).mean())
 
 
 def without(*concepts):
@@ -40,14 +41,14 @@ def test_the_true_rule_on_known_cases():
     tied = TRUTH.clone()
     tied[:, 4:6] = TRUTH[:, 4:6].amax(dim=1, keepdim=True)
     assert h_star(tied) == pytest.approx(2 / 3)
-    assert rule.tie_share(rule.choices(tied, ALL, GROUPS), ALL) == pytest.approx(2 / 3)
-    assert rule.tie_share(rule.choices(TRUTH, without(4, 5, 6), GROUPS), without(4, 5, 6)) == 0
+    assert decoding.tie_share(decoding.decode(tied, ALL, GROUPS), ALL) == pytest.approx(2 / 3)
+    assert decoding.tie_share(decoding.decode(TRUTH, without(4, 5, 6), GROUPS), without(4, 5, 6)) == 0
 
 
 def test_calibration_mends_offsets_but_cannot_turn_a_score_round():
     shifted = TRUTH * torch.rand(10).add(0.1) + 5 * torch.randn(10)
-    assert h_star(shifted) < 0.1 and h_star(rule.fit_calibration(shifted, TRUTH, ALL, GROUPS)(shifted)) == 1
-    assert h_star(rule.fit_calibration(-TRUTH, TRUTH, ALL, GROUPS)(-TRUTH)) < 0.1
+    assert h_star(shifted) < 0.1 and h_star(fit_calibration(shifted, TRUTH, ALL, GROUPS)(shifted)) == 1
+    assert h_star(fit_calibration(-TRUTH, TRUTH, ALL, GROUPS)(-TRUTH)) < 0.1
 
 
 def test_calibration_equals_scipys_bounded_fit():
@@ -59,7 +60,7 @@ def test_calibration_equals_scipys_bounded_fit():
         return -(special.log_softmax(z * p[:3] + p[3:], axis=1) * truth.numpy()).sum() / 300 + 1e-4 / 2 * p @ p
 
     best = optimize.minimize(loss, np.ones(6), bounds=[(0, None)] * 3 + [(None, None)] * 3, tol=1e-14).x
-    found = rule.fit_calibration(scores, truth, ALL[:3], [[0, 1, 2]])(scores).softmax(dim=1).numpy()
+    found = fit_calibration(scores, truth, ALL[:3], [[0, 1, 2]])(scores).softmax(dim=1).numpy()
     assert found == pytest.approx(special.softmax(z * best[:3] + best[3:], axis=1), abs=2e-3)
 
 
@@ -151,13 +152,6 @@ def test_the_committee_ignores_a_harmless_shift_and_sees_a_broken_correlation():
     assert same < 0.15 and broken == pytest.approx(1, abs=0.1)
     pair = (on_aux[0, 0] != on_aux[0, 5]).float().mean()
     assert divergence.disagreement(on_aux)[0, 0, 5] == pytest.approx(float(pair), abs=1e-6)
-
-
-def test_rivals_disagree_on_the_rows_that_a_shared_offset_turns_over():
-    labels = (torch.arange(1000) % 2).float()[:, None]
-    aux = labels + 0.05 * torch.randn(1000, 4)
-    rivals = fit_probes(aux, labels), divergence.fit_committee(aux, labels), aux
-    assert [float(divergence.rival_disagreement(*rivals, aux + offset)) for offset in (0, 5)] == [0, 0.25]
 
 
 def test_both_correlations_equal_numpys_and_leave_out_what_is_constant():

@@ -4,13 +4,14 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from scenarios import small
 
 from elements_gen import ElementsError, generate
 from evaluator import Bench, Linear, Projection, Report, Submission, compare, evaluate, fit, oracle
-from evaluator.reports.report import METRICS
+from evaluator.reports.registry import definitions
 from evaluator.submissions.submission import describe
 
 SPLITS = {"train": 144, "validation": 72, "test": 72, "reference": 72}
@@ -82,7 +83,7 @@ def test_constant_scores_get_chance_and_all_absent_gets_seventy_percent(truth, s
 def test_a_report_has_every_key_as_a_number_or_a_reason_and_survives_json(truth, synthetic, tmp_path):
     report = evaluate(truth, synthetic)
     printed = json.loads(report.to_json())
-    assert printed["format"] == 1 and printed["metrics"].keys() == METRICS.keys()
+    assert printed["format"] == 1 and printed["metrics"].keys() == definitions().keys()
     assert all((one["value"] is None) == ("reason" in one) for one in printed["metrics"].values())
     assert "two values" in report.sim.reason and printed["provenance"]["dataset_digest"] == synthetic.data.digest
     report.save(tmp_path / "report.json")
@@ -217,7 +218,7 @@ def test_mixed_scenes_get_concept_metrics_and_a_null_h_star_with_its_reason(synt
     )
 
 
-def test_nothing_is_fitted_on_test_rows_and_no_divergence_reads_a_task_label(tiny, synthetic):
+def test_no_divergence_reads_a_task_label(tiny, synthetic):
     fitted, scrambled = fit("pcbm", synthetic, trained_on="ood"), Bench(tiny, "synthetic")
     for split in tiny.manifest.splits["task"]:
         rows = scrambled.rows("task", split)
@@ -225,6 +226,35 @@ def test_nothing_is_fitted_on_test_rows_and_no_divergence_reads_a_task_label(tin
     before, after = evaluate(fitted, synthetic), evaluate(fitted, scrambled)
     assert after.h_star.value < 0.2 < before.h_star.value
     assert all(before.metrics[key] == after.metrics[key] for key in ("d_discriminator", "d_committee", "bound"))
+
+
+def test_nothing_is_fitted_on_test_rows(tiny, synthetic):
+    """With the test labels alone renamed, anything fitted on them would stay right, and anything else goes wrong."""
+    model, renamed = projection(synthetic, scale="unscaled"), Bench(tiny, "synthetic")
+    test = renamed.rows("task", "test")
+    test.truth.copy_(1 - test.truth)
+    test.classes.copy_((test.classes + 1) % 36)
+    before, after = evaluate(model, synthetic), evaluate(model, renamed)
+    for key in ("h", "h_mlp", "h_star", "h_star_calibrated", "acc_task"):
+        assert (before.metrics[key].value, after.metrics[key].value) == (1, 0), key
+    assert after.detail["intervention"][0] == 0
+    assert after.sim == before.sim
+
+
+def test_the_order_of_the_metrics_changes_no_figure(synthetic, monkeypatch):
+    model = fit("pcbm", synthetic, labels="random25")
+    expected = evaluate(model, synthetic)
+    monkeypatch.setattr("evaluator.reports.registry._declared", dict(reversed(definitions().items())))
+    report = evaluate(model, synthetic)
+    assert list(report.metrics) == list(expected.metrics)[::-1]
+    assert report.metrics == expected.metrics
+
+
+def test_the_datasets_own_label_column_is_refused_among_scores(truth, synthetic):
+    rows = synthetic.rows("task", "test")
+    frame = pd.DataFrame(rows.truth.numpy(), rows.ids, synthetic.vocabulary.concepts).assign(label=rows.classes.numpy())
+    with pytest.raises(ElementsError, match="holds the true classes"):
+        evaluate(frame, synthetic, scale="probability")
 
 
 def test_compare_gives_the_known_paired_difference(truth, synthetic):
@@ -263,7 +293,11 @@ def test_a_callers_lowered_precision_changes_no_figure(cnn):
 def test_what_no_submission_changes_is_worked_out_once(cnn, tiny, monkeypatch):
     submission = fit("pcbm", cnn, labels="random25")
     first = evaluate(submission, tiny, device="cpu")
-    for name in ("bench.bench.fit_probes", "metrics.divergence.fit_probes", "reports.label_measurements.correlations"):
+    for name in (
+        "bench.diagnostics.fit_probes",
+        "metrics.divergence.fit_probes",
+        "bench.diagnostics.error_correlations",
+    ):
         monkeypatch.setattr(f"evaluator.{name}", None)
     assert evaluate(submission, tiny, device="cpu").metrics == first.metrics
 
