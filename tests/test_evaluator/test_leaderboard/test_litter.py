@@ -6,7 +6,7 @@ import pytest
 
 from evaluator.leaderboard.board import Board
 from evaluator.leaderboard.checking import check
-from evaluator.leaderboard.entries import read_entry
+from evaluator.leaderboard.entries import read_entry, write_entry
 from evaluator.leaderboard.site import build
 
 
@@ -32,8 +32,7 @@ def test_an_entry_cannot_list_a_file_that_goes_unchecked(stored_board):
     (folder,) = stored_board.folders()
     entry = read_entry(folder, stored_board)
     entry.files["run-0/Thumbs.db"] = "0" * 64
-    entry.seal = entry.derived_seal()
-    (folder / "entry.json").write_text(entry.model_dump_json())
+    write_entry(entry, folder)
     ((_, passed, outcome),) = check(stored_board, recompute=False)
     assert not passed
     assert "a name that file managers use" in outcome

@@ -223,6 +223,7 @@ def test_no_divergence_reads_a_task_label(tiny, synthetic):
     for split in tiny.manifest.splits["task"]:
         rows = scrambled.rows("task", split)
         rows.truth.copy_(rows.truth.roll(1, dims=0))
+        rows.classes.copy_(rows.classes.roll(1))
     before, after = evaluate(fitted, synthetic), evaluate(fitted, scrambled)
     assert after.h_star.value < 0.2 < before.h_star.value
     assert all(before.metrics[key] == after.metrics[key] for key in ("d_discriminator", "d_committee", "bound"))

@@ -8,7 +8,7 @@ import pytest
 
 from elements_gen import ElementsError, generate
 from evaluator import evaluate
-from evaluator.scoring.concept_scores import ConceptScores, match_columns
+from evaluator.submissions.matching import match_columns
 from evaluator.submissions.scales import check_logits
 from evaluator.submissions.table_files import frame_table
 
@@ -122,7 +122,8 @@ def test_a_column_that_fits_two_concepts_is_refused():
 
 def test_predicted_classes_match_whatever_their_separators(frame, truth, synthetic):
     scorer = frame_table(frame.assign(**{"Predicted Class": synthetic.vocabulary.classes[5].replace(" ", "_")}))
-    assert ConceptScores(replace(truth, scorer=scorer), synthetic).predicted("task", "test").unique().tolist() == [5]
+    right = evaluate(replace(truth, scorer=scorer), synthetic).images("h_own")
+    assert right.tolist() == (synthetic.rows("task", "test").classes == 5).tolist()
 
 
 @pytest.mark.parametrize(
@@ -135,7 +136,7 @@ def test_predicted_classes_match_whatever_their_separators(frame, truth, synthet
 def test_no_concept_of_a_models_own_training_labels_is_lost(frame, truth, synthetic, change, words):
     labels = frame_table(change(frame.set_index("id").round()))
     with pytest.raises(ElementsError, match=words):
-        ConceptScores(replace(truth, own_labels=labels), synthetic)
+        evaluate(replace(truth, own_labels=labels), synthetic)
 
 
 def logits(margin, noise):

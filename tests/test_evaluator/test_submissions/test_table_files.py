@@ -263,7 +263,7 @@ def tables(draw):
 @settings(max_examples=60)
 @given(written=tables())
 def test_what_is_written_reads_back_the_same(tmp_path, written):
-    written.write(tmp_path / "table.parquet")
+    written.write_parquet(tmp_path / "table.parquet")
     back = read_table(tmp_path / "table.parquet")
     assert (back.ids, back.columns, back.predicted) == (written.ids, written.columns, written.predicted)
     np.testing.assert_array_equal(back.values, written.values)
@@ -272,4 +272,4 @@ def test_what_is_written_reads_back_the_same(tmp_path, written):
 @pytest.mark.parametrize("name", ["ID", "predicted class", " "])
 def test_a_name_that_would_not_read_back_is_not_written(tmp_path, name):
     with pytest.raises(ElementsError, match="cannot hold a concept called"):
-        Table("written", ["a"], [name], np.zeros((1, 1))).write(tmp_path / "table.parquet")
+        Table("written", ["a"], [name], np.zeros((1, 1))).write_parquet(tmp_path / "table.parquet")
