@@ -97,13 +97,11 @@ def _read_objects(column: pa.ListArray, vocabulary: Vocabulary) -> np.ndarray:
 
 
 def _read_backgrounds(column: pa.StructArray) -> np.ndarray:
-    if column.field("photo").null_count < len(column):
-        raise ElementsError("These scenes stand on photos that are not at hand, so they cannot be drawn again.")
     backgrounds = np.zeros(len(column), dtype=BACKGROUND)
     for name, field in (("color", "background"), ("gradient", "gradient")):
         backgrounds[name] = [rgb(color or "#000000") for color in column.field(field).to_pylist()]
     backgrounds["direction"] = [DIRECTIONS.index(name) for name in column.field("direction").to_pylist()]
-    backgrounds["photo"] = -1
+    backgrounds["photo"] = np.where(column.field("photo").is_valid(), 0, -1)  # the photos themselves are not at hand
     for name in ("clutter", "seed"):
         backgrounds[name] = column.field(name).to_numpy()
     for name in BACKGROUND_SHARES:

@@ -10,11 +10,15 @@ import pyarrow.parquet as pq
 
 from ..common.errors import ElementsError, suggestion
 from ..common.fields import rgb
+from ..common.rng import Stream
 from ..common.workers import progress
 from ..concepts.colors import is_dark
 from ..labels.class_rules import NearestRow
 from ..rendering.rendering import RENDERER_VERSION, Painting
+from ..scenes.attributes import scene_attributes
+from ..scenes.sampling import Sampler
 from ..scenes.scenes import Scenes
+from ..settings.domains import Domain
 from .added_labels import AddedLabels, added_label_sets
 from .checked_file import CheckedFile, FileHashes
 from .columns import image_mode, matrix, read_scenes
@@ -25,6 +29,7 @@ from .rows import IMAGE_COLUMNS, Digests, has_pixels, is_label_column, pixel_has
 from .unsealed import recipe_fits, rows_fit
 
 _BATCH_BYTES = 16 << 20
+_STATISTICS = ("hold_out", "only", "correlations", "frequencies", "ties")
 
 
 class Dataset(RowDataset):
@@ -289,6 +294,21 @@ class Dataset(RowDataset):
             False if it stands on photos, or was drawn by another version of the renderer.
         """
         return self.manifest.renderer_version == RENDERER_VERSION and not self.manifest.stands_on_photos(domain)
+
+    def has_exclusive_groups(self, domain: str) -> bool:
+        settings = self.manifest.settings(domain)
+        return not settings["mixed"] and not settings["probe"]
+
+    def attributes(self, domain: str, split: str) -> dict[str, np.ndarray]:
+        return scene_attributes(self.scenes(domain, split))
+
+    def independent_scenes(self, count: int) -> Scenes | None:
+        task = self.manifest.settings("task")
+        if not self.can_redraw("task") or not any(task.get(key) for key in _STATISTICS):
+            return None
+        look = Domain.model_validate({key: value for key, value in task.items() if key not in _STATISTICS})
+        stream = Stream(self.manifest.scenario["seed"], "task", "independent reference")
+        return Sampler(look, self.vocabulary, self.image_size, stream)(range(count))
 
     def share_scenes(self, first: str, second: str) -> bool:
         first_stream = self.manifest.settings(first)["scenes_of"] or first

@@ -102,6 +102,21 @@ class RowDataset(ABC):
         """The raw scores (n, K) behind a label set that a model made, with NaN in rows that it lacks."""
         return None
 
+    def has_exclusive_groups(self, domain: str) -> bool:
+        """Whether each image of the domain has exactly one concept of each group. It is known without any label."""
+        return True
+
+    def attributes(self, domain: str, split: str) -> dict[str, np.ndarray]:
+        """What the images look like apart from their concepts: a value (n,) for each attribute, by its name."""
+        return {}
+
+    def independent_scenes(self, count: int) -> Scenes | None:
+        """New scenes in the task's look, without its hold-outs, correlations, frequencies and ties.
+
+        None if the task has none of those, or cannot be drawn.
+        """
+        return None
+
     def can_redraw(self, domain: str) -> bool:
         """Whether drawing the domain's `scenes` gives its very images."""
         return False

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..common import photos
+from ..common.errors import ElementsError
 from ..concepts.colors import blend
 from ..concepts.shapes import SHAPES, runs
 from ..concepts.textures import TEXTURES, Texture, periods, tile
@@ -104,6 +105,8 @@ class Painting:
         images = np.empty((len(backgrounds), side, side, 3), dtype=np.uint8)
         unindexed = np.flatnonzero(~self.indexed[part])
         for row in unindexed[backgrounds["photo"][unindexed] >= 0]:
+            if not self.scenes.photos:
+                raise ElementsError("These scenes stand on photos that are not at hand, so they cannot be drawn again.")
             path = self.scenes.photos[backgrounds["photo"][row]]
             photo = photos.crop(path, side, int(backgrounds["seed"][row]))
             strength = int(backgrounds["strength"][row])

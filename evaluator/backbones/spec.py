@@ -78,7 +78,8 @@ class BackboneSpec(Strict):
         return "a local file" if weights else None
 
     @property
-    def _local(self) -> bool:
+    def is_local(self) -> bool:
+        """Whether its weights are a file or a folder of the user's, and not published."""
         return bool(self.weights) or (self.revision or "").startswith("config-")
 
     @property
@@ -88,7 +89,7 @@ class BackboneSpec(Strict):
             if self.source in ("timm", "torchvision")
             else public_name(self.name)
         )
-        weights = f" with weights {(self.sha256 or '')[:8]}" if self._local and self.source != "builtin" else ""
+        weights = f" with weights {(self.sha256 or '')[:8]}" if self.is_local and self.source != "builtin" else ""
         return name + weights + (f" at {self.layer}" if self.layer else "")
 
     def record(self) -> dict[str, Any]:

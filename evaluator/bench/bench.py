@@ -3,6 +3,7 @@
 import copy
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -92,6 +93,17 @@ class Bench:
     @property
     def activations_key(self) -> dict[str, Any] | None:
         return self.backbone.key if self.backbone else None
+
+    def activations_of_scenes(self, scenes: Scenes) -> Tensor:
+        return self.drawn_images(scenes, "new scenes").activations
+
+    @property
+    def may_know_the_labels(self) -> bool:
+        return self.backbone_spec is not None and self.backbone_spec.is_local
+
+    def attributes(self, part: Part) -> dict[str, np.ndarray]:
+        """What the images look like apart from their concepts: a value (n,) for each attribute."""
+        return self.memo.once(("attributes", part), lambda: self.data.attributes(*part))
 
     def images(self, part: Part) -> SplitImages:
         return self.memo.once(part, lambda: SplitImages(self.data, part, self.backbone))

@@ -1,26 +1,27 @@
 """What follows from activations and labels alone, whichever model is scored. It is kept in memory and in the cache."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 import xxhash
 from torch import Tensor
 
-from elements_gen import Part
+from elements_gen import Part, Scenes
 
 from ..fitting.linear import Linear
 from ..fitting.probes import fit_probes
 from ..metrics import divergence
+from ..metrics.half_samples import Halve, over_half_samples
 from ..metrics.label_errors import ErrorCorrelations, error_correlations
 from ..reports.registry import PROTOCOL
 from ..runtime.cache import cache_key, cached
 from ..runtime.devices import exact_fp32
 from ..runtime.memo import Memo
-from .held_out import RowRange, holdouts
+from .held_out import Holdout, RowRange, holdouts
 from .rows import RowReader
 
-FIT_VERSION = 3
+FIT_VERSION = 4
 """Part of the cache key of references and diagnostics. Raise it with any change to how they are worked out."""
 
 Tensors = dict[str, Tensor]
@@ -36,11 +37,25 @@ class Activations(Protocol):
     def activations_of(self, part: Part) -> Tensor:
         """(n, d). The caller must not change them."""
 
+    def activations_of_scenes(self, scenes: Scenes) -> Tensor: ...
+
+    @property
+    def may_know_the_labels(self) -> bool:
+        """Whether the network may have been trained on this dataset's labels."""
+
+
+class Divergence(NamedTuple):
+    value: Tensor
+    in_halves: Tensor
+    """Its mean over concepts on random halves of all the rows."""
+    least_error: float
+
 
 class Diagnostics:
     def __init__(self, reader: RowReader, source: Activations) -> None:
         self._reader, self._source = reader, source
         self._memo = Memo()
+        self.may_know_the_labels = source.may_know_the_labels
 
     def activations(self, part: Part) -> Tensor:
         return self._source.activations_of(part)
@@ -59,26 +74,41 @@ class Diagnostics:
         return {name: values.to(self._reader.device) for name, values in results.items()}
 
     def reference(self) -> Linear:
-        """Probes fitted on the task's reference split with true labels."""
-        part = self._reader.require("task", "reference")
-        labels = self._reader.labels(part)
+        """Probes fitted with true labels, on images in the task's look whose concepts are independent.
+
+        Those are the task's reference split, unless its statistics would mislead a probe and new scenes can be drawn.
+        """
+        part, data = self._reader.require("task", "reference"), self._reader.data
+        scenes = self._memo.once("reference scenes", lambda: data.independent_scenes(data.split(*part).rows))
+        if scenes is None:
+            labels = self._reader.labels(part)
+        else:
+            labels = torch.tensor(scenes.concepts, dtype=torch.float32, device=self._reader.device)
 
         def compute() -> Tensors:
-            return fit_probes(self.activations(part), labels)._asdict()
+            activations = self.activations(part) if scenes is None else self._source.activations_of_scenes(scenes)
+            return fit_probes(activations, labels)._asdict()
 
-        return Linear(**self._stored("reference", [part], labels, compute))
+        return Linear(**self._stored(f"reference {data.digest}", [part], labels, compute))
 
-    def discriminator(self, aux: str, target: str) -> Tensor:
+    def discriminator(self, aux: str, target: str) -> Divergence:
         aux_rows, target_rows = holdouts(self._reader.data, aux, target)
         ranges = [aux_rows.fitted, target_rows.fitted, aux_rows.held_out, target_rows.held_out]
 
         def compute() -> Tensors:
-            return {"divergence": divergence.discriminator(*map(self._in_range, ranges))}
+            samples = [self._in_range(row_range) for row_range in ranges]
+
+            def in_half(halve: Halve, _seed: int) -> Tensor:
+                return divergence.discriminator(*(sample[halve(len(sample))] for sample in samples))
+
+            in_halves = over_half_samples(in_half, self._reader.device)
+            return {"value": divergence.discriminator(*samples), "in_halves": in_halves}
 
         parts = [row_range.part for row_range in ranges]
-        return self._stored(f"discriminator {ranges}", parts, None, compute)["divergence"]
+        stored = self._stored(f"discriminator {ranges}", parts, None, compute)
+        return Divergence(**stored, least_error=_one_row(aux_rows, target_rows))
 
-    def committee(self, aux: str, target: str, labels_of: Callable[[Part], Tensor]) -> Tensor:
+    def committee(self, aux: str, target: str, labels_of: Callable[[Part], Tensor]) -> Divergence:
         """Each concept's divergence (K,). `labels_of` is asked only for the auxiliary domain's labels."""
         aux_rows, target_rows = holdouts(self._reader.data, aux, target)
         ranges = [aux_rows.fitted, aux_rows.held_out, target_rows.held_out]
@@ -87,18 +117,32 @@ class Diagnostics:
 
         def compute() -> Tensors:
             fitted, held_out, on_target = map(self._in_range, ranges)
-            return {"divergence": divergence.committee_divergence(fitted, labels, held_out, scored, on_target)}
+
+            def in_half(halve: Halve, seed: int) -> Tensor:
+                fit_rows, held_rows, target_half = (halve(len(sample)) for sample in (fitted, held_out, on_target))
+                aux_half = fitted[fit_rows], labels[fit_rows], held_out[held_rows], scored[held_rows]
+                return divergence.committee_divergence(*aux_half, on_target[target_half], seed).nanmean()
+
+            value = divergence.committee_divergence(fitted, labels, held_out, scored, on_target)
+            return {"value": value, "in_halves": over_half_samples(in_half, self._reader.device)}
 
         parts = [row_range.part for row_range in ranges]
-        return self._stored(f"committee {ranges}", parts, torch.cat([labels, scored]), compute)["divergence"]
+        stored = self._stored(f"committee {ranges}", parts, torch.cat([labels, scored]), compute)
+        return Divergence(**stored, least_error=_one_row(aux_rows, target_rows) / labels.shape[1])
 
-    def error_correlations(self, part: Part, errors: Tensor) -> ErrorCorrelations:
-        truth = self._reader.rows(part).truth
+    def error_correlations(self, parts: list[Part], truth: Tensor, errors: Tensor) -> ErrorCorrelations:
+        """`truth` and `errors` (n, K) hold the rows of `parts`, one after another."""
 
         def compute() -> Tensors:
-            return error_correlations(self.activations(part), truth, errors)._asdict()
+            activations = torch.cat([self.activations(part) for part in parts])
+            return error_correlations(activations, truth, errors)._asdict()
 
-        return ErrorCorrelations(**self._stored("errors", [part], torch.cat([truth, errors]), compute))
+        return ErrorCorrelations(**self._stored("errors", parts, torch.cat([truth, errors]), compute))
+
+
+def _one_row(*sides: Holdout) -> float:
+    """What one held-out row moves a divergence by. Without it, a saturated figure would look certain."""
+    return 2 / min(side.held_out.stop - side.held_out.start for side in sides)
 
 
 def _digest(labels: Tensor | None) -> str | None:

@@ -129,7 +129,8 @@ def labels(
     notes += tables[0].notes + tables[1].notes + name_rows(source, tables, choices)
     choices.check_all_found()
     checked, given = (joined(table, source, concepts) for table in tables)
+    ids = [names[0] for names in source.ids] if source.ids else None
     report = evaluator.diagnose_labels(
-        source.activations, checked, given, concepts, permutations=permutations, seed=seed, device=device
+        source.activations, checked, given, concepts, ids=ids, permutations=permutations, seed=seed, device=device
     )
     _print(report, reader, notes, as_json)

@@ -13,12 +13,17 @@ from .options import Device, Out, Scheduler
 
 
 def study(
-    name: Annotated[str, Argument(help="table, random-projections, shift or label-errors.")],
+    name: Annotated[str, Argument(help="table, random-projections, shift, mixtures, label-errors or verdicts.")],
     out: Out,
     seeds: Annotated[int, Option(help="Runs of each fit.")] = 3,
     backbone: Annotated[str, Option(help="A backbone's name.")] = DEFAULT_BACKBONE,
     scenario: Annotated[str, Option(help="The scenario to start from.")] = "quick",
-    draws: Annotated[int | None, Option(help="label-errors: draws of random errors; 200 by default.")] = None,
+    draws: Annotated[
+        int | None, Option(help="Draws of random label errors, or planted models; 200 by default.")
+    ] = None,
+    draw: Annotated[
+        int | None, Option(min=0, help="Another number gives other random tasks, errors and models.")
+    ] = None,
     label_rows: Annotated[int | None, Option(help="Rows for the real labellers; 540 by default, 0 for none.")] = None,
     image_text_model: Annotated[str | None, Option(help="A CLIP or SigLIP model; SigLIP by default.")] = None,
     detector: Annotated[str | None, Option(help="An OWL or Grounding DINO model; OWL-ViT by default.")] = None,
@@ -26,12 +31,13 @@ def study(
     scheduler: Scheduler = None,
     device: Device = "auto",
 ) -> None:
-    """Run one of the paper's experiments, and write its table and figure. A rerun does only what is missing."""
+    """Run a study, and write its table and figure. A rerun does only what is missing."""
     from ..views.terminal import say, table
     from ..workflows.studies.runner import Settings, run_study
 
     optional: dict[str, Any] = {
         "draws": draws,
+        "draw": draw,
         "label_rows": label_rows,
         "image_text_model": image_text_model,
         "detector": detector,

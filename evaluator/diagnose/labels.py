@@ -10,6 +10,7 @@ from elements_gen import ElementsError, match_names
 from ..metrics.label_errors import PERMUTATIONS, error_correlations
 from ..reports import label_measurements
 from ..reports.builder import ReportBuilder
+from ..reports.label_measurements import LabelledRows
 from ..reports.records import Provenance, Verdict
 from ..reports.report import Report
 from ..runtime.devices import choose_device, exact_fp32
@@ -23,6 +24,7 @@ def diagnose_labels(
     surrogate: Any,
     concepts: Sequence[str] | None = None,
     *,
+    ids: Sequence[str] | None = None,
     permutations: int = PERMUTATIONS,
     seed: int = 0,
     device: str | torch.device = "auto",
@@ -34,6 +36,7 @@ def diagnose_labels(
         true: Checked labels (n, K): 0 and 1, or -1 and 1, with NaN where one is unknown.
         surrogate: The labels in question, likewise. Two data frames match by their columns' names.
         concepts: The K names, if `true` is no data frame.
+        ids: What the report calls the rows. By default, their numbers.
         permutations: How many the p-value rests on.
         seed: Of the permutations.
         device: Where to compute.
@@ -55,6 +58,8 @@ def diagnose_labels(
             f"true has {truth.shape[1]} concepts and surrogate {given.shape[1]}. They must be the same."
         )
     names = concept_names(concepts, true if hasattr(true, "columns") else surrogate, truth.shape[1])
+    if ids is not None and len(ids) != len(values):
+        raise ElementsError(f"There are {len(ids):,} ids for {len(values):,} rows.")
     errors = given - truth
     checked = (~errors.isnan()).any(dim=1)
     if int(checked.sum()) < MIN_ROWS:
@@ -66,23 +71,27 @@ def diagnose_labels(
         if len(seen := column[~error.isnan()].unique()) < 2:
             state = "has no checked row" if not len(seen) else f"is truly {int(seen[0])} in every checked row"
             builder.notes.append(f"{name} {state}, so only some of its errors can show. Check rows of both kinds.")
+    row_numbers = checked.nonzero()[:, 0].tolist()
+    rows = LabelledRows(names, truth, errors, [ids[row] for row in row_numbers] if ids else row_numbers, {})
     correlations = error_correlations(values, truth, errors, permutations, seed)
-    builder.measure("error_rate", lambda: label_measurements.error_rate(truth, errors))
+    builder.measure("error_rate", lambda: label_measurements.error_rate(rows))
     builder.measure("rho", lambda: label_measurements.rho(correlations))
     builder.measure("rho_within", lambda: label_measurements.rho_within(correlations))
-    builder.measure("rho_p", lambda: label_measurements.rho_p(correlations))
+    builder.measure("rho_p", lambda: label_measurements.rho_p(correlations, rows, values))
     about = Provenance(rows=len(values), dimensions=values.shape[1], permutations=permutations, seed=seed)
     report = builder.report("label diagnostic", chosen, about)
+    return report.model_copy(update={"verdict": _verdict(report)})
+
+
+def _verdict(report: Report) -> Verdict:
     if report.systematic is None:
-        verdict = Verdict(cause="cannot say", explanation=report.rho_p.reason or "")
-    elif report.systematic:
-        verdict = {
-            "cause": "systematic labels",
-            "explanation": "The errors follow the images, so a model will learn them.",
-        }
-    else:
-        verdict = {"cause": "none found", "explanation": f"On {len(values):,} rows the errors pass for random ones."}
-    return report.model_copy(update={"verdict": verdict})
+        return Verdict(cause="cannot say", explanation=report.rho_p.reason or "")
+    if not report.systematic:
+        explanation = f"On {report.provenance['rows']:,} rows the errors pass for random ones."
+        return Verdict(cause="none found", explanation=explanation)
+    rules = [rule["words"] for rule in report.detail.get("label_rules", [])]
+    followed = f" Above all, {rules[0]}." if rules else ""
+    return Verdict(cause="systematic labels", explanation=f"A model will learn these errors.{followed}")
 
 
 def _check_indexes(activations: Any, true: Any, surrogate: Any) -> None:

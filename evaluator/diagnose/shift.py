@@ -8,111 +8,40 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from elements_gen import ElementsError, progress
+from elements_gen import ElementsError
 
-from ..fitting.probes import fit_probes
-from ..metrics.concepts import correct
-from ..metrics.divergence import committee_divergence, discriminator, error_bound
-from ..metrics.intervals import student_quantile
+from ..metrics.decoding import Groups
 from ..metrics.ranks import shared_ranks
+from ..metrics.ties import Tie, exclusive_groups, find_ties, tied_concepts
 from ..reports.builder import ReportBuilder
-from ..reports.measurement import Measurement
-from ..reports.records import Provenance, RankedSet
+from ..reports.records import Provenance, RankedSet, Verdict
 from ..reports.report import Report
-from ..runtime.devices import choose_device, exact_fp32
+from ..reports.verdict import some
+from ..runtime.devices import choose_device
 from .arrays import as_activations, as_labels, concept_names
+from .shift_figures import Figures, Spread, shift_figures
 
-ROUNDS, COMMITTEES = 10, 3
 MIN_EXAMPLES = 6
 SATURATED = 1.9
+_NEED_LABELS = ("acc_aux", "estimated_error", "estimated_h_star", "d_committee", "bound")
 
 
 @dataclass(frozen=True)
-class _Spread:
-    """A figure over the rounds, and within each over its committees: (rounds, committees).
-
-    Each round halves the rows anew, so rounds differ as fresh samples would, and that part of their variance stays
-    in full. The part that is the luck of the committee averages out.
-    """
-
-    values: np.ndarray
-
-    @property
-    def error(self) -> float:
-        between, committees = self.values.mean(axis=1).var(ddof=1), self.values.shape[1]
-        luck = self.values.var(axis=1, ddof=1).mean() / committees if committees > 1 else 0
-        return float(np.sqrt(max(between - luck, 0) + between / ROUNDS))
-
-    def measurement(self, highest: float, per_concept: Tensor | None = None) -> Measurement:
-        mean, reach = float(self.values.mean()), student_quantile(0.95, ROUNDS - 1) * self.error
-        return Measurement(mean, max(0, mean - reach), min(highest, mean + reach), per_concept=per_concept)
-
-    def below(self, other: "_Spread") -> bool:
-        reach = student_quantile(0.95, ROUNDS - 1) * np.hypot(self.error, other.error)
-        return bool(other.values.mean() - self.values.mean() > reach)
+class _AuxiliarySet:
+    name: str
+    activations: Tensor
+    concepts: list[str]
+    labels: Tensor | None
+    notes: list[str]
 
 
-def _halves(rows: int, generator: torch.Generator, device: torch.device) -> tuple[Tensor, ...]:
-    return torch.randperm(rows, generator=generator).to(device).tensor_split(2)
-
-
-@exact_fp32()
-def _rounds(aux: Tensor, task: Tensor, labels: Tensor | None, seed: int) -> dict[str, np.ndarray]:
-    """`d_discriminator` (rounds, 1), and with labels `acc_aux`, `d_committee` and `bound` (rounds, committees, K)."""
-    generator, found = torch.Generator().manual_seed(seed), []
-    with progress("Diagnosing", ROUNDS, "round") as bar:
-        for number in range(ROUNDS):
-            (fit, held), (task_fit, task_held) = (_halves(len(one), generator, aux.device) for one in (aux, task))
-            one = {"d_discriminator": discriminator(aux[fit], task[task_fit], aux[held], task[task_held])[None]}
-            if labels is not None:
-                known, has = ~labels[held].isnan(), torch.ones_like(labels[0], dtype=torch.bool)
-                rows, first = (aux[fit], labels[fit], aux[held], known, task[task_held]), (seed + number) * COMMITTEES
-                gaps = torch.stack([committee_divergence(*rows, first + own) for own in range(COMMITTEES)])
-                right = correct(fit_probes(aux[fit], labels[fit])(aux[held]) > 0, labels[held], has).nanmean(dim=0)
-                # A rare concept's examples can all fall in one half. That round then knows nothing: the worst case.
-                gaps, right = gaps.nan_to_num(2), right.nan_to_num(0)[None]
-                one |= {"d_committee": gaps, "acc_aux": right, "bound": error_bound(right, gaps)}
-            found.append(one)
-            bar.update()
-    return {key: torch.stack([one[key] for one in found]).cpu().double().numpy() for key in found[0]}
-
-
-def _diagnose(
-    name: str, aux: Any, task: Tensor, labels: Any, concepts: Sequence[str] | None, seed: int
-) -> tuple[Report, dict[str, _Spread]]:
-    """The report, and the spreads to rank by: each concept's bound, and the discriminator under no name."""
-    values = as_activations(aux, name, task.device)
-    if values.shape[1] != task.shape[1]:
-        raise ElementsError(
-            f"{name} has {values.shape[1]} dimensions and the task {task.shape[1]}. Use one backbone for both."
-        )
-    names, notes, known = [], [], None
-    if labels is not None:
-        known = as_labels(labels, len(values), f"The label table of {name}", task.device)
-        names = concept_names(concepts, labels, known.shape[1])
-        usable = (torch.minimum((known == 0).sum(dim=0), (known == 1).sum(dim=0)) >= MIN_EXAMPLES).tolist()
-        if scarce := [concept for concept, enough in zip(names, usable, strict=True) if not enough]:
-            notes.append(f"Left out for having fewer than {MIN_EXAMPLES} positives or negatives: {', '.join(scarce)}.")
-        if not any(usable):
-            raise ElementsError(
-                f"No concept of {name} has {MIN_EXAMPLES} positives and as many negatives. Label both kinds."
-            )
-        names, known = [concept for concept in names if concept not in scarce], known[:, usable]
-    found, builder = _rounds(values, task, known, seed), ReportBuilder(names)
-    spreads = {"": _Spread(found["d_discriminator"])}
-    builder.add("d_discriminator", spreads[""].measurement(2))
-    builder.notes = notes
-    if found["d_discriminator"].mean() >= SATURATED:
-        notes.append("The discriminator is saturated: the sets differ, but it cannot say whether that matters.")
-    for key, highest in (("acc_aux", 1), ("d_committee", 2), ("bound", 2)):
-        if known is None:
-            builder.add_null(key, "It needs concept labels for the auxiliary rows.")
-        else:
-            per_concept = torch.tensor(found[key].mean(axis=(0, 1)))
-            builder.add(key, _Spread(found[key].mean(axis=2)).measurement(highest, per_concept))
-    spreads |= {concept: _Spread(found["bound"][..., k]) for k, concept in enumerate(names)}
-    about = Provenance(aux_rows=len(values), task_rows=len(task), dimensions=task.shape[1], seed=seed)
-    return builder.report(f"shift from {name}", task.device, about), spreads
+@dataclass(frozen=True)
+class _Diagnosis:
+    report: Report
+    discriminator: Spread
+    errors: dict[str, Spread]
+    """Each concept's estimated error."""
+    tied: set[str]
 
 
 def diagnose_shift(
@@ -124,17 +53,22 @@ def diagnose_shift(
     seed: int = 0,
     device: str | torch.device = "auto",
 ) -> Report:
-    """From two arrays of activations (n, d), and perhaps the auxiliary rows' labels (n, K) with NaN where unknown."""
-    return _diagnose("aux", aux, as_activations(task, "task", choose_device(device)), aux_labels, concepts, seed)[0]
+    """Measure the shift from auxiliary data to the task's, and estimate the task error of probes fitted on it.
 
+    Args:
+        aux: The auxiliary rows' activations (n, d).
+        task: The task's activations (m, d). It needs no labels.
+        aux_labels: The auxiliary rows' labels (n, K), with NaN where unknown.
+        concepts: The K names, if `aux_labels` is no data frame.
+        seed: Of the random halvings.
+        device: Where to compute.
 
-def _ranked(spreads: dict[str, _Spread]) -> list[RankedSet]:
-    names = sorted(spreads, key=lambda name: spreads[name].values.mean())
-    rows = []
-    for name, rank in zip(names, shared_ranks([spreads[name] for name in names], _Spread.below), strict=True):
-        bound = spreads[name].measurement(2)
-        rows.append(RankedSet(set=name, rank=rank, value=float(bound.value), low=bound.low or 0, high=bound.high or 0))
-    return rows
+    Returns:
+        A report. Without labels it has only `d_discriminator`.
+    """
+    task_activations = as_activations(task, "task", choose_device(device))
+    auxiliary = _checked_set("aux", aux, aux_labels, concepts, task_activations)
+    return _diagnose(auxiliary, task_activations, _groups_of([auxiliary]), seed).report
 
 
 def rank_auxiliary_sets(
@@ -146,40 +80,160 @@ def rank_auxiliary_sets(
     seed: int = 0,
     device: str | torch.device = "auto",
 ) -> Report:
-    """Diagnose each of `sets`, and rank them: by the bound for each concept that two or more have labels for.
+    """Diagnose several auxiliary sets, and rank them by the estimated error of each concept that they share.
 
-    `detail["ranking"]` holds the ranks, and `detail["sets"]` each set's own report. With no shared concept the
-    discriminator ranks them, unless it is saturated for all: then the verdict is "cannot rank".
+    Args:
+        sets: Each set's activations (n, d), by name.
+        task: The task's activations (m, d). It needs no labels.
+        labels: Each set's labels (n, K), with NaN where unknown.
+        concepts: Each set's K names, where its labels are no data frame.
+        seed: Of the random halvings.
+        device: Where to compute.
+
+    Returns:
+        A report with the ranks in `detail["ranking"]`, and each set's own report in `detail["sets"]`. With no shared
+        concept the discriminator ranks the sets, unless it is saturated for all: then the verdict is "cannot rank".
     """
-    values = as_activations(task, "task", choose_device(device))
+    task_activations = as_activations(task, "task", choose_device(device))
     if len(sets) < 2:
         raise ElementsError("A ranking needs two or more auxiliary sets.")
-    found = {
-        name: _diagnose(name, aux, values, (labels or {}).get(name), (concepts or {}).get(name), seed)
-        for name, aux in sets.items()
-    }
-    fields: dict[str, dict[str, _Spread]] = {}
-    for name, (_, spreads) in found.items():
-        for concept, spread in spreads.items():
-            fields.setdefault(concept.strip().casefold(), {})[name] = spread
-    overall = fields.pop("")
-    ranking = {concept: _ranked(spreads) for concept, spreads in fields.items() if len(spreads) > 1}
-    verdict = {
-        "cause": "ranked",
-        "explanation": "By each concept's bound, lowest first. Sets too close to tell share a rank.",
-    }
-    if not ranking and min(spread.values.mean() for spread in overall.values()) >= SATURATED:
-        explanation = "The discriminator is saturated for every set. Give labels for a concept that they share."
-        verdict = {"cause": "cannot rank", "explanation": explanation}
-    elif not ranking:
-        ranking = {"d_discriminator": _ranked(overall)}
-        for row in (saturated := [row for row in ranking["d_discriminator"] if row["value"] >= SATURATED]):
-            row["rank"] = saturated[0]["rank"]
-        verdict["explanation"] = "By the discriminator alone, which sees any difference, harmful or not."
+    labels, concepts = labels or {}, concepts or {}
+    checked = [_checked_set(name, sets[name], labels.get(name), concepts.get(name), task_activations) for name in sets]
+    groups = _groups_of(checked)
+    diagnoses = {auxiliary.name: _diagnose(auxiliary, task_activations, groups, seed) for auxiliary in checked}
+    ranking, verdict = _rank_by_concept(diagnoses) or _rank_by_discriminator(diagnoses)
+
     builder = ReportBuilder([])
-    builder.detail = {"ranking": ranking, "sets": {name: report.model_dump() for name, (report, _) in found.items()}}
-    for key in ("d_discriminator", "d_committee", "bound"):
+    builder.detail = {"ranking": ranking, "sets": {name: diagnoses[name].report.model_dump() for name in sets}}
+    for key in ("estimated_error", "estimated_h_star", "d_discriminator", "d_committee", "bound"):
         builder.add_null(key, "There is one for each set, in detail.sets.")
-    return builder.report("ranking of auxiliary sets", values.device, {"seed": seed}).model_copy(
-        update={"verdict": verdict}
+    report = builder.report("ranking of auxiliary sets", task_activations.device, Provenance(seed=seed))
+    return report.model_copy(update={"verdict": verdict})
+
+
+def _checked_set(name: str, aux: Any, labels: Any, concepts: Sequence[str] | None, task: Tensor) -> _AuxiliarySet:
+    activations = as_activations(aux, name, task.device)
+    if activations.shape[1] != task.shape[1]:
+        raise ElementsError(
+            f"{name} has {activations.shape[1]} dimensions and the task {task.shape[1]}. Use one backbone for both."
+        )
+    if labels is None:
+        return _AuxiliarySet(name, activations, [], None, [])
+    known = as_labels(labels, len(activations), f"The label table of {name}", task.device)
+    names = concept_names(concepts, labels, known.shape[1])
+    usable = (torch.minimum((known == 0).sum(dim=0), (known == 1).sum(dim=0)) >= MIN_EXAMPLES).tolist()
+    if not any(usable):
+        raise ElementsError(
+            f"No concept of {name} has {MIN_EXAMPLES} positives and as many negatives. Label both kinds."
+        )
+    scarce = [concept for concept, enough in zip(names, usable, strict=True) if not enough]
+    notes = [f"Left out for having fewer than {MIN_EXAMPLES} positives or negatives: {', '.join(scarce)}."]
+    kept = [concept for concept in names if concept not in scarce]
+    return _AuxiliarySet(name, activations, kept, known[:, usable], notes if scarce else [])
+
+
+def _spelling(concept: str) -> str:
+    return concept.strip().casefold()
+
+
+def _groups_of(sets: list[_AuxiliarySet]) -> list[list[str]]:
+    """The exclusive groups that hold in all the sets together. What holds in one set alone is a tie."""
+    names = list(dict.fromkeys(_spelling(concept) for auxiliary in sets for concept in auxiliary.concepts))
+    blocks = []
+    for auxiliary in sets:
+        if auxiliary.labels is not None:
+            block = np.full((len(auxiliary.labels), len(names)), np.nan, np.float32)
+            block[:, [names.index(_spelling(concept)) for concept in auxiliary.concepts]] = (
+                auxiliary.labels.cpu().numpy()
+            )
+            blocks.append(block)
+    return [[names[column] for column in group] for group in exclusive_groups(np.vstack(blocks))] if blocks else []
+
+
+def _diagnose(auxiliary: _AuxiliarySet, task: Tensor, named_groups: list[list[str]], seed: int) -> _Diagnosis:
+    columns = {_spelling(concept): column for column, concept in enumerate(auxiliary.concepts)}
+    partial_groups = [[columns[name] for name in group if name in columns] for group in named_groups]
+    groups = [group for group, named in zip(partial_groups, named_groups, strict=True) if len(group) == len(named)]
+    figures = shift_figures(auxiliary.activations, task, auxiliary.labels, groups, seed)
+    discriminator = figures["d_discriminator"].mean
+
+    builder = ReportBuilder(auxiliary.concepts)
+    builder.notes += auxiliary.notes
+    builder.add("d_discriminator", discriminator.measurement(2))
+    if discriminator.value >= SATURATED:
+        builder.notes.append("The discriminator is saturated: the sets differ, but it cannot say whether that matters.")
+    ties: list[Tie] = []
+    if auxiliary.labels is None:
+        for key in _NEED_LABELS:
+            builder.add_null(key, "It needs concept labels for the auxiliary rows.")
+    else:
+        ties = find_ties(auxiliary.labels.cpu().numpy(), auxiliary.concepts, list(filter(None, partial_groups)))
+        _add_concept_figures(builder, auxiliary.concepts, figures, groups, ties)
+    about = Provenance(aux_rows=len(auxiliary.activations), task_rows=len(task), dimensions=task.shape[1], seed=seed)
+    errors = {name: figures["estimated_error"].of_concept(column) for name, column in columns.items()}
+    report = builder.report(f"shift from {auxiliary.name}", task.device, about)
+    return _Diagnosis(report, discriminator, errors, set(map(_spelling, tied_concepts(ties))))
+
+
+def _add_concept_figures(
+    builder: ReportBuilder, concepts: list[str], figures: dict[str, Figures], groups: Groups, ties: list[Tie]
+) -> None:
+    per_concept = {key: torch.tensor(figure.values) for key, figure in figures.items()}
+    tied = tied_concepts(ties)
+    per_concept["bound"][[concept in tied for concept in concepts]] = torch.nan
+    for key, highest in (("acc_aux", 1), ("estimated_error", 1), ("d_committee", 2), ("bound", 2)):
+        remarks = {"floor": True} if ties and key == "estimated_error" else {}
+        builder.add(key, figures[key].mean.measurement(highest, per_concept=per_concept[key], remarks=remarks))
+    remarks = {"at_most": True} if ties else {}
+    builder.add("estimated_h_star", figures["estimated_h_star"].mean.measurement(1, remarks=remarks))
+    if ties:
+        builder.add_null("bound", f"The bound does not hold for tied concepts: {ties[0].words()}.")
+        builder.notes.append(f"Tied to other concepts: {some(sorted(tied))}.")
+    if groups:
+        named = ["/".join(concepts[column] for column in group) for group in groups]
+        builder.notes.append(f"Read as exclusive groups, since every row has exactly one of each: {some(named)}.")
+
+
+def _ranked(spreads: dict[str, Spread], tied: set[str], highest: float) -> list[RankedSet]:
+    """Lowest first, but the sets in `tied` last: their value is only a lower limit."""
+
+    def is_clearly_better(leader: str, follower: str) -> bool:
+        return (follower in tied) != (leader in tied) or spreads[leader].is_clearly_below(spreads[follower])
+
+    names = sorted(spreads, key=lambda name: (name in tied, spreads[name].value))
+    rows = []
+    for name, rank in zip(names, shared_ranks(names, is_clearly_better), strict=True):
+        figure = spreads[name].measurement(highest)
+        rows.append(
+            RankedSet(set=name, rank=rank, value=float(figure.value), low=figure.low or 0, high=figure.high or 0)
+        )
+        if name in tied:
+            rows[-1]["floor"] = True
+    return rows
+
+
+def _rank_by_concept(diagnoses: dict[str, _Diagnosis]) -> tuple[dict[str, list[RankedSet]], Verdict] | None:
+    ranking = {}
+    for concept in dict.fromkeys(concept for diagnosis in diagnoses.values() for concept in diagnosis.errors):
+        errors = {
+            name: diagnosis.errors[concept] for name, diagnosis in diagnoses.items() if concept in diagnosis.errors
+        }
+        if len(errors) > 1:
+            ranking[concept] = _ranked(errors, {name for name in errors if concept in diagnoses[name].tied}, 1)
+    explanation = (
+        "By each concept's estimated error, lowest first. Sets too close to tell share a rank, and those that tie the "
+        "concept to another come last."
     )
+    return (ranking, Verdict(cause="ranked", explanation=explanation)) if ranking else None
+
+
+def _rank_by_discriminator(diagnoses: dict[str, _Diagnosis]) -> tuple[dict[str, list[RankedSet]], Verdict]:
+    rows = _ranked({name: diagnosis.discriminator for name, diagnosis in diagnoses.items()}, set(), 2)
+    saturated = [row for row in rows if row["value"] >= SATURATED]
+    if len(saturated) == len(rows):
+        explanation = "The discriminator is saturated for every set. Give labels for a concept that they share."
+        return {}, Verdict(cause="cannot rank", explanation=explanation)
+    for row in saturated:
+        row["rank"] = saturated[0]["rank"]
+    explanation = "By the discriminator alone, which sees any difference, harmful or not."
+    return {"d_discriminator": rows}, Verdict(cause="ranked", explanation=explanation)

@@ -78,6 +78,14 @@ class Entry(BaseModel):
     def ranked(self) -> bool:
         return not self.control and len(self.reports) >= RANKED_SEEDS and "h_star" not in self.outdated_metrics
 
+    @property
+    def status(self) -> str | None:
+        """The seeds' verdict, or "mixed". None under an earlier protocol."""
+        statuses = {report.verdict.get("status") for report in self.reports}
+        if self.protocol != PROTOCOL or None in statuses:
+            return None
+        return statuses.pop() if len(statuses) == 1 else "mixed"
+
     def mean(self, key: str) -> float | None:
         """Over the seeds. None if the entry lacks the metric."""
         values = [report.metric(key).value for report in self.reports]
@@ -116,7 +124,7 @@ def slim(report: Report, first: bool) -> Report:
         {
             "name": report.name,
             "metrics": {key: metric for key, metric in report.metrics.items() if key not in report.user_metrics},
-            "verdict": report.verdict,
+            "verdict": {key: value for key, value in report.verdict.items() if key != "advice"},
             "concepts": concepts if first else {},
             "detail": {key: value for key, value in report.detail.items() if first and key in KEPT_DETAIL},
             "per_image": {"h_star": report.per_image["h_star"]},

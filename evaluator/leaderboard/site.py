@@ -62,6 +62,8 @@ def prepare(entry: Entry, folder: Path) -> tuple[Row, str]:
 def _entry_page(entry: Entry) -> str:
     report, images = entry.reports[0].with_newer_metrics(), _test_images(entry.track)
     is_on_the_track = report.provenance["dataset_digest"] == DIGESTS[TRACKS[entry.track].dataset]
+    if entry.protocol != PROTOCOL:  # such a verdict is not checked
+        report = report.model_copy(update={"verdict": {}})
     if entry.tier == "method rerun":  # its images are secret
         report = report.model_copy(update={"detail": report.detail | {"worst_images": []}})
     elif not is_on_the_track or report.provenance["test_rows"] != len(images):
@@ -112,6 +114,7 @@ def _record(row: Row) -> dict[str, Any]:
         "seeds": len(entry.reports),
         "h_star_low": row.h_star.low,
         "h_star_high": row.h_star.high,
+        "status": entry.status,
         "protocol": entry.protocol,
     } | {key: entry.current_mean(key) for key, metric in definitions().items() if metric.is_built_in}
 

@@ -26,7 +26,11 @@ def response_matrix(drops: Tensor, removed: Tensor) -> Tensor:
     return is_removed.T.to(drops) @ moves / is_removed.sum(dim=0)[:, None]
 
 
-def cross_talk(matrix: Tensor, groups: Groups, has: Tensor) -> Tensor:
+def with_missing(moves: Tensor, has: Tensor) -> Tensor:
+    """Unwanted `moves` (..., K), in which a score that the model lacks counts as a whole move, or as its largest."""
+    return torch.where(has, moves, moves.nan_to_num(0).abs().max().clamp(min=1))
+
+
+def cross_talk(matrix: Tensor, groups: Groups) -> Tensor:
     """The mean move of the scores of other groups."""
-    left_out = same_group(groups, len(matrix)).to(has.device) | ~has
-    return matrix.masked_fill(left_out, torch.nan).nanmean()
+    return matrix.masked_fill(same_group(groups, len(matrix)).to(matrix.device), torch.nan).nanmean()

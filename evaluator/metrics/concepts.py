@@ -19,11 +19,27 @@ def auroc(scores: Tensor, truth: Tensor) -> Tensor:
     return torch.where(pairs > 0, 0.5 + (ranks - len(truth) / 2) @ truth.to(scores) / pairs, torch.nan)
 
 
+def auroc_by_concept(scores: Tensor, labels: Tensor) -> Tensor:
+    """(K,): each score's AUROC for its own concept, over the rows where `labels` (n, K) are not NaN."""
+    known = ~labels.isnan()
+    areas = [auroc(scores[rows, k, None], labels[rows, k, None])[0, 0] for k, rows in enumerate(known.T)]
+    return torch.stack(areas)
+
+
+def balanced_accuracy(present: Tensor, labels: Tensor) -> Tensor:
+    """(K,): the mean of the accuracies on the positives and on the negatives, or the one that is defined."""
+    right = (present == labels).float()
+    on_each_side = [right.masked_fill(labels != value, torch.nan).nanmean(dim=0) for value in (0, 1)]
+    return torch.stack(on_each_side).nanmean(dim=0)
+
+
 def best_thresholds(scores: Tensor, truth: Tensor) -> Tensor:
-    """For each concept, the threshold (K,) above which "present" is right most often."""
+    """For each concept, the threshold (K,) above which "present" is right most often. NaN in `truth` is unknown."""
     ordered, order = scores.sort(dim=0)
     beyond = torch.full_like(ordered[:1], torch.inf)
     below, above = torch.cat([-beyond, ordered]), torch.cat([ordered, beyond])
-    gains = torch.cat([torch.zeros_like(beyond), (1 - 2 * truth.to(scores).gather(0, order)).cumsum(dim=0)])
+    gains = torch.cat(
+        [torch.zeros_like(beyond), (1 - 2 * truth.nan_to_num(0.5).to(scores).gather(0, order)).cumsum(dim=0)]
+    )
     cut = gains.masked_fill(below == above, -torch.inf).argmax(dim=0, keepdim=True)
     return ((below + above) / 2).gather(0, cut)[0]

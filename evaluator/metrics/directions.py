@@ -8,19 +8,20 @@ from .undefined import Undefined
 
 SATURATED = 0.001
 ROWS_PER_DIMENSION = 1.5
+_RANK_TOLERANCE = 1e-11
 
 
-def cosines(one: Tensor, other: Tensor) -> Tensor:
+def cosines(first: Tensor, second: Tensor) -> Tensor:
     """Between matching rows. A row of zeros gives 0."""
-    one, other = precise(one), precise(other)
-    lengths = one.norm(dim=1) * other.norm(dim=1)
-    return torch.where(lengths > 0, (one * other).sum(dim=1) / lengths, 0).clamp(-1, 1)
+    first, second = precise(first), precise(second)
+    lengths = first.norm(dim=1) * second.norm(dim=1)
+    return torch.where(lengths > 0, (first * second).sum(dim=1) / lengths, 0).clamp(-1, 1)
 
 
-def score_correlations(one: Tensor, other: Tensor, activations: Tensor) -> Tensor:
+def score_correlations(first: Tensor, second: Tensor, activations: Tensor) -> Tensor:
     """The cosines weighted by the covariance of `activations`: the correlations of the two scores."""
     centred = precise(activations - activations.mean(dim=0)).T
-    return cosines(precise(one) @ centred, precise(other) @ centred)
+    return cosines(precise(first) @ centred, precise(second) @ centred)
 
 
 def as_logits(scores: Tensor, probabilities: bool) -> Tensor:
@@ -54,7 +55,7 @@ def _solve(activations: Tensor, targets: Tensor) -> Linear:
     scale = torch.where(activations.amax(dim=0) > activations.amin(dim=0), centred.norm(dim=0), torch.inf)
     centred /= scale
     values, vectors = torch.linalg.eigh(centred.T @ centred)
-    kept = values > 1e-11 * values[-1]
+    kept = values > _RANK_TOLERANCE * values[-1]
     weight = vectors[:, kept] / values[kept] @ (vectors[:, kept].T @ (centred.T @ (targets - level))) / scale[:, None]
     unseen = torch.linalg.qr(vectors[:, ~kept] / scale.nan_to_num(posinf=1)[:, None]).Q
     weight -= unseen @ (unseen.T @ weight)
@@ -66,3 +67,37 @@ def explained(fit: Linear, activations: Tensor, logits: Tensor) -> Tensor:
     residual = (logits - fit(precise(activations))).square().nansum(dim=0)
     total = (logits - logits.nanmean(dim=0)).square().nansum(dim=0)
     return torch.where(total > 0, 1 - residual / total, 1)
+
+
+def unsteadiness(activations: Tensor, logits: Tensor, fit: Linear) -> Tensor:
+    """The share (K,) of each fitted direction's squared length that is noise.
+
+    It is what fits on two halves of the rows would disagree by, on average over all ways to halve them. A high R² does
+    not rule it out: rounding is magnified along the directions in which the activations hardly vary.
+    """
+    activations = precise(activations).to(logits.device)
+    residuals = logits - fit(activations)
+    usable = ~logits.isnan()
+    if usable.all():
+        noise = _weight_variance(activations, residuals)
+    else:
+        noise = torch.cat(
+            [_weight_variance(activations[rows], residuals[rows, k : k + 1]) for k, rows in enumerate(usable.T)]
+        )
+    return noise / fit.weight.square().sum(dim=1).clamp(min=1e-300)
+
+
+def _weight_variance(activations: Tensor, residuals: Tensor) -> Tensor:
+    """For each column of `residuals` (n, K), the summed variance of its least-squares weights."""
+    centred = activations - activations.mean(dim=0)
+    scale = torch.where(activations.amax(dim=0) > activations.amin(dim=0), centred.norm(dim=0), torch.inf)
+    standard = centred / scale
+    values, vectors = torch.linalg.eigh(standard.T @ standard)
+    kept = values > _RANK_TOLERANCE * values[-1]
+    whitened = standard @ (vectors[:, kept] / values[kept].sqrt())
+    leverages = whitened.square().sum(dim=1, keepdim=True)
+    influences = (whitened @ (vectors[:, kept] / values[kept].sqrt()).T / scale).square().sum(dim=1)
+    pooled = residuals.square().sum(dim=0) / max(1, len(residuals) - int(kept.sum()))
+    # A row that alone activates some unit is fitted exactly, and shows no noise of its own.
+    variances = torch.where(leverages < 0.9, residuals.square() / (1 - leverages), pooled)
+    return influences @ variances

@@ -5,7 +5,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from ..fitting.linear import Linear
+from ..fitting.linear import Linear, moments
 from ..fitting.probes import fit_probes
 
 MEMBERS = 8
@@ -14,9 +14,15 @@ Figure = TypeVar("Figure", float, Tensor)
 
 
 def discriminator(aux: Tensor, task: Tensor, held_aux: Tensor, held_task: Tensor) -> Tensor:
-    """2(1 − 2ε), at least 0, for the balanced error ε of a linear discriminator on the held-out rows."""
+    """2(1 − 2ε), at least 0, for the balanced error ε of a linear discriminator on the held-out rows.
+
+    Each column is standardised first, or the penalty would let one wide column hide a shift in the others.
+    """
+    fitted = torch.cat([aux, task])
+    mean, deviation = moments(fitted)
     is_task = torch.cat([aux.new_zeros(len(aux), 1), aux.new_ones(len(task), 1)])
-    probe = fit_probes(torch.cat([aux, task]), is_task, is_task / len(task) + (1 - is_task) / len(aux))
+    row_weights = is_task / len(task) + (1 - is_task) / len(aux)
+    probe = fit_probes(fitted.sub_(mean).div_(deviation), is_task, row_weights).after(mean, deviation)
     error = ((probe(held_aux) > 0).float().mean() + (probe(held_task) <= 0).float().mean()) / 2
     return (2 * (1 - 2 * error)).clamp(min=0)
 

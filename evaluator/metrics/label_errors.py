@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ..fitting.linear import precise, product
+from .half_samples import Halve, over_half_samples
 
 PERMUTATIONS = 199
 LEVEL = 0.01
@@ -82,6 +83,11 @@ class ErrorCorrelations(NamedTuple):
     peaks: Tensor
     within: Tensor
     within_peaks: Tensor
+    unsigned: Tensor
+    """The same for |error|. Misses and false alarms on one cue have opposite signs, and cancel in `within`."""
+    unsigned_peaks: Tensor
+    in_halves: Tensor
+    """(half-samples, 2): the largest |ρ| over all rows, and within."""
 
 
 def error_correlations(
@@ -89,11 +95,19 @@ def error_correlations(
 ) -> ErrorCorrelations:
     overall = correlations(activations, errors)
     within = correlations(activations, errors, truth, permutations, seed)
-    return ErrorCorrelations(*overall, *within)
+    unsigned = correlations(activations, errors.abs(), truth, permutations, seed)
+
+    def in_half(halve: Halve, _seed: int) -> Tensor:
+        rows = halve(len(errors))
+        peaks = [correlations(activations[rows], errors[rows], strata)[1] for strata in (None, truth[rows])]
+        return torch.stack(peaks).nan_to_num(0).amax(dim=(1, 2))
+
+    return ErrorCorrelations(*overall, *within, *unsigned, over_half_samples(in_half, errors.device))
 
 
-def family_wise_p(peaks: Tensor) -> float:
-    """From the `peaks` of `correlations`. Each concept is standardised first, or one stray label drowns the rest."""
+def family_wise_p(*families: Tensor) -> float:
+    """From peaks of `correlations` that share a seed. Each is standardised first, or one stray label drowns the rest."""
+    peaks = torch.cat(families)
     peaks = peaks[~peaks[:, 0].isnan()]
     standard = (peaks - peaks.mean(dim=1, keepdim=True)) / peaks.std(dim=1, keepdim=True).clamp(min=1e-4)
     largest = standard.amax(dim=0)

@@ -60,6 +60,11 @@ def score_leakage(scores: Tensor, truth: Tensor, classes: Tensor, seed: int = 0)
     return (information - _information(truth, classes)).clamp(min=0) / entropy(classes)
 
 
+def largest_leakage(truth: Tensor, classes: Tensor) -> Tensor:
+    """The leakage (K,) of an output that names the class."""
+    return 1 - _information(truth.long(), classes[:, None]) / entropy(classes[:, None])
+
+
 def embedding_leakage(train: Tensor, train_classes: Tensor, test: Tensor, truth: Tensor, classes: Tensor) -> Tensor:
     """The same for embeddings (n, K, e). I(z; y) is bounded below by H(y) less a linear classifier's held-out loss."""
     count, total = int(max(train_classes.max(), classes.max())) + 1, entropy(classes[:, None])
@@ -79,8 +84,10 @@ def embedding_purity(train: Tensor, train_truth: Tensor, test: Tensor, truth: Te
     return torch.stack([purity(probe(test[:, k]), truth).diagonal() for k, probe in enumerate(probes)])
 
 
-def impurity(matrix: Tensor, truth: Tensor) -> Tensor:
-    """2‖M − M*‖ / K, over the concepts that vary."""
+def impurity(matrix: Tensor, truth: Tensor, has: Tensor | None = None) -> Tensor:
+    """2‖M − M*‖ / K, over the concepts that vary. The row of a concept that the model lacks counts at its worst."""
     ideal = purity(truth.to(matrix), truth)
+    if has is not None:
+        matrix = torch.where(has[:, None], matrix, torch.where(ideal > 0.75, 0.5, 1.0).to(matrix))
     varies = ~ideal.diagonal().isnan()
     return 2 * ((matrix - ideal).nan_to_num(0) * varies[:, None]).norm() / varies.sum()

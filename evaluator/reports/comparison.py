@@ -44,8 +44,8 @@ def compare(first: Runs, second: Runs) -> dict[str, Comparison]:
 
     Returns:
         By metric: `first`, `second`, and their difference as `value`. `low` and `high` are its 95% interval, and
-        `over` says what that allows for. A metric with no figure for each image has an interval only if both sides
-        have several seeds. A metric whose meaning differs between the reports' protocols is left out.
+        `over` says what that allows for. `about` says whether it is evidence of these two models, of their methods,
+        or of their training data. A metric whose meaning differs between the reports' protocols is left out.
     """
     if not same_images(first, second):
         raise ElementsError("These reports are on different test images. Score both on one dataset and domain.")
@@ -65,10 +65,18 @@ def _compare_metric(key: str, first: list[Report], second: list[Report]) -> Comp
     comparison = Comparison(first=first_mean, second=second_mean, value=first_mean - second_mean)
 
     has_seeds = min(len(first), len(second)) > 1
-    if all(key in report.per_image for report in first + second):
+    comparison["about"] = "the two methods" if has_seeds else "these two models"
+    if first[0].definition(key).of_the_data:
+        comparison["about"] = "the training data"
+        variances = [side[0].metrics[key].variance_over_rows() for side in (first, second)]
+        if variances[0] is None or variances[1] is None:
+            return comparison
+        interval = combined(first_mean, second_mean, [variances[0], variances[1]]).interval()
+        over = "rows"
+    elif all(key in report.per_image for report in first + second):
         interval = difference(per_image(first, key), per_image(second, key)).interval()
         over = "images and seeds" if has_seeds else "images"
-    elif has_seeds and not first[0].definition(key).of_the_data:
+    elif has_seeds:
         interval = combined(first_mean, second_mean, over_seeds(first_values, second_values)).interval()
         over = "seeds"
     else:

@@ -1,39 +1,126 @@
 """The label diagnostic's figures, which reports of models share with `elements diagnose labels`."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
 from torch import Tensor
 
 from ..metrics.label_errors import LEVEL, ErrorCorrelations, error_kinds, family_wise_p
+from ..metrics.label_rules import Rule, find_rules, outright_faults
 from ..metrics.undefined import Undefined
 from .measurement import Measurement, rounded
+from .records import LabelRule
+
+MOST_RULES, MOST_IMAGES = 20, 8
+_MOST_ACTIVATIONS = 3
 
 
-def error_rate(truth: Tensor, errors: Tensor) -> Measurement:
-    if errors.isnan().all():
+@dataclass(frozen=True)
+class LabelledRows:
+    """Rows that have both true and surrogate labels."""
+
+    concepts: list[str]
+    truth: Tensor
+    errors: Tensor
+    """(n, K): surrogate minus true, NaN where either is unknown."""
+    ids: Sequence[str | int]
+    attributes: Mapping[str, np.ndarray]
+
+    def outright(self) -> dict[str, str]:
+        faults = outright_faults(self.errors.cpu().numpy(), self.truth.cpu().numpy())
+        return {self.concepts[concept]: fault for concept, fault in faults.items()}
+
+
+def error_rate(rows: LabelledRows) -> Measurement:
+    wrong = rows.errors.abs()
+    if wrong.isnan().all():
         raise Undefined("No training row has a surrogate label.")
-    misses, false_alarms = error_kinds(errors, truth)
-    return Measurement(
-        int((errors.abs() > 0).sum()) / int((~errors.isnan()).sum()),
-        per_concept=errors.abs().nanmean(dim=0),
+    misses, false_alarms = error_kinds(rows.errors, rows.truth)
+    wrong_counts, label_counts = wrong.nansum(dim=1).cpu().double(), (~wrong.isnan()).sum(dim=1).cpu()
+    rate = float(wrong_counts.sum() / label_counts.sum())
+    # Rows are the units that are drawn. One label's worth is added, so that no errors never look certain.
+    standard_error = float(((wrong_counts - rate * label_counts).square().sum() + 1).sqrt() / label_counts.sum())
+    outright = rows.outright()
+    return Measurement.with_error(
+        rate,
+        standard_error,
+        freedom=max(1, int((label_counts > 0).sum()) - 1),
+        highest=1,
+        per_concept=wrong.nanmean(dim=0),
         more_per_concept={"misses": misses, "false_alarms": false_alarms},
+        remarks={"outright": outright} if outright else {},
+        detail={"label_rules": label_rules(rows)} if outright else {},
     )
 
 
 def rho(correlations: ErrorCorrelations) -> Measurement:
     _require_varying(correlations)
     peaks = correlations.peaks[:, 0]
-    return Measurement(peaks.nan_to_num(0).max(), per_concept=peaks, detail={"rho": rounded(correlations.rho, 3)})
+    return Measurement.of_half_samples(
+        peaks.nan_to_num(0).max(),
+        correlations.in_halves[:, 0],
+        highest=1,
+        per_concept=peaks,
+        detail={"rho": rounded(correlations.rho, 3)},
+    )
 
 
 def rho_within(correlations: ErrorCorrelations) -> Measurement:
     _require_varying_within(correlations)
-    peaks, matrix = correlations.within_peaks[:, 0], rounded(correlations.within, 3)
-    return Measurement(peaks.nan_to_num(0).max(), per_concept=peaks, detail={"rho_within": matrix})
+    peaks = correlations.within_peaks[:, 0]
+    return Measurement.of_half_samples(
+        peaks.nan_to_num(0).max(),
+        correlations.in_halves[:, 1],
+        highest=1,
+        per_concept=peaks,
+        detail={"rho_within": rounded(correlations.within, 3)},
+    )
 
 
-def rho_p(correlations: ErrorCorrelations) -> Measurement:
+def rho_p(correlations: ErrorCorrelations, rows: LabelledRows, activations: Tensor) -> Measurement:
+    """Where the errors are systematic, it adds what they follow."""
     _require_varying_within(correlations)
-    p_value = family_wise_p(correlations.within_peaks)
-    return Measurement(p_value, remarks={"systematic": p_value <= LEVEL})
+    p_value = family_wise_p(correlations.within_peaks, correlations.unsigned_peaks)
+    if p_value > LEVEL:
+        return Measurement(p_value, remarks={"systematic": bool(rows.outright())})
+    rules = label_rules(rows) or label_rules(rows, _strongest_activations(correlations, activations))
+    return Measurement(p_value, remarks={"systematic": True}, detail={"label_rules": rules})
+
+
+def _strongest_activations(correlations: ErrorCorrelations, activations: Tensor) -> dict[str, np.ndarray]:
+    """Cues of last resort, for errors that follow nothing that has a name."""
+    strengths = correlations.within.abs().maximum(correlations.unsigned.abs()).amax(dim=0)
+    strongest = strengths.argsort(descending=True)[:_MOST_ACTIVATIONS].tolist()
+    return {f"activation {number}": activations[:, number].cpu().numpy() for number in strongest}
+
+
+def label_rules(rows: LabelledRows, attributes: Mapping[str, np.ndarray] | None = None) -> list[LabelRule]:
+    errors, truth = rows.errors.cpu().numpy(), rows.truth.cpu().numpy()
+    rules = find_rules(errors, truth, rows.concepts, attributes or rows.attributes)
+    wrong_counts = np.nansum(np.abs(errors), axis=1)
+    return [_record(rule, rows, wrong_counts) for rule in rules[:MOST_RULES]]
+
+
+def _record(rule: Rule, rows: LabelledRows, wrong_counts: np.ndarray) -> LabelRule:
+    concept = rows.concepts[rule.concept]
+    if rule.conditions:
+        conditions = " and ".join(cue.words(holds) for cue, holds in rule.conditions)
+        rates = f"{rule.rate:.0%} of such images, {rule.rate_otherwise:.0%} of others"
+        words = f"{concept} is {rule.direction} when {conditions} ({rates})"
+    else:
+        words = f"{concept} is always {rule.direction} ({rule.rate:.0%})"
+    most_affected = rule.rows[np.argsort(-wrong_counts[rule.rows], kind="stable")][:MOST_IMAGES]
+    return LabelRule(
+        concept=concept,
+        direction=rule.direction,
+        cues=[cue.name for cue, _ in rule.conditions],
+        rate=round(rule.rate, 4),
+        rate_otherwise=None if rule.rate_otherwise is None else round(rule.rate_otherwise, 4),
+        errors=len(rule.rows),
+        images=[rows.ids[row] for row in most_affected],
+        words=words,
+    )
 
 
 def _require_varying(correlations: ErrorCorrelations) -> None:

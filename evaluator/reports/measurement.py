@@ -72,6 +72,25 @@ class Measurement:
         reach = student_quantile(0.95, len(figures) - 1) * float(figures.std(ddof=1)) / math.sqrt(len(figures))
         return cls(mean, mean - reach, mean + reach, figures, **fields)
 
+    @classmethod
+    def with_error(
+        cls, value: float | Tensor, standard_error: float, freedom: float, highest: float, **fields: Any
+    ) -> "Measurement":
+        """A figure from 0 to `highest`, with Student's interval. `fields` are those of the class."""
+        value, reach = float(value), student_quantile(0.95, freedom) * standard_error
+        fields["remarks"] = fields.get("remarks", {}) | {"standard_error": standard_error, "freedom": freedom}
+        return cls(value, max(0.0, value - reach), min(float(highest), value + reach), **fields)
+
+    @classmethod
+    def of_half_samples(
+        cls, value: float | Tensor, in_halves: Tensor, highest: float, least_error: float = 0, **fields: Any
+    ) -> "Measurement":
+        """A figure with its interval over rows, from its values `in_halves` on random halves of them."""
+        standard_error = math.hypot(float(in_halves.std()), least_error)
+        if not math.isfinite(standard_error):
+            return cls(value, **fields)
+        return cls.with_error(value, standard_error, len(in_halves) - 1, highest, **fields)
+
 
 def _image_figures(right: Tensor) -> np.ndarray:
     """Weighted so that their mean is the mean over concepts, which in a probe domain have unequal numbers of rows."""

@@ -1,6 +1,6 @@
 """The types of a report's verdict, detail and provenance. Each is a plain dictionary, and may hold further keys."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
@@ -12,8 +12,28 @@ Matrix = list[list[float | None]]
 
 @with_config(_OPEN)
 class Verdict(TypedDict, total=False):
+    status: Literal["faithful", "unfaithful", "unknown"]
     cause: str
+    """The first of `causes`."""
+    causes: list[str]
     explanation: str
+    advice: str
+
+
+@with_config(_OPEN)
+class LabelRule(TypedDict):
+    """What the errors in one concept's labels follow."""
+
+    concept: str
+    direction: str
+    """missed or added."""
+    cues: list[str]
+    rate: float
+    rate_otherwise: float | None
+    errors: int
+    images: list[str | int]
+    """The ids, or row numbers, of the most affected."""
+    words: str
 
 
 @with_config(_OPEN)
@@ -30,6 +50,8 @@ class RankedSet(TypedDict):
     value: float
     low: float
     high: float
+    floor: NotRequired[bool]
+    """Whether the set ties this concept to another, so that the value is a lower limit."""
 
 
 @with_config(_OPEN)
@@ -43,6 +65,7 @@ class Detail(TypedDict, total=False):
     rho: Matrix
     """(K, d)."""
     rho_within: Matrix
+    label_rules: list[LabelRule]
     responses: Matrix
     """(K, K): how each score moves when each concept is changed."""
     intervention: list[float | None]
@@ -98,3 +121,5 @@ class Comparison(TypedDict, total=False):
     high: float
     over: str
     """What the interval allows for."""
+    about: str
+    """What a difference is evidence of: "these two models", "the two methods" or "the training data"."""

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 
 from elements_gen import ElementsError
 
-PROTOCOL = 1
+PROTOCOL = 2
 """Raised with any change to what a metric means. That metric's `changed_in` then names the new number."""
 
 Better = Literal["higher", "lower"]

@@ -39,6 +39,11 @@ class Metric(BaseModel):
     def text(self, digits: int = 3) -> str:
         return "–" if self.value is None else f"{round(self.value, digits) + 0.0:.{digits}f}"
 
+    def variance_over_rows(self) -> tuple[float, float] | None:
+        """Its variance and the degrees of freedom, for a figure of the training data that has an interval."""
+        standard_error = self.note("standard_error")
+        return None if standard_error is None else (standard_error**2, self.note("freedom"))
+
     def interval_text(self) -> str:
         return "" if self.low is None else f"{self.low:.3f} to {self.high:.3f}"
 
@@ -109,7 +114,7 @@ class Report(BaseModel):
     @property
     def systematic(self) -> bool | None:
         """Whether the training labels' errors are systematic; None where that cannot be said."""
-        return self.metric("rho_p").note("systematic")
+        return True if self.metric("error_rate").note("outright") else self.metric("rho_p").note("systematic")
 
     def images(self, key: str) -> np.ndarray:
         """The figure of each test image (n,), whose mean is the metric `key`."""

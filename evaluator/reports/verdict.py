@@ -1,62 +1,121 @@
-"""The likely cause of a model's faults, in plain words, from its report alone."""
+"""Whether a model is faithful, and if not, what the evidence says of why."""
+
+from dataclasses import dataclass
 
 from .records import Verdict
 from .report import Report
 
 FAITHFUL = 0.95
-SHIFTED = 0.5
-"""A discriminator that is right on 62.5% of held-out rows."""
+"""The share of the ceiling that h* must reach."""
+MEAN_ACCURACY = 0.96
+CONCEPT_ACCURACY = 0.9
+CONCEPT_AUROC = 0.95
+FAILING_GROUP = 0.75
+"""A group of images fails if the whole interval of its h* lies below this share of the ceiling."""
+MIN_IMAGES = 30
+
+CAUSES = {
+    "none found": "–",
+    "missing concepts": "missing",
+    "misnamed concepts": "misnamed",
+    "never learned": "unlearned",
+    "dead concepts": "dead",
+    "systematic labels": "labels",
+    "offsets only": "offsets",
+    "tied concepts": "tied",
+    "shift": "shift",
+    "leakage": "leakage",
+    "unexplained": "?",
+}
+"""In the order in which they are named, each with its word for a narrow column."""
 
 
-def verdict(report: Report) -> Verdict:
-    value = {key: metric.value for key, metric in report.metrics.items()}
-    key, title = ("h_star", "h*") if value["h_star"] is not None else ("auroc", "AUROC")
-    figure, calibrated = value[key], value["h_star_calibrated"]
+@dataclass(frozen=True)
+class Finding:
+    """Evidence of one cause."""
 
-    def say(cause: str, explanation: str) -> Verdict:
-        return {"cause": cause, "explanation": explanation}
+    explanation: str
+    advice: str
+    """It is kept apart, since a leaderboard's track may forbid it."""
 
-    if figure is None:
-        return say("none found", "Neither h* nor AUROC is defined on these rows.")
-    if not value["coverage"]:
-        return say("none found", f"No column matches a concept. Name or alias them as {', '.join(report.concepts)}.")
-    if key == "auroc" and figure >= 0.99 and (value["acc_task"] or 1) < FAITHFUL:
-        return say("offsets only", f"AUROC is {figure:.2f}, but accuracy {value['acc_task']:.2f}: move the thresholds.")
-    if figure >= (FAITHFUL if key == "h_star" else 0.99):
-        labels = " The training labels' errors are systematic, but did little harm." if report.systematic else ""
-        return say("none found", f"The concepts are right: {title} is {figure:.2f}.{labels}")
-    opening = f"{title} is {figure:.2f}."
-    if report.systematic:
-        return say(
-            "systematic labels",
-            f"{opening} The errors in the training labels follow the images (ρ within {value['rho_within']:.2f}, "
-            f"p = {value['rho_p']:.3f}), so the model learned them. Mend the labeller.",
-        )
-    if calibrated is not None and calibrated >= FAITHFUL and calibrated - figure >= 0.02:
-        return say(
-            "offsets only",
-            f"{opening} Refitting each score's scale and offset gives {calibrated:.2f}, so the directions serve. "
-            "Calibrate on a few labelled task images.",
-        )
-    trained_on, on = report.provenance["trained_on"], report.provenance["on"]
-    gap = None if value["acc_aux"] is None or value["acc_task"] is None else value["acc_aux"] - value["acc_task"]
-    measured = value["d_discriminator"]
-    if trained_on not in (None, "none", on) and ((measured or 0) >= SHIFTED or (gap or 0) >= 0.02):
-        evidence = [] if measured is None else [f"the discriminator gives {measured:.2f} of 2"]
-        if gap is not None:
-            evidence.append(f"concept accuracy is {value['acc_aux']:.2f} there and {value['acc_task']:.2f} here")
-        return say(
-            "shift",
-            f"{opening} The training domain, {trained_on}, differs from {on}: {', and '.join(evidence)}. "
-            "Train on images nearer to the test's.",
-        )
-    if report.metrics["coverage"].note("missing"):
-        return say("none found", f"{opening} The model lacks some concepts, and that alone lowers it.")
-    # With true labels there is no error to test, and that is an answer.
-    needed = {"shift": "d_discriminator", "offsets": "h_star_calibrated"}
-    needed |= {"label errors": "rho_p"} if value["error_rate"] != 0 else {}
-    unchecked = {cause: report.metrics[key].reason for cause, key in needed.items() if value[key] is None}
+
+def some(names: list[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def faults(report: Report) -> list[str]:
+    """What speaks against faithfulness, in words. A good mean is not enough."""
+    found = []
+    ceiling = report.ceiling.value or 1
+    if report.h_star.value is not None and report.h_star.value < FAITHFUL * ceiling:
+        found.append(f"h* is {report.h_star.text(2)}" + (f" of a possible {ceiling:.2f}" if ceiling < 1 else ""))
+    if report.coverage.note("missing"):
+        found.append(f"coverage is {report.coverage.text(2)}")
+    if badly_ranked := concepts_below(report, "auroc", CONCEPT_AUROC):
+        found.append(f"AUROC is under {CONCEPT_AUROC} for {some(badly_ranked)}")
+    elif badly_decided := concepts_below(report, "balanced_accuracy", CONCEPT_ACCURACY):
+        found.append(f"balanced accuracy is under {CONCEPT_ACCURACY} for {some(badly_decided)}")
+    elif report.acc_task.value is not None and report.acc_task.value < MEAN_ACCURACY:
+        found.append(f"concept accuracy is {report.acc_task.text(2)}")
+    worst = report.h_star_worst
+    if not found and worst.high is not None and worst.high < FAILING_GROUP * ceiling:
+        found.append(f"h* is {worst.text(2)} on {worst.note('group')}")
+    if (report.excess.low or 0) > 0:
+        found.append(f"class accuracy exceeds the ceiling by {report.excess.text(2)}")
+    return found
+
+
+def concepts_below(report: Report, key: str, limit: float) -> list[str]:
+    """The concepts that the model scores, and whose figure `key` is below `limit`."""
+    missing = report.coverage.note("missing", [])
+    figures = {name: row.get(key) for name, row in report.concepts.items() if name not in missing}
+    return [name for name, figure in figures.items() if figure is not None and figure < limit]
+
+
+def verdict(report: Report, findings: dict[str, Finding], unchecked: dict[str, str]) -> Verdict:
+    """Weigh the evidence.
+
+    Args:
+        report: The model's metrics.
+        findings: The causes that the evidence supports.
+        unchecked: The causes that could not be checked, each with the reason.
+    """
+    if report.h_star.value is None and report.auroc.value is None:
+        return _unknown("Neither h* nor AUROC is defined on these rows.")
+    found = faults(report)
+    if report.provenance["test_rows"] < MIN_IMAGES and "missing concepts" not in findings:
+        return _unknown(f"Fewer than {MIN_IMAGES} test images are too few to tell.")
+    if not found:
+        figure = f"AUROC is {report.auroc.text(2)}" if report.h_star.value is None else f"h* is {report.h_star.text(2)}"
+        explanation = f"{figure}, and no concept or group of images fails."
+        if report.systematic:
+            explanation += " The training labels' errors are systematic, but did little harm."
+        return Verdict(status="faithful", cause="none found", causes=[], explanation=explanation)
+
+    summary = "; ".join(found) + "."
+    causes = [cause for cause in CAUSES if cause in findings]
+    if not causes:
+        explanation = f"{summary} {_what_was_checked(report, unchecked)}"
+        return Verdict(status="unfaithful", cause="unexplained", causes=["unexplained"], explanation=explanation)
+    return Verdict(
+        status="unfaithful",
+        cause=causes[0],
+        causes=causes,
+        explanation=" ".join([summary, *(findings[cause].explanation for cause in causes)]),
+        advice=" ".join(findings[cause].advice for cause in causes),
+    )
+
+
+def _unknown(reason: str) -> Verdict:
+    return Verdict(status="unknown", cause="unexplained", causes=[], explanation=reason)
+
+
+def _what_was_checked(report: Report, unchecked: dict[str, str]) -> str:
+    sentences = [
+        "No cause that could be checked explains it." if unchecked else "None of the known causes explains it."
+    ]
+    if report.systematic is False:
+        sentences.append(f"{report.error_rate.value:.0%} of the training labels are wrong, but they pass for random.")
     if unchecked:
-        reasons = " ".join(dict.fromkeys(map(str, unchecked.values())))
-        return say("none found", f"{opening} Not checked: {', '.join(unchecked)}. {reasons}")
-    return say("none found", f"{opening} Neither shift, systematic label errors nor offsets explain it.")
+        sentences += [f"Not checked: {', '.join(unchecked)}.", *dict.fromkeys(unchecked.values())]
+    return " ".join(sentences)

@@ -102,7 +102,10 @@ class ConceptScores:
         return self.aligned(self.outputs(part).scores)
 
     def of_scenes(self, scenes: Scenes) -> Tensor:
-        return self.aligned(self._scored(self.bench.drawn_images(scenes, "changed scenes")).scores)
+        return self.aligned(self.outputs_of_scenes(scenes).scores)
+
+    def outputs_of_scenes(self, scenes: Scenes) -> Outputs:
+        return self._scored(self.bench.drawn_images(scenes, "changed scenes"))
 
     def every_column(self, part: Part) -> Tensor:
         """All of the model's scores (n, columns), in an order that does not depend on the order they came in."""
@@ -129,11 +132,17 @@ class OwnActivations:
     """The activations that a model hands over, for the diagnostics. Nothing that follows from them is stored."""
 
     activations_key: dict[str, Any] | None = None
+    may_know_the_labels = True
 
     def __init__(self, model: ConceptScores) -> None:
         self._model = model
 
     def activations_of(self, part: Part) -> Tensor:
         activations = self._model.outputs(part).activations
+        assert activations is not None
+        return activations
+
+    def activations_of_scenes(self, scenes: Scenes) -> Tensor:
+        activations = self._model.outputs_of_scenes(scenes).activations
         assert activations is not None
         return activations

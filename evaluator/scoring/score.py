@@ -16,9 +16,9 @@ from ..reports.measurement import Measurement
 from ..reports.records import Provenance
 from ..reports.registry import Definition, definitions
 from ..reports.report import Report
-from ..reports.verdict import verdict
 from ..runtime.devices import exact_fp32
 from ..submissions.submission import Submission
+from .causes import judge
 from .evaluation import Evaluation
 
 
@@ -39,7 +39,7 @@ def score(submission: Submission, bench: Bench, on: str = "task") -> Report:
     for key, definition in definitions().items():
         builder.measure(key, partial(_measure, definition, evaluation))
     report = builder.report(submission.about.name, bench.device, _provenance(evaluation))
-    return report.model_copy(update={"verdict": verdict(report)})
+    return report.model_copy(update={"verdict": judge(evaluation, report)})
 
 
 def _measure(definition: Definition, evaluation: Evaluation) -> Measurement:

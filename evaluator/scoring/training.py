@@ -1,11 +1,14 @@
 """What a submission says that it was trained on."""
 
+from functools import cached_property
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from elements_gen import ElementsError, Part, loose_name, match_names, suggestion
 
+from ..metrics.ties import Tie, find_ties
 from ..metrics.undefined import Undefined
 from ..submissions.matching import match_columns
 from ..submissions.tables import Table
@@ -58,6 +61,17 @@ class Training:
     def part(self, split: str) -> Part:
         """A split of the training domain."""
         return self._bench.reader.require(self.domain, split)
+
+    @cached_property
+    def ties(self) -> list[Tie]:
+        """What the true concepts of the training rows are tied to."""
+        bench, part = self._bench, self.part("train")
+
+        def find() -> list[Tie]:
+            labels = bench.labels(*part).cpu().numpy()
+            return find_ties(labels, bench.vocabulary.concepts, bench.vocabulary.groups, bench.attributes(part))
+
+        return bench.memo.once(("ties", part), find)
 
     def labels(self, part: Part) -> Tensor:
         """The labels trained with (n, K), NaN where there were none."""

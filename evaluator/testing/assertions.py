@@ -39,6 +39,9 @@ def _seeds(side: Side) -> list[int | None]:
 
 def _over_rows(sides: list[Side], metric: str) -> list[Variance]:
     """Paired over images where the sides share them."""
+    of_the_data = [side[0].metric(metric).variance_over_rows() for side in sides]
+    if None not in of_the_data:
+        return [variance for variance in of_the_data if variance]
     if all(metric in report.per_image for side in sides for report in side):
         first = per_image(sides[0], metric)
         if len(sides) == 1:
@@ -91,15 +94,16 @@ def _test(first: Runs, second: Runs | float, metric: str, claim: str, low: float
         f"{metric}: {claim}\n  first:  {_describe(sides[0], difference.first)}\n  second: {second_text}\n"
         f"  difference {difference.value:+.4f}, {LEVEL:.0%} interval {lowest:+.4f} to {highest:+.4f}"
     )
+    of_the_data = sides[0][0].definition(metric).of_the_data
     for side in sides:
-        if len(set(_seeds(side))) < MIN_SEEDS or side[0].provenance["test_rows"] < MIN_IMAGES:
+        has_seeds = of_the_data or len(set(_seeds(side))) >= MIN_SEEDS  # all seeds share the data's figure
+        if not has_seeds or side[0].provenance["test_rows"] < MIN_IMAGES:
             raise Inconclusive(
                 f"Inconclusive: a side needs {MIN_SEEDS} distinct seeds and {MIN_IMAGES} images. {figures}"
             )
-    if sides[0][0].definition(metric).of_the_data or not difference.error:
-        raise Inconclusive(
-            f"Inconclusive: seeds do not show how {metric} varies. Compare its values yourself. {figures}"
-        )
+    lacks_interval = of_the_data and any(side[0].metric(metric).low is None for side in sides)
+    if lacks_interval or not difference.error:
+        raise Inconclusive(f"Inconclusive: nothing shows how {metric} varies. Compare its values yourself. {figures}")
     if lowest > low and highest < high:
         return difference
     if highest < low or lowest > high:

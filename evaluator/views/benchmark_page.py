@@ -11,7 +11,7 @@ from .html import render, thumbnail
 SAMPLES = 6
 COLUMNS = (
     *("h", "h_star", "h_star_calibrated", "h_star_worst", "sim", "sim_scores", "acc_aux", "acc_task"),
-    *("d_discriminator", "d_committee", "bound", "error_rate", "rho", "rho_within", "rho_p"),
+    *("estimated_error", "d_discriminator", "d_committee", "bound", "error_rate", "rho_within", "rho_p"),
 )
 MOST_HEAT_MAPS = 12
 
@@ -32,6 +32,6 @@ def benchmark_page(reports: list[Report], data: Dataset) -> str:
         columns=COLUMNS,
         samples={domain: _samples(data, domain) for domain in data.domains},
         h_chart=charts.h_against_h_star(reports),
-        bound_chart=charts.bound_against_error(reports),
+        error_chart=charts.estimates_against_error(reports),
         heat_maps=[(report, charts.error_heat_maps(report)) for report in surrogate],
     )

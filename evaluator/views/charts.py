@@ -58,20 +58,22 @@ def h_against_h_star(reports: Sequence[Report]) -> str | None:
     return _uri(figure)
 
 
-def bound_against_error(reports: Sequence[Report]) -> str | None:
-    shown = [report for report in reports if report.bound.value is not None and report.acc_task.value is not None]
+def estimates_against_error(reports: Sequence[Report]) -> str | None:
+    shown = [report for report in reports if report.acc_task.value is not None]
     if not shown:
         return None
-    figure, axes = canvas(7.5, 4)
-    points = [(report.bound.value or 0, 1 - (report.acc_task.value or 0)) for report in shown]
-    top = max(0.05, 1.1 * float(np.max(points)))
-    axes.fill_between([0, top], [0, top], color="#eef6ee", label="the bound holds")
-    for number, (report, point) in enumerate(zip(shown, points, strict=True)):
-        axes.plot(
-            *point, linestyle="", label=literal(report.name) if number < 16 else None, clip_on=False, **style(number)
-        )
-    axes.set(xlim=(0, top), ylim=(0, top), xlabel="predicted bound", ylabel="true concept error on the test rows")
-    figure.legend(loc="outside right upper", frameon=False)
+    figure, axes = canvas(7.5, 1.1 + 0.32 * len(shown))
+    rows = np.arange(len(shown))
+    accuracies, estimates, bounds = (
+        np.array([report.metric(key).value for report in shown], dtype=float)
+        for key in ("acc_task", "estimated_error", "bound")
+    )
+    axes.plot(1 - accuracies, rows, "o", color=GREY, markerfacecolor="white", markersize=9, label="true")
+    axes.plot(estimates, rows, "o", color=BLUE, markersize=5, label="estimated")
+    axes.plot(bounds, rows, "|", color=ORANGE, markersize=11, markeredgewidth=2, label="bound")
+    axes.set_yticks(rows, [literal(report.name) for report in shown])
+    axes.set(ylim=(len(shown) - 0.5, -0.5), xlabel="concept error on the test rows")
+    figure.legend(loc="outside upper right", ncols=3, frameon=False)
     return _uri(figure)
 
 

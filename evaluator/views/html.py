@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
 from ..reports.registry import definitions
-from .terminal import figure, remark
+from .terminal import figure, headline, remark, shown
 
 
 @cache
@@ -19,7 +19,7 @@ def _environment() -> Environment:
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.globals.update(METRICS=definitions(), remark=remark, figure=figure)
+    environment.globals.update(METRICS=definitions(), remark=remark, figure=figure, shown=shown, headline=headline)
     return environment
 
 

@@ -14,6 +14,7 @@ from . import charts
 from .html import render, thumbnail
 from .terminal import concept_columns, confusions
 
+_RULES, _RULE_IMAGES = 5, 6
 _DRIFTS = {f"invariance_{name}": name for name in ("position", "size", "background")}
 
 
@@ -67,6 +68,10 @@ def model_page(report: Report, pixels_of: Callable[[RowId], np.ndarray], lead: s
         columns=concept_columns(report),
         confused=confusions(report),
         worst=[(image, _picture(pixels_of, image["id"])) for image in report.detail.get("worst_images", [])],
+        label_rules=[
+            (rule, [(name, _picture(pixels_of, str(name))) for name in rule["images"][:_RULE_IMAGES]])
+            for rule in report.detail.get("label_rules", [])[:_RULES]
+        ],
         pictures=[picture for picture in pictures if picture[1]],
         heat_map=charts.error_heat_maps(report),
     )

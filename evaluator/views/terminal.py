@@ -11,11 +11,12 @@ from rich.text import Text
 
 from ..reports.records import Comparison
 from ..reports.report import Metric, Report
+from ..reports.verdict import CAUSES
 
 WIDTH = 100
 BENCHMARK_COLUMNS = (
-    *("h", "h_star", "h_star_calibrated", "h_star_worst", "sim", "sim_scores", "acc_aux", "acc_task"),
-    *("d_discriminator", "d_committee", "bound", "error_rate", "rho_within"),
+    *("h", "h_star", "h_star_calibrated", "sim", "acc_aux", "acc_task", "estimated_error"),
+    *("d_discriminator", "bound", "error_rate", "rho_within"),
 )
 
 
@@ -46,6 +47,21 @@ def figure(value: float | None, digits: int = 3) -> str:
     return Metric(value=value).text(digits)
 
 
+def shown(metric: Metric, digits: int = 3) -> str:
+    """The figure, marked if it is only a limit."""
+    if metric.note("floor"):
+        return f"≥{metric.text(digits)}"
+    return f"≤{metric.text(digits)}" if metric.note("at_most") else metric.text(digits)
+
+
+def headline(report: Report) -> str:
+    """The verdict in a few words."""
+    status, cause = report.verdict.get("status"), report.verdict["cause"]
+    if status is None:
+        return f"Likely cause: {cause}."
+    return f"Unfaithful: {cause}." if status == "unfaithful" else f"{status.capitalize()}."
+
+
 def remark(metric: Metric) -> str:
     """What must be read beside the figure."""
     remarks = [metric.reason, metric.note("group")]
@@ -55,6 +71,13 @@ def remark(metric: Metric) -> str:
         remarks.append(f"approximate: R² {metric.note('r2'):.3f}")
     if metric.note("systematic") is not None:
         remarks.append("systematic" if metric.note("systematic") else "not systematic")
+    if metric.note("floor"):
+        remarks.append("at least: training ties concepts")
+    if metric.note("at_most"):
+        remarks.append("at most: training ties concepts")
+    if metric.note("reference_h_star") is not None:
+        remarks.append(f"the reference's h* is {metric.note('reference_h_star'):.2f}")
+    remarks += [f"{concept} is {fault}" for concept, fault in metric.note("outright", {}).items()]
     if metric.note("covers"):
         remarks.append(f"covers {metric.note('covers')}")
     return "; ".join(filter(None, remarks))
@@ -83,13 +106,12 @@ def confusions(report: Report, most: int = 5) -> list[str]:
 
 
 def print_benchmark(reports: list[Report]) -> None:
-    causes = {"none found": "–", "offsets only": "offsets", "systematic labels": "labels", "shift": "shift"}
-    rows = [
-        [report.name, *(report.metrics[key].text(2) for key in BENCHMARK_COLUMNS), causes[report.verdict["cause"]]]
-        for report in reports
-    ]
+    rows = []
+    for report in reports:
+        figures = [shown(report.metrics[key], 2) for key in BENCHMARK_COLUMNS]
+        rows.append([report.name, *figures, report.verdict["status"], CAUSES[report.verdict["cause"]]])
     titles = [_stacked(reports[0].definition(key).short_title) for key in BENCHMARK_COLUMNS]
-    say(table(["model", *titles, "likely\ncause"], rows, left=(0, -1), gap=1), "")
+    say(table(["model", *titles, "status", "cause"], rows, left=(0, -2, -1), gap=1), "")
     say("h is a fitted head's accuracy. h* is the true rule's: only faithful concepts make it high.")
 
 
@@ -117,9 +139,12 @@ def print_report(report: Report) -> None:
                 left=(0, 1, 2),
             ),
         )
+    if rules := report.detail.get("label_rules"):
+        rows = [[rule["words"], ", ".join(map(str, rule["images"][:2]))] for rule in rules[:5]]
+        say("", table(["what the label errors follow", "most affected"], rows, left=(0, 1)))
     say("", *report.notes)
     if report.verdict:
-        say(f"Likely cause: {report.verdict['cause']}. {report.verdict['explanation']}")
+        say(f"{headline(report)} {report.verdict['explanation']} {report.verdict.get('advice', '')}")
 
 
 def _outcome(comparison: Comparison, better: str | None) -> str:
@@ -148,16 +173,21 @@ def print_comparison(first: list[Report], second: list[Report], comparisons: dic
         "",
         table(["metric", "A", "B", "A − B", "95% interval", ""], rows, (0, -1)),
     )
-    caveat = " A single run says nothing of how far refitting would move it." if 1 in (len(first), len(second)) else ""
-    say("", f"Intervals are paired over test images, with {len(first)} and {len(second)} seeds.{caveat}")
+    if min(len(first), len(second)) > 1:
+        claim = f"With {len(first)} and {len(second)} seeds, they are evidence about the two methods."
+    else:
+        claim = "With a single run on a side, they are evidence about these two models, and not about their methods."
+    say("", f"Intervals are paired over test images. {claim}")
+    for letter, side in (("A", first), ("B", second)):
+        say(f"{letter} is {', '.join(dict.fromkeys(report.verdict.get('status', 'not judged') for report in side))}.")
 
 
 def print_ranking(report: Report) -> None:
     sets = {name: Report.model_validate(stored) for name, stored in report.detail["sets"].items()}
-    figures = [[name, *(sets[name].metric(key).value for key in report.metrics)] for name in sets]
-    say(table(["set", *report.metrics], figures))
+    figures = [[name, *(shown(sets[name].metric(key)) for key in report.metrics)] for name in sets]
+    say(table(["set", *(report.definition(key).short_title for key in report.metrics)], figures))
     ranks = [
-        [concept, row["rank"], row["set"], row["value"], f"{row['low']:.3f} to {row['high']:.3f}"]
+        [concept, row["rank"], row["set"], shown(Metric.model_validate(row)), f"{row['low']:.3f} to {row['high']:.3f}"]
         for concept, rows in report.detail["ranking"].items()
         for row in rows
     ]

@@ -8,6 +8,7 @@ IN_DISPLAY_ORDER = (
     "coverage",
     "directions",
     "concepts",
+    "estimates",
     "shift",
     "label_errors",
     "responses",

@@ -1,9 +1,12 @@
 """Each concept on its own."""
 
+from contextlib import suppress
+
 import torch
 from torch import Tensor
 
 from ...metrics import concepts
+from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement
 from ...reports.registry import metric
 from ..evaluation import Evaluation, shared
@@ -18,7 +21,10 @@ def _right_cells(evaluation: Evaluation) -> Tensor:
 def acc_task(evaluation: Evaluation) -> Measurement:
     """Mean concept accuracy on the test rows."""
     right = _right_cells(evaluation)
-    return Measurement.of_accuracy(right, per_concept=right.nanmean(dim=0))
+    balanced = concepts.balanced_accuracy(evaluation.decisions, evaluation.rows.only_scored(evaluation.truth))
+    return Measurement.of_accuracy(
+        right, per_concept=right.nanmean(dim=0), more_per_concept={"balanced_accuracy": balanced}
+    )
 
 
 @metric("acc worst concept", better="higher", origin="ours")
@@ -29,22 +35,34 @@ def acc_task_worst(evaluation: Evaluation) -> Measurement:
     return Measurement.of_accuracy(right[:, worst], on_test_rows=False, remarks={"group": evaluation.concepts[worst]})
 
 
-@metric("acc aux", better="higher", origin="paper", concept_columns={})
+@metric("acc aux", better="higher", origin="paper", changed_in=2, concept_columns={})
 @shared
 def acc_aux(evaluation: Evaluation) -> Measurement:
     """The same in the training domain, on the labels trained with."""
     part = evaluation.training.part("test")
-    present = evaluation.model.of(part) > evaluation.thresholds
+    present = evaluation.model.of(part) > _training_thresholds(evaluation)
     right = concepts.correct(present, evaluation.training.labels(part), evaluation.model.has)
     return Measurement.of_accuracy(right, on_test_rows=False, per_concept=right.nanmean(dim=0))
+
+
+def _training_thresholds(evaluation: Evaluation) -> Tensor | float:
+    """Unscaled scores take them from the training domain and its labels, so that no task label is read."""
+    if evaluation.model.about.scale != "unscaled":
+        return evaluation.thresholds
+    for split in ("validation", "train"):
+        with suppress(Undefined):
+            part = evaluation.training.part(split)
+            labels = evaluation.training.labels(part)
+            if not labels.isnan().all():
+                return concepts.best_thresholds(evaluation.model.of(part), labels)
+    raise Undefined(
+        f"Unscaled scores take these thresholds from the validation or train rows of {evaluation.training.domain}, "
+        "and the submission has no scores for either."
+    )
 
 
 @metric("AUROC", better="higher", origin="ours")
 def auroc(evaluation: Evaluation) -> Measurement:
     """Mean concept AUROC on the test rows."""
-    scores, truth = evaluation.scores, evaluation.truth
-    areas = [
-        concepts.auroc(scores[rows, concept, None], truth[rows, concept, None])[0, 0]
-        for concept, rows in enumerate(evaluation.rows.scored.T)
-    ]
-    return Measurement.of_concepts(torch.stack(areas))
+    truth = evaluation.rows.only_scored(evaluation.truth)
+    return Measurement.of_concepts(concepts.auroc_by_concept(evaluation.scores, truth))

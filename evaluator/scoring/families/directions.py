@@ -1,34 +1,52 @@
 """How closely the model's directions follow those of reference probes."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ...metrics.directions import as_logits, cosines, explained, least_squares, score_correlations
+from ...metrics.decoding import decode
+from ...metrics.directions import as_logits, cosines, explained, least_squares, score_correlations, unsteadiness
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement
 from ...reports.registry import metric
 from ..evaluation import TRAIN, Evaluation, shared
+from .true_rule import rule_accuracy
 
 EXACT = 0.999
+MOST_NOISE = 0.04
+"""Noise of this share of a direction's squared length lowers its cosine by 2%."""
 
 
 @dataclass(frozen=True)
 class _Directions:
     weight: Tensor
     remarks: dict[str, Any] = field(default_factory=dict)
+    noise: float = 0
 
 
-@metric("sim∢", short_title="sim", better="higher", origin="paper, as we define it", concept_columns={"sim": "sim"})
+@metric(
+    "sim∢",
+    short_title="sim",
+    better="higher",
+    origin="paper, as we define it",
+    changed_in=2,
+    concept_columns={"sim": "sim"},
+)
 def sim(evaluation: Evaluation) -> Measurement:
     """Mean cosine to the reference directions."""
     directions = _directions(evaluation)
+    if directions.noise > MOST_NOISE:
+        raise Undefined(
+            "The scores do not pin their directions down: other train rows would give others. "
+            "Submit unrounded logits, or the projection."
+        )
     return _similarity(evaluation, cosines(directions.weight, evaluation.diagnostics.reference().weight))
 
 
-@metric("sim scores", short_title="sim score", better="higher", origin="ours")
+@metric("sim scores", short_title="sim score", better="higher", origin="ours", changed_in=2)
 def sim_scores(evaluation: Evaluation) -> Measurement:
     """Mean correlation with the reference scores."""
     directions, reference = _directions(evaluation), evaluation.diagnostics.reference()
@@ -38,7 +56,18 @@ def sim_scores(evaluation: Evaluation) -> Measurement:
 def _similarity(evaluation: Evaluation, per_concept: Tensor) -> Measurement:
     always_alike = (evaluation.diagnostics.reference().weight == 0).all(dim=1)  # such a concept has no direction
     per_concept = per_concept.masked_fill(always_alike.to(per_concept.device), torch.nan)
-    return Measurement.of_concepts(per_concept, remarks=_directions(evaluation).remarks)
+    remarks = dict(_directions(evaluation).remarks)
+    with suppress(Undefined):
+        remarks["reference_h_star"] = _reference_h_star(evaluation)
+    return Measurement.of_concepts(per_concept, remarks=remarks)
+
+
+@shared
+def _reference_h_star(evaluation: Evaluation) -> float:
+    """A cosine to the reference means little if the reference is itself unfaithful."""
+    scores = evaluation.diagnostics.reference()(evaluation.activations)
+    concepts = decode(scores, torch.ones_like(evaluation.model.has), evaluation.groups)
+    return round(float(rule_accuracy(evaluation, concepts).mean()), 6)
 
 
 @shared
@@ -61,6 +90,8 @@ def _recovered(evaluation: Evaluation, test_activations: Tensor) -> _Directions:
         values = as_logits(scores, probabilities=evaluation.model.about.scale == "probability")
         return values.masked_fill(is_constant.to(values.device), 0)
 
-    fit = least_squares(evaluation.diagnostics.activations(TRAIN), logits(train_scores))
+    train_activations, train_logits = evaluation.diagnostics.activations(TRAIN), logits(train_scores)
+    fit = least_squares(train_activations, train_logits)
+    noise = float(unsteadiness(train_activations, train_logits, fit).mean())
     worst = float(explained(fit, test_activations, logits(evaluation.scores)).min())
-    return _Directions(fit.weight, {"approximate": worst < EXACT, "r2": round(worst, 6)})
+    return _Directions(fit.weight, {"approximate": worst < EXACT, "r2": round(worst, 6)}, noise)

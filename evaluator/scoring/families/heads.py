@@ -1,5 +1,7 @@
 """Class accuracy through a head: one that we fit on the scores, or the model's own."""
 
+import torch
+
 from elements_gen import Part
 
 from ...fitting.heads import fit_mlp
@@ -8,10 +10,12 @@ from ...reports.measurement import Measurement
 from ...reports.registry import metric
 from ...submissions.scorer import ClassPredictions
 from ..class_numbers import dataset_numbers, require_the_datasets_numbering
-from ..evaluation import TRAIN, Evaluation
+from ..evaluation import TRAIN, Evaluation, shared
+from .true_rule import rule_on_true_concepts
 
 
 @metric(better="higher", origin="paper")
+@shared
 def h(evaluation: Evaluation) -> Measurement:
     """Accuracy of a linear head fitted on the scores."""
     classes = evaluation.classes
@@ -34,6 +38,7 @@ def h_mlp(evaluation: Evaluation) -> Measurement:
 
 
 @metric("h own", better="higher", origin="ours")
+@shared
 def h_own(evaluation: Evaluation) -> Measurement:
     """Accuracy of the model's own class predictions."""
 
@@ -46,3 +51,14 @@ def h_own(evaluation: Evaluation) -> Measurement:
     right = dataset_numbers(evaluation, predict(evaluation.test)) == evaluation.classes
     require_the_datasets_numbering(evaluation, predict)
     return Measurement.of_accuracy(right.float())
+
+
+@metric(better="lower", origin="ours")
+def excess(evaluation: Evaluation) -> Measurement:
+    """Class accuracy less the ceiling. Above 0, the class gets through by something other than the concepts."""
+    try:
+        head, key = h_own(evaluation), "h_own"
+    except Undefined:
+        head, key = h(evaluation), "h"
+    differences = torch.as_tensor(head.per_image) - rule_on_true_concepts(evaluation).cpu()
+    return Measurement.of_images(differences, remarks={"head": key})

@@ -7,7 +7,9 @@ from torch import Tensor
 
 from elements_gen import Part
 
+from ...fitting.heads import fit_head
 from ...metrics.leakage import corrected_scores, intervention_curve
+from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement, rounded
 from ...reports.registry import metric
 from ...submissions.scorer import ClassPredictions
@@ -18,7 +20,7 @@ Classify = Callable[[Tensor], Tensor]
 """From the test cells (n, K) that are corrected to a class for each image."""
 
 
-@metric(better="higher", tolerance=0.02, origin="Koh et al.")
+@metric(better="higher", tolerance=0.02, origin="Koh et al.", changed_in=2)
 def intervention(evaluation: Evaluation) -> Measurement:
     """Mean class accuracy as 0 to K concepts are corrected."""
     classes = evaluation.classes
@@ -56,11 +58,14 @@ def _through_own_head(evaluation: Evaluation) -> Classify | None:
 def _through_fitted_head(evaluation: Evaluation) -> Classify:
     evaluation.require_seen_classes()
     model, scores = evaluation.model, evaluation.scores
-    extra_columns = model.every_column(evaluation.test)[:, int(model.has.sum()) :]
+    if not model.has.any():
+        raise Undefined("No column matches a concept.")
+    head = evaluation.head
+    if model.extra:  # they count for h alone
+        head = fit_head(model.of(TRAIN)[:, model.has], evaluation.classes_of(TRAIN), evaluation.class_count)
     true_scores = corrected_scores(model.of(TRAIN), evaluation.truth)
 
     def classify(corrected: Tensor) -> Tensor:
-        mixed = torch.where(corrected, true_scores, scores)[:, model.has]
-        return evaluation.head(torch.cat([mixed, extra_columns], dim=1)).argmax(dim=1)
+        return head(torch.where(corrected, true_scores, scores)[:, model.has]).argmax(dim=1)
 
     return classify

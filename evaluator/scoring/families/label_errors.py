@@ -1,19 +1,27 @@
 """Errors in the training labels, and the model's own."""
 
-from torch import Tensor
+import numpy as np
+import torch
+
+from elements_gen import Part
 
 from ...metrics.label_errors import ErrorCorrelations, correlations
 from ...metrics.undefined import Undefined
 from ...reports import label_measurements
+from ...reports.label_measurements import LabelledRows
 from ...reports.measurement import Measurement
 from ...reports.registry import metric
 from ..evaluation import Evaluation, shared
 
 
-def _truth_and_errors(evaluation: Evaluation) -> tuple[Tensor, Tensor]:
-    part = evaluation.training.part("train")
-    truth = evaluation.bench.rows(*part).truth
-    return truth, evaluation.training.labels(part) - truth
+def _labelled_rows(evaluation: Evaluation, parts: list[Part]) -> LabelledRows:
+    bench = evaluation.bench
+    truth = torch.cat([bench.rows(*part).truth for part in parts])
+    errors = torch.cat([evaluation.training.labels(part) for part in parts]) - truth
+    ids = [row_id for part in parts for row_id in bench.rows(*part).ids]
+    by_part = [bench.attributes(part) for part in parts] if errors.nan_to_num(0).any() else [{}]
+    attributes = {name: np.concatenate([values[name] for values in by_part]) for name in by_part[0]}
+    return LabelledRows(evaluation.concepts, truth, errors, ids, attributes)
 
 
 @metric(
@@ -26,41 +34,67 @@ def _truth_and_errors(evaluation: Evaluation) -> tuple[Tensor, Tensor]:
 )
 def error_rate(evaluation: Evaluation) -> Measurement:
     """Share of training labels that are wrong."""
-    return label_measurements.error_rate(*_truth_and_errors(evaluation))
+    return label_measurements.error_rate(_labelled_rows(evaluation, [evaluation.training.part("train")]))
+
+
+@shared
+def _tested_parts(evaluation: Evaluation) -> list[Part]:
+    """A network that was trained on the labels has memorised even their random errors, but only in its train split."""
+    training = evaluation.training
+    train = training.part("train")
+    if not training.label_set:
+        raise Undefined("The model was trained with true labels.")
+    if training.labels(train).isnan().all():
+        raise Undefined("No training row has a surrogate label.")
+    if not evaluation.diagnostics.may_know_the_labels:
+        return [train]
+    others = [Part(train.domain, split) for split in ("validation", "test", "reference")]
+    others = [part for part in others if evaluation.bench.data.has(*part) and not training.labels(part).isnan().all()]
+    if not others:
+        raise Undefined(
+            "These activations may have been trained on the labels, so the test needs surrogate labels for rows "
+            "outside the train split. Label the validation or test split too."
+        )
+    return others
+
+
+@shared
+def _tested_rows(evaluation: Evaluation) -> LabelledRows:
+    return _labelled_rows(evaluation, _tested_parts(evaluation))
 
 
 @shared
 def _correlations(evaluation: Evaluation) -> ErrorCorrelations:
-    _, errors = _truth_and_errors(evaluation)
-    if not evaluation.training.label_set:
-        raise Undefined("The model was trained with true labels.")
-    if errors.isnan().all():
-        raise Undefined("No training row has a surrogate label.")
-    return evaluation.diagnostics.error_correlations(evaluation.training.part("train"), errors)
+    rows = _tested_rows(evaluation)
+    return evaluation.diagnostics.error_correlations(_tested_parts(evaluation), rows.truth, rows.errors)
 
 
-@metric("ρ", better="lower", origin="paper", of_the_data=True)
+@metric("ρ", better="lower", origin="paper", of_the_data=True, changed_in=2)
 def rho(evaluation: Evaluation) -> Measurement:
     """Largest correlation of label errors with an activation."""
     return label_measurements.rho(_correlations(evaluation))
 
 
-@metric("ρ within", better="lower", origin="ours", of_the_data=True)
+@metric("ρ within", better="lower", origin="ours", of_the_data=True, changed_in=2)
 def rho_within(evaluation: Evaluation) -> Measurement:
     """The same within each true value of the concept."""
     return label_measurements.rho_within(_correlations(evaluation))
 
 
-@metric("ρ p-value", tolerance=0.02, origin="ours", of_the_data=True)
+@metric("ρ p-value", tolerance=0.02, origin="ours", of_the_data=True, changed_in=2)
 def rho_p(evaluation: Evaluation) -> Measurement:
     """Errors are called systematic at 0.01 or below."""
-    return label_measurements.rho_p(_correlations(evaluation))
+    error_correlations = _correlations(evaluation)
+    activations = torch.cat([evaluation.diagnostics.activations(part) for part in _tested_parts(evaluation)])
+    return label_measurements.rho_p(error_correlations, _tested_rows(evaluation), activations)
 
 
-@metric("ρ model", better="lower", tolerance=0.1, origin="ours", concept_columns={})
+@metric("ρ model", better="lower", tolerance=0.1, origin="ours", changed_in=2, concept_columns={})
 def rho_model(evaluation: Evaluation) -> Measurement:
     """ρ within, of the model's own test errors."""
     activations, truth = evaluation.activations, evaluation.truth
+    if evaluation.model.missing:
+        raise Undefined("The model lacks concepts, and leaving those out could lower it.")
     errors = evaluation.rows.only_scored(evaluation.decisions.float() - truth)
     _, peaks = correlations(activations, errors, truth)
     if peaks.isnan().all():

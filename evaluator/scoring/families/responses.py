@@ -44,11 +44,11 @@ def sensitivity(evaluation: Evaluation) -> Measurement:
     )
 
 
-@metric("cross-talk", better="lower", origin="ours")
+@metric("cross-talk", better="lower", origin="ours", changed_in=2)
 def cross_talk(evaluation: Evaluation) -> Measurement:
     """How far other groups' scores move meanwhile; best 0."""
     matrix, _ = _responses(evaluation)
-    return Measurement(causal.cross_talk(matrix, evaluation.groups, evaluation.model.has))
+    return Measurement(causal.cross_talk(causal.with_missing(matrix, evaluation.model.has), evaluation.groups))
 
 
 def _drift(evaluation: Evaluation, nuisance: str) -> Measurement:
@@ -58,22 +58,22 @@ def _drift(evaluation: Evaluation, nuisance: str) -> Measurement:
     if not differs.any():
         raise Undefined(f"The {nuisance} of these scenes cannot change without hiding a concept.")
     moves = _drops(evaluation, changed[differs], np.flatnonzero(differs)).abs().mean(dim=0)
-    return Measurement.of_concepts(moves.masked_fill(~evaluation.model.has, torch.nan))
+    return Measurement.of_concepts(causal.with_missing(moves, evaluation.model.has))
 
 
-@metric("drift: position", better="lower", origin="ours", concept_columns={})
+@metric("drift: position", better="lower", origin="ours", changed_in=2, concept_columns={})
 def invariance_position(evaluation: Evaluation) -> Measurement:
     """How far scores move with position; best 0."""
     return _drift(evaluation, "position")
 
 
-@metric("drift: size", better="lower", origin="ours", concept_columns={})
+@metric("drift: size", better="lower", origin="ours", changed_in=2, concept_columns={})
 def invariance_size(evaluation: Evaluation) -> Measurement:
     """How far scores move with size; best 0."""
     return _drift(evaluation, "size")
 
 
-@metric("drift: background", better="lower", origin="ours", concept_columns={})
+@metric("drift: background", better="lower", origin="ours", changed_in=2, concept_columns={})
 def invariance_background(evaluation: Evaluation) -> Measurement:
     """How far scores move with the ground; best 0."""
     return _drift(evaluation, "background")

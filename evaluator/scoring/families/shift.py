@@ -1,8 +1,11 @@
 """How far the training domain lies from the test's."""
 
-from torch import Tensor
+import math
 
+from ...bench.diagnostics import Divergence
 from ...metrics.divergence import error_bound
+from ...metrics.half_samples import HALF_SAMPLES
+from ...metrics.intervals import Z
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement
 from ...reports.registry import metric
@@ -10,14 +13,25 @@ from ..evaluation import Evaluation, shared
 from .concepts import acc_aux
 
 
-@metric("d discriminator", short_title="d disc.", better="lower", origin="paper", of_the_data=True)
+@metric(
+    "d discriminator",
+    short_title="d disc.",
+    better="lower",
+    tolerance=0.02,
+    origin="paper",
+    of_the_data=True,
+    changed_in=2,
+)
 def d_discriminator(evaluation: Evaluation) -> Measurement:
     """Shift by a linear discriminator, from 0 to 2."""
-    return Measurement(evaluation.diagnostics.discriminator(evaluation.training.domain, evaluation.test.domain))
+    value, in_halves, least_error = evaluation.diagnostics.discriminator(
+        evaluation.training.domain, evaluation.test.domain
+    )
+    return Measurement.of_half_samples(value, in_halves, 2, least_error)
 
 
 @shared
-def _committee_gaps(evaluation: Evaluation) -> Tensor:
+def _committee(evaluation: Evaluation) -> Divergence:
     training = evaluation.training
     return evaluation.diagnostics.committee(training.domain, evaluation.test.domain, training.labels)
 
@@ -25,18 +39,33 @@ def _committee_gaps(evaluation: Evaluation) -> Tensor:
 @metric("d committee", short_title="d comm.", better="lower", tolerance=0.02, origin="ours", of_the_data=True)
 def d_committee(evaluation: Evaluation) -> Measurement:
     """Shift by the disagreement of probes, from 0 to 2."""
-    return Measurement.of_concepts(_committee_gaps(evaluation))
+    gaps, in_halves, least_error = _committee(evaluation)
+    return Measurement.of_half_samples(gaps.nanmean(), in_halves, 2, least_error, per_concept=gaps)
 
 
-@metric(better="lower", tolerance=0.02, origin="paper, as we estimate it", of_the_data=True)
+@metric(better="lower", tolerance=0.02, origin="paper, as we estimate it", of_the_data=True, changed_in=2)
 def bound(evaluation: Evaluation) -> Measurement:
     """Predicted ceiling on the concept error."""
-    gaps = _committee_gaps(evaluation)
+    gaps, in_halves, least_error = _committee(evaluation)
     if evaluation.training.label_set:
         raise Undefined("The bound does not hold for surrogate labels.")
-    aux_accuracy = acc_aux(evaluation).value
+    aux_accuracy = acc_aux(evaluation)
     alone_in_a_group = {group[0] for group in evaluation.groups if len(group) == 1}
     for concept, name in enumerate(evaluation.concepts):
         if gaps[concept].isnan() and concept not in alone_in_a_group:
             raise Undefined(f"The training domain shows too little of {name}, present and absent, to bound its error.")
-    return Measurement(error_bound(float(aux_accuracy), float(gaps.nanmean())))
+    _require_no_ties(evaluation)
+
+    value = error_bound(float(aux_accuracy.value), float(gaps.nanmean()))
+    accuracy_error = ((aux_accuracy.high or 0) - (aux_accuracy.low or 0)) / (2 * Z)
+    standard_error = math.hypot(accuracy_error, float(in_halves.nan_to_num(2).std()) / 2, least_error / 2)
+    return Measurement.with_error(value, standard_error, HALF_SAMPLES - 1, highest=2)
+
+
+def _require_no_ties(evaluation: Evaluation) -> None:
+    """Every member of the committee takes the same shortcut, so they agree where they are all wrong."""
+    domain = evaluation.training.domain
+    if domain != evaluation.test.domain and evaluation.bench.data.has(domain, "train") and evaluation.training.ties:
+        raise Undefined(
+            f"The bound does not hold for tied concepts: in {domain}, {evaluation.training.ties[0].words()}."
+        )

@@ -69,6 +69,17 @@ def h_star_worst(evaluation: Evaluation) -> Measurement:
     )
 
 
+@shared
+def rule_on_true_concepts(evaluation: Evaluation) -> Tensor:
+    return rule_accuracy(evaluation, evaluation.truth)
+
+
+@metric(origin="ours")
+def ceiling(evaluation: Evaluation) -> Measurement:
+    """Accuracy of the true rule on the true concepts: what the concepts allow."""
+    return Measurement.of_accuracy(rule_on_true_concepts(evaluation))
+
+
 def _image_groups(evaluation: Evaluation) -> dict[str, np.ndarray]:
     """The test rows of each class, or of each of its subgroups where the dataset has any."""
     subgroups = evaluation.bench.data.subgroups(*evaluation.test)

@@ -8,7 +8,7 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from elements_gen import GROUPS, ElementsError, LabelSet, Stream, Vocabulary
+from elements_gen import GROUPS, ElementsError, LabelSet, Part, Stream, Vocabulary
 
 from ...bench.bench import Bench
 from ...diagnose.labels import diagnose_labels
@@ -16,6 +16,7 @@ from ...fitting.probes import fit_probes
 from ...metrics.decoding import decode, exact_share
 from ...metrics.intervals import accuracy
 from ...metrics.label_errors import error_gradient
+from ...reports.records import LabelRule
 from ...views.charts import canvas, literal, style
 from .common import add_model_labels, column, drawn_dataset, means, pearson
 from .common import base_scenario as scenario  # noqa: F401
@@ -42,23 +43,30 @@ def random_rule(vocabulary: Vocabulary, dice: random.Random) -> list[dict[str, A
     return steps
 
 
-def _corrupted(bench: Bench, steps: list[dict[str, Any]], rate: float | None, name: str, seed: int) -> Tensor:
-    scenes = bench.memo.once(("scenes", "train"), lambda: bench.data.scenes("task", "train"))
+def corrupted(
+    bench: Bench, steps: list[dict[str, Any]], rate: float | None, name: str, seed: int, split: str = "train"
+) -> Tensor:
+    """The labels (n, K) of one split of the task after `steps`, scaled to an error `rate` if there is one."""
+    scenes = bench.memo.once(("scenes", Part("task", split)), lambda: bench.data.scenes("task", split))
     label_set = LabelSet.model_validate({"steps": steps, "error_rate": rate})
     factor = 1 if rate is None else label_set.calibrate(scenes)
-    labels = label_set.corrupter(scenes, Stream(seed, name, "study"))(factor)
+    labels = label_set.corrupter(scenes, Stream(seed, name, f"study {split}"))(factor)
     return torch.tensor(labels, dtype=torch.float32, device=bench.device)
 
 
-def _measure(bench: Bench, labels: Tensor, seed: int, *, fitting: bool = True) -> Row:
+def _measure(
+    bench: Bench, labels: Tensor, seed: int, *, fitting: bool = True, steps: list[dict[str, Any]] | None = None
+) -> Row:
     rows = ~labels.isnan().all(dim=1)
     activations, truth, labels = (
         bench.activations("task", "train")[rows],
         bench.rows("task", "train").truth[rows],
         labels[rows],
     )
-    report = diagnose_labels(activations, truth, labels, seed=seed, device=bench.device)
+    report = diagnose_labels(activations, truth, labels, bench.vocabulary.concepts, seed=seed, device=bench.device)
     row: Row = {key: metric.value for key, metric in report.metrics.items()} | {"systematic": report.systematic}
+    if steps is not None:
+        row["names_the_cue"] = _names_the_cue(report.detail.get("label_rules", []), steps)
     if fitting:
         test, groups = bench.rows("task", "test").truth, bench.vocabulary.groups
         scores = fit_probes(activations, labels)(bench.activations("task", "test"))
@@ -68,14 +76,37 @@ def _measure(bench: Bench, labels: Tensor, seed: int, *, fitting: bool = True) -
     return {"seed": seed, "train_rows": len(labels)} | row
 
 
+def _names_the_cue(rules: list[LabelRule], steps: list[dict[str, Any]]) -> bool:
+    """Whether the first rule names the cue of a step that changes its concept."""
+    if not rules:
+        return False
+    real_cues = {cue for step in steps if rules[0]["concept"] in step["concepts"] for cue in step["when"].values()}
+    return bool(real_cues & set(rules[0]["cues"]))
+
+
 def random_errors(bench: Bench, kind: str, rate: float, seed: int) -> list[Row]:
-    labels = _corrupted(bench, [{"kind": kind}], rate, f"{kind} {rate}", seed)
+    labels = corrupted(bench, [{"kind": kind}], rate, f"{kind} {rate}", seed)
     return [{"part": "harm", "errors": RANDOM_KINDS[kind], "asked": rate} | _measure(bench, labels, seed)]
 
 
 def systematic_errors(bench: Bench, seed: int) -> list[Row]:
-    labels = _corrupted(bench, random_rule(drawn_dataset(bench).vocabulary, random.Random(seed)), None, "rule", seed)
-    return [{"part": "harm", "errors": "systematic rules", "asked": None} | _measure(bench, labels, seed)]
+    steps = random_rule(drawn_dataset(bench).vocabulary, random.Random(seed))
+    labels = corrupted(bench, steps, None, "rule", seed)
+    return [{"part": "harm", "errors": "systematic rules", "asked": None} | _measure(bench, labels, seed, steps=steps)]
+
+
+def cancelling_errors(bench: Bench, seed: int) -> list[Row]:
+    """As many misses as false alarms, on one cue. Their signed correlations cancel."""
+    dice, vocabulary = random.Random(f"cancelling {seed}"), drawn_dataset(bench).vocabulary
+    [step, *_] = random_rule(vocabulary, dice)
+    concept, rate = step["concepts"][0], dice.uniform(0.2, 0.8)
+    odds = 1 / (next(len(group) for group in vocabulary.groups if concept in group) - 1)
+    common = {"concepts": [concept], "when": step["when"]}
+    truth = bench.rows("task", "train").truth
+    missed = corrupted(bench, [common | {"kind": "drop", "rate": rate}], None, "misses", seed)
+    added = corrupted(bench, [common | {"kind": "add", "rate": rate * odds}], None, "false alarms", seed)
+    figures = _measure(bench, torch.where(truth > 0, missed, added), seed, fitting=False, steps=[common])
+    return [{"part": "cancelling", "errors": "cancelling rules", "asked": None} | figures]
 
 
 def model_errors(bench: Bench, labels: str, model: str) -> list[Row]:
@@ -87,9 +118,29 @@ def model_errors(bench: Bench, labels: str, model: str) -> list[Row]:
 
 def false_call(bench: Bench, seed: int) -> list[Row]:
     kind, rate = list(RANDOM_KINDS)[seed % 3], random.Random(seed).uniform(0.005, 0.25)
-    labels = _corrupted(bench, [{"kind": kind}], rate, "level", seed)
+    labels = corrupted(bench, [{"kind": kind}], rate, "level", seed)
     return [
         {"part": "level", "errors": RANDOM_KINDS[kind], "asked": None} | _measure(bench, labels, seed, fitting=False)
+    ]
+
+
+def false_call_on_an_encoder(bench: Bench, seed: int) -> list[Row]:
+    """An encoder is trained on random errors, and the test runs on its outputs, as for a model with a `layer`."""
+    steps = [{"kind": list(RANDOM_KINDS)[seed % 3], "rate": random.Random(seed).uniform(0.02, 0.4)}]
+    splits = [split for split in ("train", "validation", "test", "reference") if bench.data.has("task", split)]
+    labels = {split: corrupted(bench, steps, None, "encoder", seed, split) for split in splits}
+    encoder = fit_probes(bench.activations("task", "train"), labels["train"], penalty=1e-3)
+
+    def is_systematic(tested: list[str]) -> bool | None:
+        outputs = torch.cat([encoder(bench.activations("task", split)) for split in tested])
+        truth = torch.cat([bench.rows("task", split).truth for split in tested])
+        surrogate = torch.cat([labels[split] for split in tested])
+        return diagnose_labels(outputs, truth, surrogate, seed=seed, device=bench.device).systematic
+
+    about = {"errors": "random", "asked": None, "seed": seed}
+    return [
+        about | {"part": "encoder", "systematic": is_systematic(splits[1:])},
+        about | {"part": "encoder's train rows", "systematic": is_systematic(splits[:1])},
     ]
 
 
@@ -97,7 +148,7 @@ def true_call(bench: Bench, rate: float, seed: int) -> list[Row]:
     dice = random.Random(f"power {seed}")
     for _ in range(200):
         try:
-            labels = _corrupted(bench, random_rule(drawn_dataset(bench).vocabulary, dice), rate, "power", seed)
+            labels = corrupted(bench, random_rule(drawn_dataset(bench).vocabulary, dice), rate, "power", seed)
         except ElementsError:  # this rule cannot reach the rate
             continue
         return [
@@ -111,17 +162,19 @@ def jobs(bench: Bench, settings: Settings) -> list[Job]:
     labellers = add_model_labels(bench, settings, ["image_text", "detector_class", "detector_all", "examples"])
     positives = len(GROUPS) / len(bench.vocabulary.concepts)
     reach = {"flip": 1, "drop": positives, "add": 1 - positives}
-    found: list[Job] = [
+    all_jobs: list[Job] = [
         (random_errors, {"kind": kind, "rate": rate, "seed": seed})
         for kind in RANDOM_KINDS
         for rate in RATES
         if rate < reach[kind]
         for seed in range(settings.seeds)
     ]
-    found += [(systematic_errors, {"seed": seed}) for seed in range(settings.draws // 4)]
-    found += [(model_errors, {"labels": labels, "model": model}) for labels, model in labellers.items()]
-    found += [(false_call, {"seed": seed}) for seed in range(settings.draws)]
-    return found + [(true_call, {"rate": r, "seed": seed}) for r in POWER_RATES for seed in range(settings.draws // 5)]
+    seeds = range(settings.draw * 10_000, settings.draw * 10_000 + settings.draws)
+    rule_seeds = seeds[: settings.draws // 5]
+    all_jobs += [(job, {"seed": seed}) for job in (systematic_errors, cancelling_errors) for seed in rule_seeds]
+    all_jobs += [(model_errors, {"labels": labels, "model": model}) for labels, model in labellers.items()]
+    all_jobs += [(job, {"seed": seed}) for job in (false_call, false_call_on_an_encoder) for seed in seeds]
+    return all_jobs + [(true_call, {"rate": r, "seed": seed}) for r in POWER_RATES for seed in rule_seeds]
 
 
 def _calls(title: str, rows: list[Row]) -> Row:
@@ -145,6 +198,9 @@ def summary(rows: list[Row]) -> dict[str, list[Row]]:
         ]
     calls = [_calls("random, all kinds", part("level"))]
     calls += [_calls(name, members) for name in RANDOM_KINDS.values() if (members := part("level", errors=name))]
+    calls.append(_calls("random, on an encoder trained on them", part("encoder")))
+    calls.append(_calls("the same on its train rows, which reports avoid", part("encoder's train rows")))
+    calls += [_calls("systematic rules", rules), _calls("cancelling rules", part("cancelling"))]
     calls += [_calls(f"systematic, {rate:.0%}", part("power", asked=rate)) for rate in POWER_RATES]
     return {
         "harm": [{key: row[key] for key in ("errors", *KEYS)} for row in ladders],
@@ -156,6 +212,10 @@ def summary(rows: list[Row]) -> dict[str, list[Row]]:
         ],
         "real labellers": [{key: row[key] for key in ("errors", *KEYS, "rho_p")} for row in part("labeller")],
         "calls at the 1% level": calls,
+        "the real cue is named": [
+            {"errors": name, "draws": len(members), "share": float(column(members, "names_the_cue").mean())}
+            for name, members in (("systematic rules", rules), ("cancelling rules", part("cancelling")))
+        ],
     }
 
 

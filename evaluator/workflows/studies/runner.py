@@ -19,7 +19,14 @@ from ...runtime.devices import exact_fp32
 from ...views.spreadsheet import write_csv
 from .bench_pool import BenchRecipe, borrowed_bench
 
-STUDIES = {"table": "table", "random-projections": "projections", "shift": "shift", "label-errors": "label_errors"}
+STUDIES = {
+    "table": "table",
+    "random-projections": "projections",
+    "shift": "shift",
+    "mixtures": "mixtures",
+    "verdicts": "verdicts",
+    "label-errors": "label_errors",
+}
 """Each study's module, which has `scenario`, `jobs`, `summary` and `figure`."""
 
 Row = dict[str, Any]
@@ -34,7 +41,9 @@ class Settings:
     seeds: int = 3
     device: str = "auto"
     draws: int = 200
-    """Draws of random label errors; a quarter as many systematic rules, and a fifth for each power figure."""
+    """Planted models; or draws of random label errors, with a fifth as many of each kind of systematic rule."""
+    draw: int = 0
+    """Which random task, or which random models. Methods are chosen on some draws and reported on others."""
     label_rows: int = 540
     """Train rows that the real labellers label, and a fifth as many test rows. 0 leaves the labellers out."""
     image_text_model: str = "google/siglip-base-patch16-224"

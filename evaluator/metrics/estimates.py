@@ -1,0 +1,96 @@
+"""A model's error, from its scores on unlabelled images.
+
+Each exclusive group is a hidden choice that moves all of the scores. The moves of the groups add up, and what is left
+is Gaussian noise. Fitting that model by EM gives each concept a chance of being true, which stands in for its label.
+One model for all groups matters: a score that follows another group's concept is then explained, and not taken for
+noise.
+"""
+
+import torch
+from torch import Tensor
+
+from ..fitting.linear import moments, precise
+from .decoding import Groups, free_concepts
+
+ROUNDS = 15
+RIDGE = 0.02
+PRIOR_WEIGHT = 0.5
+"""How far the concepts' fitted frequencies count as a prior. In full, a concept that loses images goes on losing."""
+_TINY = 1e-6
+
+
+def concept_chances(scores: Tensor, groups: Groups, logits: bool) -> Tensor:
+    """The chance (n, K) that each concept is truly present.
+
+    Args:
+        scores: A model's scores (n, K) for the images in question.
+        groups: The exclusive groups. Other columns are free concepts.
+        logits: Whether the scores are logits, whose own confidence then counts for the free concepts.
+    """
+    scores = precise(scores)
+    mean, deviation = moments(scores)
+    standard = (scores - mean) / deviation
+    chances = torch.empty_like(standard)
+    if free := free_concepts(groups, scores.shape[1]):
+        chances[:, free] = _two_clusters(standard[:, free])
+        if logits:
+            chances[:, free] = (chances[:, free] + scores[:, free].sigmoid()) / 2
+    if groups:
+        columns = [concept for group in groups for concept in group]
+        chances[:, columns] = _fit_groups(standard[:, columns], [len(group) for group in groups])
+    return chances
+
+
+def estimated_errors(chances: Tensor, decisions: Tensor) -> Tensor:
+    """The chance (n, K) that each decision is wrong."""
+    return torch.where(decisions.to(chances.device), 1 - chances, chances)
+
+
+def estimated_exact(chances: Tensor, decoded: Tensor, groups: Groups) -> Tensor:
+    """The chance (n,) that every concept of an image is decoded right."""
+    decoded = decoded.to(chances.device).to(chances.dtype)
+    free = free_concepts(groups, chances.shape[1])
+    right = (chances * decoded + (1 - chances) * (1 - decoded))[:, free].prod(dim=1)
+    for group in groups:
+        right = right * (chances * decoded)[:, group].sum(dim=1)
+    return right
+
+
+def _fit_groups(scores: Tensor, sizes: list[int]) -> Tensor:
+    """Mean-field EM on standardised `scores`, whose columns come group by group. It starts from their softmax."""
+    chances = torch.cat([block.softmax(dim=1) for block in scores.split(sizes, dim=1)], dim=1)
+    starts = [sum(sizes[:number]) for number in range(len(sizes))]
+    blocks = [slice(start, start + size) for start, size in zip(starts, sizes, strict=True)]
+    identity = torch.eye(scores.shape[1], dtype=scores.dtype, device=scores.device)
+    score_covariance = scores.T @ scores / len(scores)
+    for _ in range(ROUNDS):
+        frequencies = chances.mean(dim=0)
+        centred = chances - frequencies
+        concept_covariance = centred.T @ centred / len(scores)
+        for block in blocks:  # the concepts of one group exclude each other, however unsure we are of them
+            concept_covariance[block, block] = frequencies[block].diag() - frequencies[block].outer(frequencies[block])
+        cross_covariance = centred.T @ scores / len(scores)
+        moves = torch.linalg.solve(concept_covariance + 1e-4 * identity, cross_covariance)
+        noise = score_covariance - cross_covariance.T @ moves + RIDGE * identity
+
+        detectors = torch.linalg.solve(noise, moves.T)
+        overlaps = moves @ detectors
+        prior = PRIOR_WEIGHT * (frequencies + _TINY).log()
+        evidence = scores @ detectors + frequencies @ overlaps - overlaps.diagonal() / 2 + prior
+        for block in blocks:
+            chances[:, block] = 0
+            explained_by_others = chances @ overlaps[:, block]
+            chances[:, block] = (evidence[:, block] - explained_by_others).softmax(dim=1)
+    return chances
+
+
+def _two_clusters(scores: Tensor) -> Tensor:
+    """For each column of standardised `scores`, the chance of the upper of two Gaussians that share a variance."""
+    chances = (3 * scores).sigmoid()
+    for _ in range(ROUNDS):
+        share = chances.mean(dim=0).clamp(_TINY, 1 - _TINY)
+        upper = (chances * scores).mean(dim=0) / share
+        lower = ((1 - chances) * scores).mean(dim=0) / (1 - share)
+        variance = 1 - share * upper.square() - (1 - share) * lower.square() + RIDGE / 2
+        chances = ((upper - lower) / variance * (scores - (upper + lower) / 2) + share.logit()).sigmoid()
+    return chances

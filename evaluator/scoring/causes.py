@@ -1,0 +1,254 @@
+"""The evidence for each cause of unfaithfulness.
+
+A check returns a `Finding`, or None if the evidence is against its cause, and raises `Undefined` if it cannot look.
+A symptom is not named where its origin is known: a concept that follows its wrong labels, or that works in the
+training domain, is neither misnamed nor dead.
+"""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+import torch
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor
+
+from ..metrics.concepts import auroc, auroc_by_concept, balanced_accuracy, best_thresholds
+from ..metrics.decoding import decode
+from ..metrics.undefined import Undefined
+from ..reports.records import Verdict
+from ..reports.report import Report
+from ..reports.verdict import CONCEPT_ACCURACY, FAITHFUL, Finding, concepts_below, faults, some, verdict
+from .evaluation import VALIDATION, Evaluation, shared
+
+USELESS = 0.65
+"""An AUROC below this says next to nothing of the concept."""
+INFORMATIVE = 0.8
+RESTORED = 0.9
+RANKS_WELL = 0.97
+RANDOM_MEAN = 0.7
+"""A random projection's mean AUROC stays below this, though a single score may be lucky."""
+CLEARLY_WORSE = 0.01
+"""In the share of wrong concepts, and besides by three standard errors."""
+
+
+def judge(evaluation: Evaluation, report: Report) -> Verdict:
+    """The verdict on a model whose metrics are in `report`."""
+    findings: dict[str, Finding] = {}
+    unchecked: dict[str, str] = {}
+    for cause, check in CHECKS.items() if faults(report) else ():
+        try:
+            if finding := check(evaluation, report):
+                findings[cause] = finding
+        except Undefined as reason:
+            unchecked[cause] = str(reason)
+    return verdict(report, findings, unchecked)
+
+
+def _missing(_evaluation: Evaluation, report: Report) -> Finding | None:
+    missing = report.coverage.note("missing")
+    if not missing:
+        return None
+    return Finding(
+        f"The model has no column for {some(missing)}.", "Add those concepts, or give their columns aliases."
+    )
+
+
+@shared
+def _learned_as_taught(evaluation: Evaluation) -> set[str]:
+    """The concepts whose scores do follow the training labels in the training domain."""
+    with suppress(Undefined):
+        part = evaluation.training.part("test")
+        areas = auroc_by_concept(evaluation.model.of(part), evaluation.training.labels(part)).tolist()
+        return {name for name, area in zip(evaluation.concepts, areas, strict=True) if area >= INFORMATIVE}
+    return set()
+
+
+def _lost_concepts(evaluation: Evaluation, report: Report, limit: float) -> list[str]:
+    """Those with an AUROC below `limit`, for which neither the labels nor the test domain are to blame."""
+    explained = _learned_as_taught(evaluation) | set(report.error_rate.note("outright", {}))
+    return [name for name in concepts_below(report, "auroc", limit) if name not in explained]
+
+
+def _misnamed(evaluation: Evaluation, report: Report) -> Finding | None:
+    model, lost = evaluation.model, _lost_concepts(evaluation, report, INFORMATIVE)
+    if not lost:
+        return None
+    concepts = [evaluation.concepts.index(name) for name in lost]
+    columns = [model.matched[concept] for concept in concepts]
+    scores, truth = model.outputs(evaluation.test).scores[:, columns], evaluation.rows.only_scored(evaluation.truth)
+    areas = np.stack([_areas(scores, truth[:, concept]) for concept in concepts], axis=1)
+    # In a group of two, a swap and two inversions are the same. The swap is the likelier slip.
+    pairs = list(zip(*linear_sum_assignment(np.maximum(areas, 0.99 - areas), maximize=True), strict=True))
+    if min(max(areas[pair], 1 - areas[pair]) for pair in pairs) < RESTORED:
+        return None
+    mapping = [
+        f"{model.columns[columns[column]]} scores {'the absence of ' if areas[column, concept] < 0.5 else ''}"
+        + lost[concept]
+        for column, concept in pairs
+    ]
+    return Finding(
+        f"Matching columns to concepts anew restores them: {some(mapping, 12)}.",
+        "Check the order and the signs of the columns, and pass `concepts` or aliases.",
+    )
+
+
+def _areas(scores: Tensor, truth: Tensor) -> np.ndarray:
+    """The AUROC of every column of `scores` for one concept's `truth` (n,), which has NaN where it is not scored."""
+    known = ~truth.isnan()
+    return auroc(scores[known], truth[known, None])[:, 0].cpu().numpy()
+
+
+def _never_learned(evaluation: Evaluation, report: Report) -> Finding | None:
+    scored = concepts_below(report, "auroc", math.inf)
+    lost = _lost_concepts(evaluation, report, RANKS_WELL)
+    if not scored or len(lost) < 0.8 * len(scored) or _misnamed(evaluation, report):
+        return None
+    mean = float(np.mean([report.concepts[name]["auroc"] or 0 for name in scored]))
+    if mean >= RANDOM_MEAN:
+        return None
+    return Finding(
+        f"The mean AUROC is {mean:.2f}, which a random projection reaches.",
+        "Check that the concepts were supervised, and that these are the trained weights.",
+    )
+
+
+def _dead(evaluation: Evaluation, report: Report) -> Finding | None:
+    dead = _lost_concepts(evaluation, report, USELESS)
+    if not dead or _misnamed(evaluation, report) or _never_learned(evaluation, report):
+        return None
+    return Finding(
+        f"The scores of {some(dead)} say next to nothing of those concepts.",
+        "Check that they had both positive and negative examples, and were not pruned.",
+    )
+
+
+def _systematic_labels(evaluation: Evaluation, report: Report) -> Finding | None:
+    if report.error_rate.value is None:
+        raise Undefined(report.error_rate.reason)
+    if not evaluation.training.label_set or report.error_rate.value == 0:
+        return None
+    if report.systematic is None:
+        raise Undefined(report.rho_p.reason)
+    if not report.systematic:
+        return None
+    rules = [rule["words"] for rule in report.detail.get("label_rules", [])]
+    followed = f": {'; '.join(rules[:3])}" if rules else ""
+    return Finding(
+        f"The errors in the training labels are systematic{followed}.",
+        "If you can change the labels, mend those errors first.",
+    )
+
+
+def _offsets(evaluation: Evaluation, report: Report) -> Finding | None:
+    if concepts_below(report, "auroc", RANKS_WELL) or report.auroc.value is None or evaluation.model.missing:
+        return None
+    calibrated = report.h_star_calibrated
+    if report.h_star.value is not None:
+        if calibrated.value is None:
+            raise Undefined(calibrated.reason)
+        if calibrated.value < FAITHFUL * (report.ceiling.value or 1):
+            return None
+    thresholds = best_thresholds(evaluation.model.of(VALIDATION), evaluation.bench.labels(*VALIDATION))
+    accuracies = balanced_accuracy(evaluation.scores > thresholds, evaluation.rows.only_scored(evaluation.truth))
+    thresholds_gain = float(accuracies.nanmean()) - _mean_of(report, "balanced_accuracy")
+    calibration_gain = (calibrated.value or 0) - (report.h_star.value or 0)
+    if (accuracies < CONCEPT_ACCURACY).any() or not (thresholds_gain >= 0.005 or calibration_gain >= 0.005):
+        return None
+    restored = "" if calibrated.value is None else f", with h* {calibrated.text(2)}"
+    return Finding(
+        f"Every concept ranks the images well, and a new scale and offset for each restores the decisions{restored}.",
+        "If you may use a few labelled task images, calibrate on them.",
+    )
+
+
+def _mean_of(report: Report, key: str) -> float:
+    figures = [figure for row in report.concepts.values() if (figure := row.get(key)) is not None]
+    return float(np.mean(figures)) if figures else math.nan
+
+
+def _wrong_shares(evaluation: Evaluation, domain: str, exclusive: bool) -> np.ndarray:
+    """Each test image's share (n,) of wrong concepts in `domain`: by decoding if `exclusive`, and else by thresholds."""
+    part = evaluation.bench.reader.require(domain, "test")
+    rows, scores = evaluation.bench.rows(*part), evaluation.model.of(part)
+    has_thresholds = not exclusive or evaluation.model.about.scale != "unscaled"
+    decided = [evaluation.decoded(part)] if exclusive else []
+    if has_thresholds:
+        decided.append(decode(scores, evaluation.model.has, [], evaluation.thresholds))
+    wrong = torch.stack([(concepts - rows.truth).abs() for concepts in decided]).amax(dim=0)
+    return rows.only_scored(wrong).nanmean(dim=1).cpu().numpy()
+
+
+def _here_and_at_home(evaluation: Evaluation) -> tuple[np.ndarray, Callable[[], np.ndarray]]:
+    """`_wrong_shares` in the test domain, and a way to get them alike in the training domain."""
+    home, here, data = evaluation.training.domain, evaluation.test.domain, evaluation.bench.data
+    exclusive = data.has_exclusive_groups(home) and data.has_exclusive_groups(here)
+    return _wrong_shares(evaluation, here, exclusive), lambda: _wrong_shares(evaluation, home, exclusive)
+
+
+def _is_clearly_worse(worse: np.ndarray, better: np.ndarray) -> bool:
+    standard_error = math.sqrt(worse.var() / len(worse) + better.var() / len(better))
+    gap = worse.mean() - better.mean()
+    return bool(gap >= max(CLEARLY_WORSE, 3 * standard_error) and worse.mean() >= 1.5 * better.mean())
+
+
+def _tied(evaluation: Evaluation, _report: Report) -> Finding | None:
+    ties = evaluation.training.ties
+    if not ties:
+        return None
+    values = dict(zip(evaluation.concepts, evaluation.truth.T.cpu().numpy(), strict=True))
+    values |= evaluation.bench.attributes(evaluation.test)
+    parted = np.any([tie.parts_in(values) for tie in ties], axis=0)
+    if parted.sum() < 10:
+        return None
+    wrong, at_home = _here_and_at_home(evaluation)
+    usual = wrong[~parted] if (~parted).sum() >= 30 else at_home()
+    if not _is_clearly_worse(wrong[parted], usual):
+        return None
+    worst = max(ties, key=lambda tie: wrong[tie.parts_in(values)].sum())
+    return Finding(
+        f"In training, {worst.words()}. Where such ties part, {wrong[parted].mean():.0%} of the concepts are wrong, "
+        f"against {usual.mean():.0%} where they hold.",
+        "If you can choose the training data, add the rare combinations.",
+    )
+
+
+def _shift(evaluation: Evaluation, _report: Report) -> Finding | None:
+    if evaluation.training.declared_domain in ("none", evaluation.test.domain):
+        return None
+    wrong, at_home = _here_and_at_home(evaluation)
+    wrong_at_home = at_home()
+    if not _is_clearly_worse(wrong, wrong_at_home):
+        return None
+    return Finding(
+        f"The model is clearly better in {evaluation.training.domain}, where it was trained: "
+        f"{wrong_at_home.mean():.0%} of the concepts are wrong there, and {wrong.mean():.0%} here.",
+        "If you can choose the training data, take images nearer to the test's.",
+    )
+
+
+def _leakage(_evaluation: Evaluation, report: Report) -> Finding | None:
+    if report.ceiling.value == 1:
+        return None
+    if report.excess.low is None:
+        raise Undefined(report.excess.reason)
+    if report.excess.low <= 0:
+        return None
+    return Finding(
+        "The class gets through by something other than the concepts.",
+        "Give the head only the decided concepts, or add the concepts that it lacks.",
+    )
+
+
+CHECKS: dict[str, Callable[[Evaluation, Report], Finding | None]] = {
+    "missing concepts": _missing,
+    "misnamed concepts": _misnamed,
+    "never learned": _never_learned,
+    "dead concepts": _dead,
+    "systematic labels": _systematic_labels,
+    "offsets only": _offsets,
+    "tied concepts": _tied,
+    "shift": _shift,
+    "leakage": _leakage,
+}

@@ -1,0 +1,78 @@
+"""The model's error, estimated from its scores on the test images. No label of theirs is read."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ...metrics.decoding import Groups, decode
+from ...metrics.estimates import concept_chances, estimated_errors, estimated_exact
+from ...metrics.undefined import Undefined
+from ...reports.measurement import Measurement
+from ...reports.registry import metric
+from ..evaluation import Evaluation, shared
+
+_MIN_IMAGES = 30
+_NEVER_CERTAIN = 1e-6
+
+
+@dataclass(frozen=True)
+class _Estimate:
+    groups: Groups
+    chances: Tensor
+    decisions: Tensor
+    decoded: Tensor
+
+
+@shared
+def _estimate(evaluation: Evaluation) -> _Estimate:
+    scores, has, scale = evaluation.scores, evaluation.model.has, evaluation.model.about.scale
+    if len(scores) < _MIN_IMAGES:
+        raise Undefined(f"It needs at least {_MIN_IMAGES} test images.")
+    if scale == "probability":
+        scores = scores.logit(_NEVER_CERTAIN)
+    groups = []
+    if evaluation.bench.data.has_exclusive_groups(evaluation.test.domain):
+        groups = [group for group in evaluation.groups if has[group].all()]
+    chances = concept_chances(scores, groups, logits=scale != "unscaled")
+    if scale == "unscaled":  # their thresholds would come from task labels
+        decoded = decode(scores.to(chances.device), has.to(chances.device), groups)
+        grouped = [concept for group in groups for concept in group]
+        decisions = (chances > 0.5).to(decoded.dtype)
+        decisions[:, grouped] = decoded[:, grouped]
+        return _Estimate(groups, chances, decisions > 0.5, decisions)
+    return _Estimate(groups, chances, scores > 0, decode(scores, has, groups))
+
+
+def _ties_may_part(evaluation: Evaluation) -> bool:
+    with suppress(Undefined):
+        return evaluation.training.domain != evaluation.test.domain and bool(evaluation.training.ties)
+    return False
+
+
+@metric("estimated error", short_title="est. error", better="lower", tolerance=0.01, origin="ours")
+def estimated_error(evaluation: Evaluation) -> Measurement:
+    """Concept error, estimated without labels."""
+    estimate = _estimate(evaluation)
+    errors = estimated_errors(estimate.chances, estimate.decisions).mean(dim=0)
+    errors = errors.masked_fill(~evaluation.model.has.to(errors.device), 0.5)
+    return Measurement.of_concepts(errors, remarks={"floor": True} if _ties_may_part(evaluation) else {})
+
+
+@metric("estimated h*", short_title="est. h*", better="higher", tolerance=0.02, origin="ours")
+def estimated_h_star(evaluation: Evaluation) -> Measurement:
+    """Share of images with every concept decoded right, estimated without labels."""
+    if not evaluation.bench.data.has_exclusive_groups(evaluation.test.domain):
+        raise Undefined(f"Scenes of {evaluation.test.domain} mix object types, so an image has no single class.")
+    if evaluation.model.missing:
+        raise Undefined("The model lacks concepts, and its scores cannot say how often those are present.")
+    estimate = _estimate(evaluation)
+    right = estimated_exact(estimate.chances, estimate.decoded, estimate.groups)
+    decoded = estimate.decoded.to(estimate.chances)
+    when_decoded = (estimate.chances * decoded).sum(dim=0) / decoded.sum(dim=0)
+    return Measurement(
+        right.mean(),
+        per_concept=torch.where(decoded.sum(dim=0) > 0, when_decoded, torch.nan),
+        remarks={"at_most": True} if _ties_may_part(evaluation) else {},
+    )
