@@ -182,6 +182,28 @@ def memory(scale: float) -> None:
         show("growth, as a share of the images' growth", (peaks[1] - peaks[0]) / (0.9 * sizes[0]), "near 0")
 
 
+def diagnosis(scale: float) -> None:
+    """`diagnose shift` at the size of CUB: 312 rare, correlated concepts in 2,048 rectified dimensions."""
+    rng = np.random.default_rng(0)
+    into_concepts, into_activations = rng.normal(size=(64, 312)), rng.normal(size=(64 + 312, 2048)) / 8
+
+    def draw(rows: int, offset: float) -> tuple[np.ndarray, np.ndarray]:
+        causes = rng.normal(size=(rows, 64))
+        labels = causes @ into_concepts / 8 + rng.normal(size=(rows, 312)) > 1.5
+        activations = np.hstack([causes + offset, labels]) @ into_activations + rng.normal(size=(rows, 2048)) / 2
+        return activations.clip(min=0).astype(np.float32), labels.astype(np.int8)
+
+    with tempfile.TemporaryDirectory() as folder:
+        files = {name: Path(folder, f"{name}.npy") for name in ("aux", "aux-labels", "task")}
+        arguments = [word for name, path in files.items() for word in (f"--{name}", path)]
+        for rows, targets in ((int(5_000 * scale), ("", "")), (int(10_000 * scale), ("120", "2000"))):
+            for path, values in zip(files.values(), (*draw(rows, 0), draw(rows, 0.2)[0]), strict=True):
+                np.save(path, values)
+            seconds, megabytes = command("diagnose", "shift", *arguments, "--device", "cpu")
+            show(f"seconds for {rows:,} rows on each side", seconds, targets[0])
+            show("peak MB", megabytes, targets[1])
+
+
 if __name__ == "__main__":
     parts = {"activations": lambda scale: compare("cpu", scale), "fits": fits, "commands": commands, "memory": memory}
-    options(__doc__, parts)
+    options(__doc__, parts | {"diagnosis": diagnosis})

@@ -106,7 +106,7 @@ def error_correlations(
 
 
 def family_wise_p(*families: Tensor) -> float:
-    """From peaks of `correlations` that share a seed. Each is standardised first, or one stray label drowns the rest."""
+    """From peaks of `correlations` with one seed. Each is standardised first, or one stray label drowns the rest."""
     peaks = torch.cat(families)
     peaks = peaks[~peaks[:, 0].isnan()]
     standard = (peaks - peaks.mean(dim=1, keepdim=True)) / peaks.std(dim=1, keepdim=True).clamp(min=1e-4)

@@ -34,7 +34,7 @@ class Rule:
 
 
 def outright_faults(errors: np.ndarray, truth: np.ndarray) -> dict[int, str]:
-    """By column: "always missed", "always added" or "inverted". Such errors do not vary, so no correlation sees them."""
+    """By column: "always missed", "always added" or "inverted". No correlation sees errors that never vary."""
     faults = {}
     for concept, (error, true) in enumerate(zip(errors.T, truth.T, strict=True)):
         always = [name for name, value in DIRECTIONS.items() if _is_always(error[(true == value) & ~np.isnan(error)])]

@@ -169,7 +169,7 @@ def _mean_of(report: Report, key: str) -> float:
 
 
 def _wrong_shares(evaluation: Evaluation, domain: str, exclusive: bool) -> np.ndarray:
-    """Each test image's share (n,) of wrong concepts in `domain`: by decoding if `exclusive`, and else by thresholds."""
+    """Each test image's share (n,) of wrong concepts in `domain`, by thresholds and if `exclusive` by decoding."""
     part = evaluation.bench.reader.require(domain, "test")
     rows, scores = evaluation.bench.rows(*part), evaluation.model.of(part)
     has_thresholds = not exclusive or evaluation.model.about.scale != "unscaled"

@@ -1,5 +1,6 @@
 """Every declared metric of one submission."""
 
+from collections.abc import Iterable
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -34,12 +35,26 @@ def score(submission: Submission, bench: Bench, on: str = "task") -> Report:
     Returns:
         The report.
     """
-    evaluation = Evaluation(submission, bench.with_backbone(submission.about.backbone), on.strip().lower())
-    builder = ReportBuilder(evaluation.concepts)
-    for key, definition in definitions().items():
-        builder.measure(key, partial(_measure, definition, evaluation))
-    report = builder.report(submission.about.name, bench.device, _provenance(evaluation))
+    evaluation = _evaluation(submission, bench, on)
+    report = _report(evaluation, definitions())
     return report.model_copy(update={"verdict": judge(evaluation, report)})
+
+
+@exact_fp32()
+def score_only(keys: Iterable[str], submission: Submission, bench: Bench) -> Report:
+    """The metrics `keys` on the task, with no verdict: for studies that score hundreds of models."""
+    return _report(_evaluation(submission, bench, "task"), keys)
+
+
+def _evaluation(submission: Submission, bench: Bench, on: str) -> Evaluation:
+    return Evaluation(submission, bench.with_backbone(submission.about.backbone), on.strip().lower())
+
+
+def _report(evaluation: Evaluation, keys: Iterable[str]) -> Report:
+    builder = ReportBuilder(evaluation.concepts)
+    for key in keys:
+        builder.measure(key, partial(_measure, definitions()[key], evaluation))
+    return builder.report(evaluation.model.about.name, evaluation.bench.device, _provenance(evaluation))
 
 
 def _measure(definition: Definition, evaluation: Evaluation) -> Measurement:

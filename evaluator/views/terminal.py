@@ -14,6 +14,7 @@ from ..reports.report import Metric, Report
 from ..reports.verdict import CAUSES
 
 WIDTH = 100
+_MOST_CONCEPT_COLUMNS = 7
 BENCHMARK_COLUMNS = (
     *("h", "h_star", "h_star_calibrated", "sim", "acc_aux", "acc_task", "estimated_error"),
     *("d_discriminator", "bound", "error_rate", "rho_within"),
@@ -125,9 +126,11 @@ def print_report(report: Report) -> None:
     listing = table(["metric", "value", "95% interval", ""], rows, left=(0, -1))
     listing.columns[0].no_wrap = True
     say(listing)
-    if columns := concept_columns(report):
-        rows = [[name, *(figure(row.get(key), 2) for key in columns)] for name, row in report.concepts.items()]
-        say("", table(["concept", *map(_stacked, columns.values())], rows))
+    titles = concept_columns(report)
+    for start in range(0, len(titles), _MOST_CONCEPT_COLUMNS):
+        keys = list(titles)[start : start + _MOST_CONCEPT_COLUMNS]
+        rows = [[name, *(figure(row.get(key), 2) for key in keys)] for name, row in report.concepts.items()]
+        say("", table(["concept", *(_stacked(titles[key]) for key in keys)], rows))
     if confused := confusions(report):
         say("", f"Confused: {', '.join(confused)}.")
     if worst := report.detail.get("worst_images"):

@@ -37,6 +37,7 @@ SHELL_BLOCKS = {
     "pip install": "test_real_backbone.py",
     "python scripts/bench_": "test_the_speed_benchmarks_run",
     "python scripts/null_": "test_the_speed_benchmarks_run",
+    "python scripts/error_on_photos": "test_the_error_on_photographs_is_estimated",
     "python examples/": "test_the_example_models_train_and_are_scored",
     "pytest examples/": "test_main_job.py",
     "dask ": "test_cluster.py",
@@ -131,10 +132,20 @@ def test_the_example_models_train_and_are_scored(name, tmp_path, monkeypatch, ca
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("script", sorted(ROOT.glob("scripts/*_*.py")), ids=lambda script: script.name)
+@pytest.mark.parametrize(
+    "script", sorted([*ROOT.glob("scripts/bench_*.py"), ROOT / "scripts/null_rate.py"]), ids=lambda script: script.name
+)
 def test_the_speed_benchmarks_run(script, tmp_path):
     printed = subprocess.check_output([sys.executable, script, "--scale", "0.05"], cwd=tmp_path, text=True)
     assert re.search(r"\d +target ", printed)
     assert not re.search(r"\b(nan|inf)\b", printed)
     for gap in re.findall(r"gap ([-+\d.e]+)", printed):  # between our result and the rival's
         assert float(gap) < 1e-3
+
+
+@pytest.mark.slow
+def test_the_error_on_photographs_is_estimated():
+    if not (cards := ROOT.parent / "shared" / "cards").is_dir():
+        pytest.skip("the photographs are not beside the checkout")
+    printed = subprocess.check_output([sys.executable, ROOT / "scripts/error_on_photos.py", cards], text=True)
+    assert float(re.search(r"sets all +([\d.]+)", printed)[1]) >= 0.85

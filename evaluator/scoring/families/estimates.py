@@ -60,7 +60,7 @@ def estimated_error(evaluation: Evaluation) -> Measurement:
     return Measurement.of_concepts(errors, remarks={"floor": True} if _ties_may_part(evaluation) else {})
 
 
-@metric("estimated h*", short_title="est. h*", better="higher", tolerance=0.02, origin="ours")
+@metric("estimated h*", short_title="est. h*", better="higher", tolerance=0.02, origin="ours", concept_columns={})
 def estimated_h_star(evaluation: Evaluation) -> Measurement:
     """Share of images with every concept decoded right, estimated without labels."""
     if not evaluation.bench.data.has_exclusive_groups(evaluation.test.domain):

@@ -10,7 +10,7 @@ from elements_gen import load_scenario
 
 from ...bench.bench import Bench
 from ...methods.runner import fit
-from ...scoring.score import score
+from ...scoring.score import score_only
 from ...views.charts import GREY, canvas, style
 from .common import column, means, pearson
 from .runner import Job, Row, Settings
@@ -32,10 +32,11 @@ def scenario(settings: Settings, work: Path) -> dict[str, Any]:
 
 
 def fit_domain(bench: Bench, domain: str, seed: int) -> list[Row]:
-    report = score(fit("pcbm", bench, trained_on=domain, seed=seed), bench)
+    keys = (*ESTIMATES, "h_star", "estimated_h_star")
+    report = score_only([*keys, "acc_aux", "acc_task"], fit("pcbm", bench, trained_on=domain, seed=seed), bench)
     about = {"domain": domain, "kind": domain.rpartition("_")[0], "seed": seed}
     errors = {f"{side}_error": 1 - (report.metrics[f"acc_{side}"].value or 0) for side in ("aux", "task")}
-    figures = {key: report.metrics[key].value for key in (*ESTIMATES, "h_star", "estimated_h_star")}
+    figures = {key: report.metrics[key].value for key in keys}
     return [about | errors | figures | {"tied": report.estimated_error.note("floor", False)}]
 
 
