@@ -97,8 +97,9 @@ def _one_round(
     right = correct(probes(held_out) > 0, held_labels, torch.ones_like(labels[0], dtype=torch.bool)).nanmean(dim=0)
     # A rare concept's examples can all fall in one half. That round then knows nothing: the worst case.
     gaps, right = gaps.nan_to_num(2), right.nan_to_num(0)
-    figures |= {"acc_aux": right, "d_committee": gaps, "bound": error_bound(right, gaps)}
-    return figures | _estimates(probes(task_held_out), groups)
+    estimates = _estimates(probes(task_held_out), groups)
+    bound = error_bound(right.cpu(), gaps.cpu(), estimates["estimated_error"].cpu())
+    return figures | estimates | {"acc_aux": right, "d_committee": gaps, "bound": bound}
 
 
 def _estimates(logits: Tensor, groups: Groups) -> dict[str, Tensor]:

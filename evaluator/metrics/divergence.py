@@ -1,7 +1,5 @@
 """How far auxiliary activations lie from the task's. Neither estimate reads a task label."""
 
-from typing import TypeVar
-
 import torch
 from torch import Tensor
 
@@ -9,8 +7,7 @@ from ..fitting.linear import Linear, moments
 from ..fitting.probes import fit_probes
 
 MEMBERS = 8
-
-Figure = TypeVar("Figure", float, Tensor)
+MARGIN_FACTOR, MARGIN = 1.5, 0.02
 
 
 def discriminator(aux: Tensor, task: Tensor, held_aux: Tensor, held_task: Tensor) -> Tensor:
@@ -63,6 +60,10 @@ def committee_divergence(
     return committee_gaps(on_aux, held_known, on_task).masked_fill(~varies, torch.nan)
 
 
-def error_bound(aux_accuracy: Figure, divergence: Figure) -> Figure:
-    """The predicted ceiling on the task error: the auxiliary error plus half the divergence."""
-    return 1 - aux_accuracy + divergence / 2
+def error_bound(aux_accuracy: Tensor, divergence: Tensor, estimated_error: Tensor) -> Tensor:
+    """The predicted ceiling on the task error: the auxiliary error plus half the divergence.
+
+    A committee cannot see an error that all its members share. So the bound also keeps a margin above the error that
+    the model's own scores suggest.
+    """
+    return torch.maximum(1 - aux_accuracy + divergence / 2, MARGIN_FACTOR * estimated_error + MARGIN)

@@ -8,7 +8,7 @@ import numpy as np
 from .cues import Cue, attribute_cues, cue_matrix
 from .decoding import Groups, same_group
 
-STRONG = 0.4
+STRONG = 0.5
 """A correlation from which a pair counts as tied."""
 MISSING = 0.1
 """A combination is missing if it has at most this share of the rows that independence would give it."""

@@ -37,7 +37,7 @@ class Definition:
 
     @property
     def is_built_in(self) -> bool:
-        return self.function is not None and self.function.__module__.startswith(_BUILT_IN_PACKAGE)
+        return self.function is not None and str(self.function.__module__).startswith(_BUILT_IN_PACKAGE)
 
     def means_the_same_in(self, *protocols: int) -> bool:
         """Whether figures from these protocols may be compared."""

@@ -2,6 +2,8 @@
 
 import math
 
+import torch
+
 from ...bench.diagnostics import Divergence
 from ...metrics.divergence import error_bound
 from ...metrics.half_samples import HALF_SAMPLES
@@ -11,6 +13,7 @@ from ...reports.measurement import Measurement
 from ...reports.registry import metric
 from ..evaluation import Evaluation, shared
 from .concepts import acc_aux
+from .estimates import estimated_error
 
 
 @metric(
@@ -56,7 +59,8 @@ def bound(evaluation: Evaluation) -> Measurement:
             raise Undefined(f"The training domain shows too little of {name}, present and absent, to bound its error.")
     _require_no_ties(evaluation)
 
-    value = error_bound(float(aux_accuracy.value), float(gaps.nanmean()))
+    figures = aux_accuracy.value, gaps.nanmean(), estimated_error(evaluation).value
+    value = error_bound(*(torch.tensor(float(figure)) for figure in figures))
     accuracy_error = ((aux_accuracy.high or 0) - (aux_accuracy.low or 0)) / (2 * Z)
     standard_error = math.hypot(accuracy_error, float(in_halves.nan_to_num(2).std()) / 2, least_error / 2)
     return Measurement.with_error(value, standard_error, HALF_SAMPLES - 1, highest=2)

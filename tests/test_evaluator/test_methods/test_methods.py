@@ -79,7 +79,7 @@ def test_a_users_method_runs_from_the_command_over_seeds(tiny, tmp_path, cli, mo
     assert cli("fit", "mine:means", *common, "--seeds", 3, "--out", "a").status == 0
     assert cli("fit", "mine.py:means", *common, "--option", "gain=-1", "--out", "b").status == 0
     assert json.loads(cli("compare", "a", "b", "--data", tiny.path, "--json").out)["metrics"]["h_star"]["value"] == 1
-    assert "with 3 and 1 seeds" in cli("compare", "a", "b", "--data", tiny.path).out
+    assert "With a single run on a side" in cli("compare", "a", "b", "--data", tiny.path).out
     assert cli("fit", "mine:means", *common, "--option", "gian=2", "--out", "c").refused("gian")
     assert cli("fit", "pcbm", *common, "--option", "penalty=-1", "--out", "c").refused("penalty cannot be -1")
     assert (

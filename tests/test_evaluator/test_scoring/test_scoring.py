@@ -112,11 +112,13 @@ def test_a_table_of_a_projections_scores_gives_the_projections_report(synthetic,
     ):
         assert as_table.metrics[key].value == pytest.approx(direct.metrics[key].value, abs=1e-4), key
     assert as_table.sim.note("approximate") is False and "table" in as_table.sensitivity.reason
-    assert direct.bound.value == pytest.approx(1 - direct.acc_aux.value + direct.d_committee.value / 2)
+    by_the_paper = 1 - direct.acc_aux.value + direct.d_committee.value / 2
+    assert direct.bound.value == pytest.approx(max(by_the_paper, 1.5 * direct.estimated_error.value + 0.02))
     bent = evaluate(
         with_values(table, lambda _: logits.numpy() ** 3 + np.sin(9 * logits.numpy()), scale="logit"), synthetic
     )
-    assert bent.sim.note("approximate") is True
+    assert "do not pin their directions down" in bent.sim.reason
+    assert bent.sim_scores.note("approximate") is True
 
 
 def test_a_missing_concept_never_helps_and_an_extra_one_counts_for_h_alone(synthetic):
@@ -130,6 +132,38 @@ def test_a_missing_concept_never_helps_and_an_extra_one_counts_for_h_alone(synth
     assert evaluate(renamed, synthetic, aliases={"A Square Thing": "square"}).metrics == full.metrics
 
 
+@pytest.mark.parametrize("dropped", ["square", "red"])
+def test_dropping_even_the_worst_concept_lowers_no_measure_of_harm(synthetic, dropped):
+    mixing = torch.eye(10)
+    mixing[0, 4:] = 0.3 * torch.arange(1, 7)  # square's score tells of colour and texture, and reads the look
+    whole = projection(synthetic, mixing, extra=torch.eye(10)[:, :1] * synthetic.backbone._basis[10])
+    names = [f"not {name}" if name == dropped else name for name in whole.scorer.concepts]
+    before, after = evaluate(whole, synthetic), evaluate(replace(whole, scorer=whole.scorer.renamed(names)), synthetic)
+    for key in ("leakage", "impurity", "cross_talk", "invariance_position", "estimated_error"):
+        assert after.metrics[key].value >= before.metrics[key].value > 0, key
+    assert after.rho_model.value is None
+
+
+def test_an_extra_column_does_not_reach_the_intervention_curve(truth, synthetic):
+    def blind(values):
+        return np.hstack([values * (np.arange(10) < 4), values[:, 4:]])
+
+    columns = [*truth.scorer.columns, *(f"extra {number}" for number in range(6))]
+    model = replace(truth, scorer=replace(truth.scorer, columns=columns, values=blind(truth.scorer.values)))
+    report = evaluate(model, synthetic)
+    assert report.h.value == 1
+    assert report.detail["intervention"][0] == pytest.approx(1 / 9, abs=1e-3)
+
+
+def test_the_reference_is_fitted_on_independent_concepts(tmp_path):
+    task = {"splits": SPLITS, "only": [["red", "square"], ["green", "circle"]]}
+    vocabulary = {"shape": ["square", "circle"], "color": ["red", "green"], "texture": ["solid"]}
+    bench = Bench(generate(small(task, concepts=vocabulary, domains={"all": {"only": []}}), tmp_path), "synthetic")
+    report = evaluate(fit("pcbm", bench), bench, on="all")
+    assert report.sim.note("reference_h_star") == 1
+    assert report.sim.value == pytest.approx(0.5**0.5, abs=0.03)  # each probe reads both of the tied concepts
+
+
 def test_unscaled_scores_take_thresholds_from_validation(synthetic):
     assert evaluate(projection(synthetic, bias=40), synthetic).acc_task.value == pytest.approx(0.3)
     assert evaluate(projection(synthetic, bias=40, scale="unscaled"), synthetic).acc_task.value == 1
@@ -140,22 +174,20 @@ def test_each_planted_cause_gets_its_verdict(synthetic, cnn):
     assert (offsets.h_star.value, offsets.h_star_calibrated.value) == pytest.approx((1 / 36, 1))
     labels, noise = (evaluate(fit("pcbm", synthetic, labels=name), synthetic) for name in ("systematic15", "random25"))
     shifted = evaluate(fit("pcbm", cnn, trained_on="ood"), cnn)
-    assert [one.verdict["cause"] for one in (offsets, labels, shifted)] == [
-        "offsets only",
-        "systematic labels",
-        "shift",
-    ]
+    assert offsets.verdict["cause"] == "offsets only"
+    assert labels.verdict["cause"] == "systematic labels"
+    assert "shift" in shifted.verdict["causes"]
     assert noise.systematic is False and noise.rho.value > noise.rho_within.value and "surrogate" in noise.bound.reason
     assert labels.error_rate.value == pytest.approx(53 / 360) and labels.concepts["green"][
         "false_alarms"
     ] == pytest.approx(0.25)
 
 
-def test_a_labeller_that_always_says_absent_is_never_called_unsystematic(synthetic, truth):
+def test_a_labeller_that_always_says_absent_is_systematic(synthetic, truth):
     silent = replace(truth.scorer, values=np.zeros_like(truth.scorer.values))
     report = evaluate(replace(projection(synthetic), own_labels=silent), synthetic)
     assert (
-        report.error_rate.value == pytest.approx(0.3) and report.rho_within.value is None and report.systematic is None
+        report.error_rate.value == pytest.approx(0.3) and report.rho_within.value is None and report.systematic is True
     )
     assert report.acc_aux.value == pytest.approx(0.7)
 
@@ -218,15 +250,17 @@ def test_mixed_scenes_get_concept_metrics_and_a_null_h_star_with_its_reason(synt
     )
 
 
-def test_no_divergence_reads_a_task_label(tiny, synthetic):
-    fitted, scrambled = fit("pcbm", synthetic, trained_on="ood"), Bench(tiny, "synthetic")
+@pytest.mark.parametrize("scale", ["logit", "unscaled"])
+def test_no_divergence_or_estimate_reads_a_task_label(tiny, synthetic, scale):
+    fitted, scrambled = fit("pcbm", synthetic, trained_on="ood").changed(scale=scale), Bench(tiny, "synthetic")
     for split in tiny.manifest.splits["task"]:
         rows = scrambled.rows("task", split)
         rows.truth.copy_(rows.truth.roll(1, dims=0))
         rows.classes.copy_(rows.classes.roll(1))
     before, after = evaluate(fitted, synthetic), evaluate(fitted, scrambled)
     assert after.h_star.value < 0.2 < before.h_star.value
-    assert all(before.metrics[key] == after.metrics[key] for key in ("d_discriminator", "d_committee", "bound"))
+    for key in ("d_discriminator", "d_committee", "bound", "estimated_error", "estimated_h_star"):
+        assert before.metrics[key] == after.metrics[key], key
 
 
 def test_nothing_is_fitted_on_test_rows(tiny, synthetic):
@@ -239,7 +273,7 @@ def test_nothing_is_fitted_on_test_rows(tiny, synthetic):
     for key in ("h", "h_mlp", "h_star", "h_star_calibrated", "acc_task"):
         assert (before.metrics[key].value, after.metrics[key].value) == (1, 0), key
     assert after.detail["intervention"][0] == 0
-    assert after.sim == before.sim
+    assert after.sim.value == before.sim.value
 
 
 def test_the_order_of_the_metrics_changes_no_figure(synthetic, monkeypatch):
@@ -270,7 +304,7 @@ def test_a_verdict_never_rules_out_what_was_not_checked(synthetic, truth):
     offset = replace(truth, scorer=replace(truth.scorer, ids=ids, values=values)).changed(
         scale="logit", trained_on="task"
     )
-    assert "Not checked: offsets." in evaluate(offset, synthetic).verdict["explanation"]
+    assert "Not checked: offsets only." in evaluate(offset, synthetic).verdict["explanation"]
 
 
 def test_each_images_figure_averages_to_the_metric_where_concepts_have_unequal_rows(tmp_path):

@@ -120,12 +120,10 @@ def test_the_fixture_remembers_built_in_methods_and_never_a_users(elements):
     )
 
 
-def test_a_figure_that_seeds_do_not_move_is_never_significant(elements):
+def test_a_divergence_is_tested_over_rows_and_a_figure_without_an_interval_is_never_significant(elements):
     near, far = (
         elements.run("pcbm", "tiny", seeds=3, backbone="synthetic", trained_on=name) for name in ("task", "ood")
     )
-    assert (
-        outcome(assert_less, near, far, "d_discriminator")
-        is outcome(assert_less, near, 2.0, "coverage")
-        is Inconclusive
-    )
+    assert outcome(assert_less, near[0], far[0], "d_discriminator") is True
+    assert outcome(assert_less, near, near, "d_committee") is Inconclusive
+    assert outcome(assert_less, near, 2.0, "coverage") is Inconclusive

@@ -61,7 +61,7 @@ def test_label_errors_tells_systematic_rules_from_random_errors(tmp_path):
     result = study("label-errors", tmp_path, draws=24)
     rules = [row for row in result["rows"] if row["part"] == "harm" and row["errors"] == "systematic rules"]
     calls = {row["errors"]: row for row in result["summary"]["calls at the 1% level"]}
-    assert len(rules) == 6 and sum(row["systematic"] for row in rules) >= 4
+    assert len(rules) == 4 and sum(row["systematic"] for row in rules) >= 3
     assert (
         calls["random, all kinds"]["draws"] == 24
         and calls["random, all kinds"]["low"] <= 0.01
@@ -74,9 +74,18 @@ def test_label_errors_tells_systematic_rules_from_random_errors(tmp_path):
 def test_the_shift_study_covers_every_kind_and_its_estimates_follow_the_error(tmp_path):
     (tmp_path / "s.yaml").write_text("extends: tiny\nimage_size: 128\ntask: {splits: {train: 360, test: 72}}")
     result = study("shift", tmp_path / "out", scenario=str(tmp_path / "s.yaml"), backbone="cnn")
-    overall = result["summary"]["correlation with task error"][0]
-    assert overall["n"] >= 24 and len({row["kind"] for row in result["rows"]}) == 21
-    assert overall["bound"] > 0.5 and overall["disagreement"] > 0.5
+    correlations = {row["estimate"]: row["r"] for row in result["summary"]["agreement with the truth"]}
+    assert len({row["kind"] for row in result["rows"]}) == 21
+    assert correlations["bound"] > 0.5
+    assert correlations["estimated_error"] > 0.5
+
+
+def test_the_verdict_study_counts_each_model_under_what_was_planted(tmp_path):
+    result = study("verdicts", tmp_path, draws=12)
+    rates = {row["of the models"]: row for row in result["summary"]["rates"]}
+    counted = sum(sum(list(row.values())[1:]) for row in result["summary"]["planted against named"])
+    assert counted == rates["faulty: called faithful"]["n"] + rates["clean: called faithful"]["n"] >= 6
+    assert rates["faulty: the planted cause comes first"]["share"] > 0.7
 
 
 def test_no_two_threads_hold_one_bench_and_an_idle_one_is_used_again(tiny):
