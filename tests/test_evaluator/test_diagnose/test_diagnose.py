@@ -41,10 +41,10 @@ def test_the_ranking_follows_the_true_task_error_where_the_discriminator_is_blin
             .score(PIXELS[TASK], LABELS[concept][TASK])
             for one in ranked
         ]
-        assert [(one["set"], one["rank"]) for one in ranked] == [("stamped", 1), ("turned", 2)] and errors[0] < errors[
-            1
-        ] - 0.1
+        assert [row["set"] for row in ranked] == ["stamped", "turned"]
+        assert errors[0] < errors[1] - 0.1
         assert all(one["low"] < one["value"] < one["high"] for one in ranked)
+    assert [row["rank"] for row in report.detail["ranking"]["even"]] == [1, 2]
 
 
 def test_two_samples_of_one_distribution_share_a_rank_and_show_no_shift():
