@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from elements_gen import ElementsError, match_names
 
@@ -15,6 +16,8 @@ from ..reports.records import Provenance, Verdict
 from ..reports.report import Report
 from ..runtime.devices import choose_device, exact_fp32
 from .arrays import MIN_ROWS, as_activations, as_labels, concept_names, is_pandas
+
+_BEYOND_DOUBT = 1e-7
 
 
 @exact_fp32()
@@ -80,18 +83,24 @@ def diagnose_labels(
     builder.measure("rho_p", lambda: label_measurements.rho_p(correlations, rows, values))
     about = Provenance(rows=len(values), dimensions=values.shape[1], permutations=permutations, seed=seed)
     report = builder.report("label diagnostic", chosen, about)
-    return report.model_copy(update={"verdict": _verdict(report)})
+    return report.model_copy(update={"verdict": _verdict(report, rows, values)})
 
 
-def _verdict(report: Report) -> Verdict:
+def _verdict(report: Report, rows: LabelledRows, activations: Tensor) -> Verdict:
+    if report.error_rate.value == 0:
+        return Verdict(cause="none found", explanation=f"On {len(activations):,} rows no label is wrong.")
+    if report.systematic:
+        faults = label_measurements.label_faults(report)
+        followed = f" Above all, {faults[0]}." if faults else ""
+        return Verdict(cause="systematic labels", explanation=f"A model will learn these errors.{followed}")
     if report.systematic is None:
         return Verdict(cause="cannot say", explanation=report.rho_p.reason or "")
-    if not report.systematic:
-        explanation = f"On {report.provenance['rows']:,} rows the errors pass for random ones."
-        return Verdict(cause="none found", explanation=explanation)
-    rules = [rule["words"] for rule in report.detail.get("label_rules", [])]
-    followed = f" Above all, {rules[0]}." if rules else ""
-    return Verdict(cause="systematic labels", explanation=f"A model will learn these errors.{followed}")
+    if rules := label_measurements.label_rules(rows, level=_BEYOND_DOUBT):
+        explanation = f"The errors do not follow these activations, but {rules[0]['words']}. Try another backbone."
+        return Verdict(cause="cannot say", explanation=explanation)
+    if (activations == activations[0]).all():
+        return Verdict(cause="cannot say", explanation="The activations do not vary, so no error could follow them.")
+    return Verdict(cause="none found", explanation=f"On {len(activations):,} rows the errors pass for random ones.")
 
 
 def _check_indexes(activations: Any, true: Any, surrogate: Any) -> None:

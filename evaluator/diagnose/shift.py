@@ -181,7 +181,7 @@ def _add_concept_figures(
     per_concept = {key: torch.tensor(figure.values) for key, figure in figures.items()}
     tied = tied_concepts(ties)
     per_concept["bound"][[concept in tied for concept in concepts]] = torch.nan
-    for key, highest in (("acc_aux", 1), ("estimated_error", 1), ("d_committee", 2), ("bound", 2)):
+    for key, highest in (("acc_aux", 1), ("estimated_error", 1), ("d_committee", 2), ("bound", 1)):
         remarks = {"floor": True} if ties and key == "estimated_error" else {}
         builder.add(key, figures[key].mean.measurement(highest, per_concept=per_concept[key], remarks=remarks))
     remarks = {"at_most": True} if ties else {}
@@ -189,6 +189,9 @@ def _add_concept_figures(
     if ties:
         builder.add_null("bound", f"The bound does not hold for tied concepts: {ties[0].words()}.")
         builder.notes.append(f"Tied to other concepts: {some(sorted(tied))}.")
+    builder.notes.append(
+        "Neither the estimates nor the bound can see a shortcut through something that has no column among the labels."
+    )
     if groups:
         named = ["/".join(concepts[column] for column in group) for group in groups]
         builder.notes.append(f"Read as exclusive groups, since every row has exactly one of each: {some(named)}.")

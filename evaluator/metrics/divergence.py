@@ -66,4 +66,4 @@ def error_bound(aux_accuracy: Tensor, divergence: Tensor, estimated_error: Tenso
     A committee cannot see an error that all its members share. So the bound also keeps a margin above the error that
     the model's own scores suggest.
     """
-    return torch.maximum(1 - aux_accuracy + divergence / 2, MARGIN_FACTOR * estimated_error + MARGIN)
+    return torch.maximum(1 - aux_accuracy + divergence / 2, MARGIN_FACTOR * estimated_error + MARGIN).clamp(max=1)

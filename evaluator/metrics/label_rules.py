@@ -12,7 +12,7 @@ from .intervals import accuracy
 ALWAYS = 0.95
 """The share of errors from which a concept is always missed, or always added."""
 _SURELY_ABOVE = 0.85
-_LEVEL = 0.001
+RULE_LEVEL = 0.001
 """Over all cues, for each concept and direction."""
 _MOST_CONDITIONS = 2
 
@@ -50,7 +50,11 @@ def _is_always(errors: np.ndarray) -> bool:
 
 
 def find_rules(
-    errors: np.ndarray, truth: np.ndarray, concepts: list[str], attributes: Mapping[str, np.ndarray]
+    errors: np.ndarray,
+    truth: np.ndarray,
+    concepts: list[str],
+    attributes: Mapping[str, np.ndarray],
+    level: float = RULE_LEVEL,
 ) -> list[Rule]:
     """For each concept and direction of error, the cues that best predict it. Those that cover most errors come first.
 
@@ -59,9 +63,12 @@ def find_rules(
         truth: The true concepts (n, K), which also serve as cues.
         concepts: The K names.
         attributes: Further values (n,) that may serve as cues.
+        level: Of the test of a cue.
     """
     cues = [Cue(name) for name in concepts] + attribute_cues(attributes)
-    holds = cue_matrix(cues, {**dict(zip(concepts, np.nan_to_num(truth).T, strict=True)), **attributes})
+    holds = cue_matrix(cues, {**dict(zip(concepts, np.nan_to_num(truth).T, strict=True)), **attributes}) > 0
+    is_known = np.pad(~np.isnan(truth), ((0, 0), (0, len(cues) - len(concepts))), constant_values=True)
+    sides = np.stack([is_known & ~holds, holds])
     rules = []
     for concept in range(len(concepts)):
         is_wrong = np.abs(errors[:, concept]) > 0
@@ -71,31 +78,40 @@ def find_rules(
                 rows = np.flatnonzero(eligible & is_wrong)
                 rules.append(Rule(concept, direction, [], float(is_wrong[eligible].mean()), None, rows))
                 continue
-            conditions, met = _narrowed(is_wrong, eligible, cues, holds)
+            conditions, met, unmet = _narrowed(is_wrong, eligible, cues, sides, level)
             if conditions:
-                rates = float(is_wrong[met].mean()), float(is_wrong[eligible & ~met].mean())
+                rates = float(is_wrong[met].mean()), float(is_wrong[unmet].mean())
                 rules.append(Rule(concept, direction, conditions, *rates, np.flatnonzero(met & is_wrong)))
     return sorted(rules, key=lambda rule: -len(rule.rows) * (1 - (rule.rate_otherwise or 0) / rule.rate))
 
 
 def _narrowed(
-    is_wrong: np.ndarray, eligible: np.ndarray, cues: list[Cue], holds: np.ndarray
-) -> tuple[list[tuple[Cue, bool]], np.ndarray]:
-    """Add the most telling condition while one is significant. Gives the conditions, and the rows that meet them."""
-    conditions: list[tuple[Cue, bool]] = []
-    met = eligible
-    while len(conditions) < _MOST_CONDITIONS and is_wrong[met].any():
-        rows_with, wrong_with = holds[met].sum(axis=0), holds[met & is_wrong].sum(axis=0)
-        rows_without, wrong_without = met.sum() - rows_with, (met & is_wrong).sum() - wrong_with
-        split = _log_likelihood(wrong_with, rows_with) + _log_likelihood(wrong_without, rows_without)
-        statistics = 2 * (split - _log_likelihood(wrong_with + wrong_without, rows_with + rows_without))
-        errs_where_it_holds = wrong_with * rows_without > wrong_without * rows_with
-        best = int((statistics + 1e-3 * errs_where_it_holds).argmax())  # of two equals, "present" says more
-        if chdtrc(1, max(0, statistics[best])) * len(cues) > _LEVEL:
+    is_wrong: np.ndarray, eligible: np.ndarray, cues: list[Cue], sides: np.ndarray, level: float
+) -> tuple[list[tuple[Cue, bool]], np.ndarray, np.ndarray]:
+    """Add the most telling condition while one is significant.
+
+    `sides` (2, n, cues) marks where each cue is known not to hold, and to hold.
+
+    Returns:
+        The conditions, the eligible rows that meet them, and those that are known not to.
+    """
+    conditions: dict[tuple[str, bool], Cue] = {}
+    met, unmet = eligible, np.zeros_like(eligible)
+    for _ in range(_MOST_CONDITIONS):
+        if not is_wrong[met].any():
             break
-        conditions.append((cues[best], bool(errs_where_it_holds[best])))
-        met = met & (holds[:, best] == errs_where_it_holds[best])
-    return conditions, met
+        rows, wrong = sides[:, met].sum(axis=1), sides[:, met & is_wrong].sum(axis=1)
+        together = _log_likelihood(wrong.sum(axis=0), rows.sum(axis=0))
+        statistics = 2 * (_log_likelihood(wrong, rows).sum(axis=0) - together)
+        errs_where_it_holds = wrong[1] * rows[0] > wrong[0] * rows[1]
+        best = int((statistics + 1e-3 * errs_where_it_holds).argmax())  # of two equals, "present" says more
+        if chdtrc(1, max(0, statistics[best])) * len(cues) > level:
+            break
+        holds = bool(errs_where_it_holds[best])
+        conditions[cues[best].name, holds] = cues[best]  # a stricter threshold replaces the earlier
+        unmet = unmet | (met & sides[int(not holds), :, best])
+        met = met & sides[int(holds), :, best]
+    return [(cue, holds) for (_, holds), cue in conditions.items()], met, unmet
 
 
 def _log_likelihood(wrong: np.ndarray, rows: np.ndarray) -> np.ndarray:

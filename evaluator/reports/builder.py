@@ -44,7 +44,8 @@ class ReportBuilder:
     def add(self, key: str, measurement: Measurement) -> None:
         value = float(measurement.value)
         if not math.isfinite(value):
-            self.add_null(key, "These rows hold too few distinct concepts or classes to define it.")
+            too_few = "These rows hold too few distinct concepts or classes to define it."
+            self.add_null(key, too_few if definitions()[key].is_built_in else f"Its function returned {value}.")
             return
         self._metrics[key] = Metric(value=value, low=measurement.low, high=measurement.high, **measurement.remarks)
         if measurement.per_image is not None:

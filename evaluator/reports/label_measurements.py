@@ -7,10 +7,11 @@ import numpy as np
 from torch import Tensor
 
 from ..metrics.label_errors import LEVEL, ErrorCorrelations, error_kinds, family_wise_p
-from ..metrics.label_rules import Rule, find_rules, outright_faults
+from ..metrics.label_rules import RULE_LEVEL, Rule, find_rules, outright_faults
 from ..metrics.undefined import Undefined
 from .measurement import Measurement, rounded
 from .records import LabelRule
+from .report import Report
 
 MOST_RULES, MOST_IMAGES = 20, 8
 _MOST_ACTIVATIONS = 3
@@ -95,9 +96,11 @@ def _strongest_activations(correlations: ErrorCorrelations, activations: Tensor)
     return {f"activation {number}": activations[:, number].cpu().numpy() for number in strongest}
 
 
-def label_rules(rows: LabelledRows, attributes: Mapping[str, np.ndarray] | None = None) -> list[LabelRule]:
+def label_rules(
+    rows: LabelledRows, attributes: Mapping[str, np.ndarray] | None = None, level: float = RULE_LEVEL
+) -> list[LabelRule]:
     errors, truth = rows.errors.cpu().numpy(), rows.truth.cpu().numpy()
-    rules = find_rules(errors, truth, rows.concepts, attributes or rows.attributes)
+    rules = find_rules(errors, truth, rows.concepts, attributes or rows.attributes, level)
     wrong_counts = np.nansum(np.abs(errors), axis=1)
     return [_record(rule, rows, wrong_counts) for rule in rules[:MOST_RULES]]
 
@@ -121,6 +124,13 @@ def _record(rule: Rule, rows: LabelledRows, wrong_counts: np.ndarray) -> LabelRu
         images=[rows.ids[row] for row in most_affected],
         words=words,
     )
+
+
+def label_faults(report: Report) -> list[str]:
+    """What is wrong with systematic labels, in words, with the worst first."""
+    outright = report.error_rate.note("outright", {})
+    rules = [rule["words"] for rule in report.detail.get("label_rules", []) if rule["concept"] not in outright]
+    return [f"{concept} is {fault}" for concept, fault in outright.items()] + rules
 
 
 def _require_varying(correlations: ErrorCorrelations) -> None:

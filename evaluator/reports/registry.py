@@ -16,6 +16,10 @@ MetricFunction = TypeVar("MetricFunction", bound=Callable[[Any], Any])
 
 _BUILT_IN_PACKAGE = "evaluator.scoring.families"
 _KEY_PATTERN = r"[a-z][a-z0-9_]{0,63}"
+_REPORT_FIELDS = (
+    *("format", "name", "metrics", "verdict", "notes", "concepts", "detail", "per_image", "provenance"),
+    *("user_metrics", "metric", "definition", "protocol", "systematic", "images", "save", "load"),
+)
 
 
 @dataclass(frozen=True)
@@ -127,5 +131,7 @@ def _require_free(key: str) -> None:
     """A user's metric may be declared again, as when a notebook's cell runs twice."""
     if not re.fullmatch(_KEY_PATTERN, key):
         raise ElementsError(f"{key} cannot be a metric's key. Pass a `key` of lower-case letters, digits and _.")
+    if key in _REPORT_FIELDS:
+        raise ElementsError(f"{key} names a part of every report. Choose another key.")
     if key in definitions() and _declared[key].is_built_in:
         raise ElementsError(f"{key} is a built-in metric. Choose another key.")

@@ -48,7 +48,7 @@ def faults(report: Report) -> list[str]:
     found = []
     ceiling = report.ceiling.value or 1
     if report.h_star.value is not None and report.h_star.value < FAITHFUL * ceiling:
-        found.append(f"h* is {report.h_star.text(2)}" + (f" of a possible {ceiling:.2f}" if ceiling < 1 else ""))
+        found.append(f"h* is {report.h_star.text()}" + (f" of a possible {ceiling:.2f}" if ceiling < 1 else ""))
     if report.coverage.note("missing"):
         found.append(f"coverage is {report.coverage.text(2)}")
     if badly_ranked := concepts_below(report, "auroc", CONCEPT_AUROC):
@@ -56,7 +56,7 @@ def faults(report: Report) -> list[str]:
     elif badly_decided := concepts_below(report, "balanced_accuracy", CONCEPT_ACCURACY):
         found.append(f"balanced accuracy is under {CONCEPT_ACCURACY} for {some(badly_decided)}")
     elif report.acc_task.value is not None and report.acc_task.value < MEAN_ACCURACY:
-        found.append(f"concept accuracy is {report.acc_task.text(2)}")
+        found.append(f"concept accuracy is {report.acc_task.text()}")
     worst = report.h_star_worst
     if not found and worst.high is not None and worst.high < FAILING_GROUP * ceiling:
         found.append(f"h* is {worst.text(2)} on {worst.note('group')}")
@@ -90,13 +90,15 @@ def verdict(report: Report, findings: dict[str, Finding], unchecked: dict[str, s
         explanation = f"{figure}, and no concept or group of images fails."
         if report.systematic:
             explanation += " The training labels' errors are systematic, but did little harm."
-        return Verdict(status="faithful", cause="none found", causes=[], explanation=explanation)
+        return Verdict(status="faithful", cause="none found", causes=[], explanation=explanation, advice="")
 
     summary = "; ".join(found) + "."
     causes = [cause for cause in CAUSES if cause in findings]
     if not causes:
         explanation = f"{summary} {_what_was_checked(report, unchecked)}"
-        return Verdict(status="unfaithful", cause="unexplained", causes=["unexplained"], explanation=explanation)
+        return Verdict(
+            status="unfaithful", cause="unexplained", causes=["unexplained"], explanation=explanation, advice=""
+        )
     return Verdict(
         status="unfaithful",
         cause=causes[0],
@@ -107,7 +109,7 @@ def verdict(report: Report, findings: dict[str, Finding], unchecked: dict[str, s
 
 
 def _unknown(reason: str) -> Verdict:
-    return Verdict(status="unknown", cause="unexplained", causes=[], explanation=reason)
+    return Verdict(status="unknown", cause="unexplained", causes=[], explanation=reason, advice="")
 
 
 def _what_was_checked(report: Report, unchecked: dict[str, str]) -> str:

@@ -17,6 +17,7 @@ from torch import Tensor
 from ..metrics.concepts import auroc, auroc_by_concept, balanced_accuracy, best_thresholds
 from ..metrics.decoding import decode
 from ..metrics.undefined import Undefined
+from ..reports.label_measurements import label_faults
 from ..reports.records import Verdict
 from ..reports.report import Report
 from ..reports.verdict import CONCEPT_ACCURACY, FAITHFUL, Finding, concepts_below, faults, some, verdict
@@ -27,6 +28,7 @@ USELESS = 0.65
 INFORMATIVE = 0.8
 RESTORED = 0.9
 RANKS_WELL = 0.97
+MOST = 0.8
 RANDOM_MEAN = 0.7
 """A random projection's mean AUROC stays below this, though a single score may be lucky."""
 CLEARLY_WORSE = 0.01
@@ -71,23 +73,32 @@ def _lost_concepts(evaluation: Evaluation, report: Report, limit: float) -> list
     return [name for name in concepts_below(report, "auroc", limit) if name not in explained]
 
 
-def _misnamed(evaluation: Evaluation, report: Report) -> Finding | None:
+def _rematched(evaluation: Evaluation, report: Report) -> dict[str, str]:
+    """The lost concepts that another lost column, or their own negated, scores well; each with that in words."""
     model, lost = evaluation.model, _lost_concepts(evaluation, report, INFORMATIVE)
     if not lost:
-        return None
+        return {}
     concepts = [evaluation.concepts.index(name) for name in lost]
     columns = [model.matched[concept] for concept in concepts]
     scores, truth = model.outputs(evaluation.test).scores[:, columns], evaluation.rows.only_scored(evaluation.truth)
     areas = np.stack([_areas(scores, truth[:, concept]) for concept in concepts], axis=1)
     # In a group of two, a swap and two inversions are the same. The swap is the likelier slip.
-    pairs = list(zip(*linear_sum_assignment(np.maximum(areas, 0.99 - areas), maximize=True), strict=True))
-    if min(max(areas[pair], 1 - areas[pair]) for pair in pairs) < RESTORED:
+    pairs = zip(*linear_sum_assignment(np.maximum(areas, 0.99 - areas), maximize=True), strict=True)
+    restored = {}
+    for column, concept in pairs:
+        area = areas[column, concept]
+        if max(area, 1 - area) >= RESTORED:
+            scored = lost[concept] if area > 0.5 else f"the absence of {lost[concept]}"
+            restored[lost[concept]] = f"{model.columns[columns[column]]} scores {scored}"
+    # Among many columns that were never learned, a few fit some concept by luck.
+    could_be_luck = len(lost) >= MOST * len(evaluation.concepts) and len(restored) < MOST * len(lost)
+    return {} if could_be_luck else restored
+
+
+def _misnamed(evaluation: Evaluation, report: Report) -> Finding | None:
+    mapping = list(_rematched(evaluation, report).values())
+    if not mapping:
         return None
-    mapping = [
-        f"{model.columns[columns[column]]} scores {'the absence of ' if areas[column, concept] < 0.5 else ''}"
-        + lost[concept]
-        for column, concept in pairs
-    ]
     return Finding(
         f"Matching columns to concepts anew restores them: {some(mapping, 12)}.",
         "Check the order and the signs of the columns, and pass `concepts` or aliases.",
@@ -103,7 +114,7 @@ def _areas(scores: Tensor, truth: Tensor) -> np.ndarray:
 def _never_learned(evaluation: Evaluation, report: Report) -> Finding | None:
     scored = concepts_below(report, "auroc", math.inf)
     lost = _lost_concepts(evaluation, report, RANKS_WELL)
-    if not scored or len(lost) < 0.8 * len(scored) or _misnamed(evaluation, report):
+    if not scored or len(lost) < MOST * len(scored) or _rematched(evaluation, report):
         return None
     mean = float(np.mean([report.concepts[name]["auroc"] or 0 for name in scored]))
     if mean >= RANDOM_MEAN:
@@ -115,12 +126,13 @@ def _never_learned(evaluation: Evaluation, report: Report) -> Finding | None:
 
 
 def _dead(evaluation: Evaluation, report: Report) -> Finding | None:
-    dead = _lost_concepts(evaluation, report, USELESS)
-    if not dead or _misnamed(evaluation, report) or _never_learned(evaluation, report):
+    restored = _rematched(evaluation, report)
+    dead = [name for name in _lost_concepts(evaluation, report, USELESS) if name not in restored]
+    if not dead or _never_learned(evaluation, report):
         return None
     return Finding(
         f"The scores of {some(dead)} say next to nothing of those concepts.",
-        "Check that they had both positive and negative examples, and were not pruned.",
+        "Check that they had both positive and negative examples, and were not pruned or overwritten.",
     )
 
 
@@ -133,7 +145,7 @@ def _systematic_labels(evaluation: Evaluation, report: Report) -> Finding | None
         raise Undefined(report.rho_p.reason)
     if not report.systematic:
         return None
-    rules = [rule["words"] for rule in report.detail.get("label_rules", [])]
+    rules = label_faults(report)
     followed = f": {'; '.join(rules[:3])}" if rules else ""
     return Finding(
         f"The errors in the training labels are systematic{followed}.",

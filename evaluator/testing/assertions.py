@@ -66,6 +66,8 @@ def _difference(sides: list[Side], constant: float, metric: str) -> Difference:
 
 def _describe(side: Side, mean: float) -> str:
     about = side[0].provenance
+    if "on" not in about:  # a diagnostic of the user's own data
+        return f"{side[0].name}: {mean:.4f}"
     return f"{side[0].name} on {about['on']}: {mean:.4f} ({about['test_rows']:,} images, seeds {_seeds(side)})"
 
 
@@ -97,7 +99,7 @@ def _test(first: Runs, second: Runs | float, metric: str, claim: str, low: float
     of_the_data = sides[0][0].definition(metric).of_the_data
     for side in sides:
         has_seeds = of_the_data or len(set(_seeds(side))) >= MIN_SEEDS  # all seeds share the data's figure
-        if not has_seeds or side[0].provenance["test_rows"] < MIN_IMAGES:
+        if not has_seeds or side[0].provenance.get("test_rows", MIN_IMAGES) < MIN_IMAGES:
             raise Inconclusive(
                 f"Inconclusive: a side needs {MIN_SEEDS} distinct seeds and {MIN_IMAGES} images. {figures}"
             )

@@ -196,5 +196,7 @@ def print_ranking(report: Report) -> None:
     ]
     if ranks:
         say("", table(["for", "rank", "set", "value", "95% interval"], ranks, left=(0, 2)))
-    notes = [f"{name}: {note}" for name in sets for note in sets[name].notes if "saturated" not in note]
+    all_notes = [(name, note) for name in sets for note in sets[name].notes if "saturated" not in note]
+    common = [note for _, note in all_notes if all(note in sets[name].notes for name in sets)]
+    notes = [*dict.fromkeys(common), *(f"{name}: {note}" for name, note in all_notes if note not in common)]
     say("", *report.notes, *notes, f"{report.verdict['cause'].capitalize()}. {report.verdict['explanation']}")

@@ -35,6 +35,9 @@ def _estimate(evaluation: Evaluation) -> _Estimate:
     groups = []
     if evaluation.bench.data.has_exclusive_groups(evaluation.test.domain):
         groups = [group for group in evaluation.groups if has[group].all()]
+    is_two_valued = ((scores == scores.amin(dim=0)) | (scores == scores.amax(dim=0))).all(dim=0)
+    if has.any() and is_two_valued[has].all() and not groups:
+        raise Undefined("Outside exclusive groups, scores with only two values show no doubt to estimate from.")
     chances = concept_chances(scores, groups, logits=scale != "unscaled")
     if scale == "unscaled":  # their thresholds would come from task labels
         decoded = decode(scores.to(chances.device), has.to(chances.device), groups)

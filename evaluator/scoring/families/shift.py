@@ -63,7 +63,7 @@ def bound(evaluation: Evaluation) -> Measurement:
     value = error_bound(*(torch.tensor(float(figure)) for figure in figures))
     accuracy_error = ((aux_accuracy.high or 0) - (aux_accuracy.low or 0)) / (2 * Z)
     standard_error = math.hypot(accuracy_error, float(in_halves.nan_to_num(2).std()) / 2, least_error / 2)
-    return Measurement.with_error(value, standard_error, HALF_SAMPLES - 1, highest=2)
+    return Measurement.with_error(value, standard_error, HALF_SAMPLES - 1, highest=1)
 
 
 def _require_no_ties(evaluation: Evaluation) -> None:

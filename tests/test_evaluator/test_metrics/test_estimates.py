@@ -11,6 +11,7 @@ from evaluator.metrics.estimates import concept_chances, estimated_errors, estim
 from evaluator.metrics.half_samples import over_half_samples
 from evaluator.metrics.label_rules import find_rules, outright_faults
 from evaluator.metrics.ties import exclusive_groups, find_ties
+from evaluator.testing import assert_greater
 
 GROUPS, NAMES = [[0, 1, 2], [3, 4, 5]], ["square", "circle", "plus", "red", "green", "blue"]
 
@@ -112,6 +113,20 @@ def test_misses_and_false_alarms_that_cancel_are_systematic_and_their_cue_is_nam
     assert report.rho_within.value < 0.1
     assert report.systematic
     assert report.detail["label_rules"][0]["cues"][0] == "activation 9"
+
+
+def test_errors_that_follow_a_concept_which_the_activations_lack_are_not_called_random(rng):
+    true = rng.integers(0, 2, (1000, 2)).astype(float)
+    surrogate = np.stack([true.max(axis=1), true[:, 1]], axis=1)
+    true[::2, 1] = np.nan
+    verdict = diagnose_labels(rng.normal(size=(1000, 4)), true, surrogate, ["a", "b"]).verdict
+    assert verdict["cause"] == "cannot say"
+    assert "a is added when b is present (100% of such images, 0% of others)" in verdict["explanation"]
+
+
+def test_the_assertions_take_reports_of_ones_own_data(rng):
+    aux, task = rng.normal(size=(2, 200, 5))
+    assert assert_greater(diagnose_shift(aux + 3, task), diagnose_shift(aux, task), "d_discriminator").value > 1.5
 
 
 def test_one_wide_column_does_not_hide_a_shift(rng):

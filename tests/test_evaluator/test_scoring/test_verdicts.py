@@ -51,6 +51,14 @@ def test_the_mapping_is_given_with_its_signs(logits, synthetic):
     assert "red scores blue, blue scores the absence of red" in explanation
 
 
+def test_a_dead_column_does_not_hide_a_swap(logits, synthetic):
+    verdict = evaluate(
+        logits.assign(red=logits["green"], green=logits["red"], square=0), synthetic, scale="logit"
+    ).verdict
+    assert verdict["causes"] == ["misnamed concepts", "dead concepts"]
+    assert "The scores of square say" in verdict["explanation"]
+
+
 def test_one_failing_class_is_unfaithful_whatever_the_mean(logits, synthetic):
     table = logits.copy()
     in_the_class = (table[["square", "red", "solid"]] > 0).all(axis=1)
@@ -67,7 +75,7 @@ def test_a_model_that_follows_outright_wrong_labels_is_neither_misnamed_nor_dead
     model = replace(truth, scorer=frame_table(8 * labels - 4), own_labels=frame_table(labels))
     verdict = evaluate(model.changed(scale="logit", trained_on="task"), synthetic).verdict
     assert verdict["causes"] == ["systematic labels"]
-    assert "red is always missed" in verdict["explanation"]
+    assert ("red is inverted" if labels["red"].any() else "red is always missed") in verdict["explanation"]
 
 
 def test_a_tie_is_named_voids_the_bound_and_makes_the_estimate_a_floor(tmp_path):
