@@ -20,7 +20,7 @@ from elements_gen import (
     write_text,
 )
 
-from ..runtime.cache_space import cache_folder
+from ..runtime.cache_space import drawn_into_cache
 from . import tracks
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ class Board:
             with suppress(ElementsError):
                 data = open_dataset(self.record.hub[name])
         if data is None or data.digest != tracks.DIGESTS[name]:
-            data = generate(name, cache_folder(f"benchmark-{tracks.VERSION}", name))
+            data = drawn_into_cache(name, f"benchmark-{tracks.VERSION}", name)
         if data.digest != tracks.DIGESTS[name]:
             raise ElementsError(
                 f"{name} came out with digest {data.digest[:12]}, not the frozen {tracks.DIGESTS[name][:12]}. "

@@ -14,8 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
+from filelock import FileLock
 
-from elements_gen import WORK, ElementsError, suggestion
+from elements_gen import WORK, Dataset, ElementsError, ScenarioSource, generate, suggestion
 
 DEFAULT_LIMIT_GB = 10
 TENSOR_KINDS = ("activations", "fits", "labeller", "cnn")
@@ -50,6 +51,14 @@ class CacheEntry:
 def cache_folder(*parts: str) -> Path:
     root = os.environ.get("ELEMENTS_CACHE") or platformdirs.user_cache_dir("elements-bench")
     return Path(root, *parts).expanduser()
+
+
+def drawn_into_cache(scenario: ScenarioSource, *parts: str) -> Dataset:
+    """The scenario's dataset in the cache's folder `parts`. Processes that want the same one wait for each other."""
+    folder = cache_folder(*parts)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        return generate(scenario, folder)
 
 
 def limit_bytes() -> int:

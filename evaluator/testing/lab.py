@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from filelock import FileLock
 from torch import Tensor
 
-from elements_gen import RENDERER_VERSION, Dataset, ScenarioSource, generate, load_scenario
+from elements_gen import RENDERER_VERSION, Dataset, ScenarioSource, load_scenario
 
 from ..backbones.loading import BackboneName, as_spec
 from ..bench.bench import Bench
@@ -14,7 +13,7 @@ from ..methods.runner import METHODS, Method, fit
 from ..reports.registry import definitions
 from ..reports.report import Report
 from ..runtime.cache import cache_key
-from ..runtime.cache_space import cache_folder, make_room
+from ..runtime.cache_space import drawn_into_cache, make_room
 from ..scoring.score import score
 
 
@@ -34,11 +33,8 @@ class Lab:
         scenario = load_scenario(scenario)
         key = cache_key(RENDERER_VERSION, repr(scenario.model_dump()))
         if key not in self._benches:
-            folder = cache_folder("datasets", key)
             make_room()
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(folder.with_suffix(".lock")):  # parallel test workers wait for each other
-                self._benches[key] = Bench(generate(scenario, folder), None, device=self.device)
+            self._benches[key] = Bench(drawn_into_cache(scenario, "datasets", key), None, device=self.device)
         return self._benches[key]
 
     def data(self, scenario: ScenarioSource) -> Dataset:

@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -147,6 +148,12 @@ def test_published_datasets_are_fetched_and_otherwise_redrawn_and_checked(board,
     monkeypatch.setitem(tracks.DIGESTS, "hard", "0" * 64)
     with pytest.raises(ElementsError, match="not the frozen"):
         Board(board.root).dataset("hard")
+
+
+def test_commands_that_run_at_once_share_the_frozen_dataset(board):
+    with ThreadPoolExecutor(4) as pool:
+        digests = set(pool.map(lambda _: Board(board.root).dataset("standard").digest, range(4)))
+    assert digests == {tracks.DIGESTS["standard"]}
 
 
 def test_fit_on_a_track_then_add(board, cli, tmp_path):
