@@ -17,12 +17,12 @@ def _inverse_lengths(values: Tensor, known: Tensor, present: Tensor) -> Tensor:
     within the strata. It is 0 where next to nothing is left, which leaves that column out."""
     members = precise(torch.cat([known & present, known & ~present], dim=1).T.float())
     sums, squares = (members.new_zeros(len(members), values.shape[1]) for _ in range(2))
-    for rows, own in zip(values.split(512), members.split(512, dim=1), strict=True):
-        sums.addmm_(own, rows := precise(rows))
-        squares.addmm_(own, rows.square())
-    within = (
-        (squares - sums.square() / members.sum(dim=1, keepdim=True).clamp(min=1)).view(2, -1, len(sums[0])).sum(dim=0)
-    )
+    for block, block_members in zip(values.split(512), members.split(512, dim=1), strict=True):
+        rows = precise(block)
+        sums.addmm_(block_members, rows)
+        squares.addmm_(block_members, rows.square())
+    by_stratum = squares - sums.square() / members.sum(dim=1, keepdim=True).clamp(min=1)
+    within = by_stratum.view(2, -1, values.shape[1]).sum(dim=0)
     return torch.where(within > 1e-6 * squares.view(2, *within.shape).sum(dim=0), within.rsqrt(), 0).to(values)
 
 
@@ -64,11 +64,11 @@ def correlations(
     peaks = activations.new_full((errors.shape[1], len(shuffles)), torch.nan)
     transposed = activations.T.contiguous()
     for concept, (error, known, present) in enumerate(zip(errors.T, every_known.T, every_present.T, strict=True)):
-        own = centre_within(error[known, None].to(activations), present[known])[:, 0]
-        if not own.norm() > 1e-3:
+        centred = centre_within(error[known, None].to(activations), present[known])[:, 0]
+        if not centred.norm() > 1e-3:
             continue
         among_known = shuffles if known.all() else (known.cumsum(dim=0) - 1)[shuffles[known[shuffles]]]
-        shuffled = _shuffled_within(own / own.norm(), present[known], among_known.view(len(shuffles), -1))
+        shuffled = _shuffled_within(centred / centred.norm(), present[known], among_known.view(len(shuffles), -1))
         # Errors that sum to 0 in each stratum centre the activations for free.
         covariances = product(shuffled, transposed if known.all() else transposed[:, known])
         rho = (covariances * scales[concept]).clamp(-1, 1)

@@ -81,7 +81,7 @@ def rho_within(evaluation: Evaluation) -> Measurement:
     return label_measurements.rho_within(_correlations(evaluation))
 
 
-@metric("ρ p-value", tolerance=0.02, origin="ours", of_the_data=True, changed_in=2)
+@metric("ρ p-value", short_title="ρ p", tolerance=0.02, origin="ours", of_the_data=True, changed_in=2)
 def rho_p(evaluation: Evaluation) -> Measurement:
     """Errors are called systematic at 0.01 or below."""
     error_correlations = _correlations(evaluation)
