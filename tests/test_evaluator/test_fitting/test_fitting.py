@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss
 from sklearn.svm import SVC
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from evaluator.fitting.heads import fit_head, fit_mlp, fit_sparse_head, mean_cross_entropy
+from evaluator.fitting.heads import _head_objective, fit_head, fit_mlp, fit_sparse_head, mean_cross_entropy
 from evaluator.fitting.lbfgs import minimise, with_gradient
 from evaluator.fitting.linear import product
 from evaluator.fitting.probes import _objective, fit_probes
@@ -75,6 +75,20 @@ def test_the_probes_loss_and_gradient_equal_autograds(problem, size):
 
     by_hand = _objective(inputs, inputs.T, targets, weights, dimensions, 0.01)
     torch.testing.assert_close(by_hand(parameters), with_gradient(losses)(parameters), rtol=1e-4, atol=1e-5)
+
+
+def test_the_heads_gradient_equals_autograds():
+    torch.manual_seed(0)
+    inputs, classes, offsets, penalties = torch.randn(4, 50), torch.randint(3, (50,)), torch.randn(3, 1), torch.rand(4)
+
+    def losses(parameters):
+        weight = parameters.view(3, 4)
+        loss = torch.nn.functional.cross_entropy((weight @ inputs + offsets).T, classes)
+        return (loss + (penalties * weight.square()).sum() / 2)[None]
+
+    parameters = torch.randn(1, 12)
+    by_hand = _head_objective(inputs, classes, offsets, penalties)
+    torch.testing.assert_close(by_hand(parameters), with_gradient(losses)(parameters))
 
 
 def test_a_probe_is_the_same_in_whichever_batch_it_falls(problem):
