@@ -1,7 +1,8 @@
 """Every command and snippet of the README and the manual, run page by page in an empty folder.
 
-They run as written. The built-in scenarios are shrunk, the Hub is a stand-in on loopback, and the models named are
-tiny ones of the same classes. A YAML block whose first line is `# NAME.yaml` is saved under that name, and likewise
+They run as written. The built-in scenarios and `--draws` are shrunk, the Hub is a stand-in on loopback, and the models
+named are tiny ones of the same classes.
+A YAML block whose first line is `# NAME.yaml` is saved under that name, and likewise
 Python with `# NAME.py`. A block marked `sh` needs a shell, a cluster or an idle machine; `SHELL_BLOCKS` lists where
 each kind is run instead.
 """
@@ -79,6 +80,8 @@ def run_command(words, cli):
     arguments, target = words[1:] or ["benchmark", "quick", "--out", "runs/quick"], None
     if ">" in arguments:
         *arguments, _, target = arguments
+    if "--draws" in arguments:
+        arguments[arguments.index("--draws") + 1] = "10"
     outcome = cli(*arguments)
     assert outcome.status == 0, (words, outcome.err)
     if target:
