@@ -1,11 +1,14 @@
 """What an earlier release wrote must open whole. The files under `stored/` are never regenerated."""
 
+import csv
+
 import pytest
 
 from elements_gen import Dataset
-from evaluator import Report, evaluate
+from evaluator import Report, compare, evaluate
 from evaluator.leaderboard.board import Board
 from evaluator.leaderboard.entries import read_entry
+from evaluator.leaderboard.site import build
 
 
 @pytest.fixture
@@ -25,6 +28,21 @@ def test_both_forms_of_submission_and_a_report(stored):
     for key in ("h_star", "h_own", "sim", "acc_aux", "rho_within"):
         assert now.metrics[key].value == pytest.approx(then.metrics[key].value, abs=0.005)
     assert len(then.images("h_star")) == 8 and evaluate(stored / "table", stored / "dataset").h_star.value == 1
+
+
+def test_a_report_of_protocol_1_has_newer_metrics_as_null_and_is_compared_where_meanings_agree(stored):
+    then, now = Report.load(stored / "report.json"), evaluate(stored / "projection", stored / "dataset")
+    assert then.protocol == 1
+    assert then.metrics["estimated_error"].value is None
+    assert "h_star" in compare(then, now)
+    assert "sim" not in compare(then, now)
+
+
+def test_an_entry_of_protocol_1_is_ranked_and_its_page_names_that(stored, tmp_path):
+    assert build(Board(stored / "leaderboard"), tmp_path) == {}
+    [row] = csv.DictReader((tmp_path / "leaderboard.csv").read_text().splitlines())
+    assert (row["rank_open"], row["protocol"], row["sim"]) == ("1", "1", "")
+    assert "follow protocol 1" in (tmp_path / "reports/hard/pcbm-vit_tiny.html").read_text(encoding="utf-8")
 
 
 def test_a_leaderboard_entry(stored):
