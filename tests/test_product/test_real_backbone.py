@@ -90,10 +90,8 @@ def test_both_diagnostics_on_photographs(tmp_path, cli):
         for one in ("--aux", tmp_path / name, "--aux-labels", table("aux.csv", face[:120]))
     ]
     ranked = diagnose("shift", "--task", tmp_path / "task", *sets)["detail"]["ranking"]["face"]
-    assert [(one["set"], one["rank"]) for one in ranked] == [
-        (str(tmp_path / "framed"), 1),
-        (str(tmp_path / "speckled"), 2),
-    ]
+    assert [row["set"] for row in ranked] == [str(tmp_path / "framed"), str(tmp_path / "speckled")]
+    assert ranked[0]["high"] < ranked[1]["value"]  # 80 task images are too few to separate the ranks
 
     dark = photos.mean(axis=(1, 2)) < np.median(photos[~face].mean(axis=(1, 2)))
     calls = [
