@@ -10,9 +10,9 @@ from elements_gen import progress
 
 from ..fitting.probes import fit_probes
 from ..metrics.concepts import correct
-from ..metrics.decoding import Groups, decode
+from ..metrics.decoding import Groups, decode, exact_share
 from ..metrics.divergence import committee_divergence, discriminator, error_bound
-from ..metrics.estimates import concept_chances, estimated_errors, estimated_exact
+from ..metrics.estimates import concept_chances, estimated_errors
 from ..metrics.intervals import combined
 from ..reports.measurement import Measurement
 from ..runtime.devices import exact_fp32
@@ -107,5 +107,5 @@ def _estimates(logits: Tensor, groups: Groups) -> dict[str, Tensor]:
     decoded = decode(logits, torch.ones_like(logits[0], dtype=torch.bool), groups)
     return {
         "estimated_error": estimated_errors(chances, logits > 0).mean(dim=0),
-        "estimated_h_star": estimated_exact(chances, decoded, groups).mean()[None],
+        "estimated_h_star": exact_share(decoded.to(chances.device).to(chances.dtype), chances, groups).mean()[None],
     }

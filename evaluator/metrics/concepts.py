@@ -9,6 +9,11 @@ def correct(present: Tensor, labels: Tensor, has: Tensor) -> Tensor:
     return torch.where(has, (present == labels).float(), 0.5).masked_fill(labels.isnan(), torch.nan)
 
 
+def is_two_valued(scores: Tensor) -> Tensor:
+    """Whether each column (K,) of `scores` (n, K) has no more than two values."""
+    return ((scores == scores.amin(dim=0)) | (scores == scores.amax(dim=0))).all(dim=0)
+
+
 def auroc(scores: Tensor, truth: Tensor) -> Tensor:
     """(Ks, K): the AUROC of every score (n, Ks) for every concept (n, K). NaN for a concept with one value."""
     columns = scores.T.contiguous()

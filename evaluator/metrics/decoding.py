@@ -27,9 +27,9 @@ def decode(scores: Tensor, has: Tensor, groups: Groups, thresholds: Tensor | flo
 
 
 def exact_share(shares: Tensor, truth: Tensor, groups: Groups) -> Tensor:
-    """Each image's chance (n,) that every concept is decoded right."""
+    """Each image's chance (n,) that every concept is decoded right. `truth` may hold chances in place of 0 and 1."""
     free = free_concepts(groups, truth.shape[1])
-    right = torch.where(truth > 0, shares, 1 - shares)[:, free].prod(dim=1)
+    right = (shares * truth + (1 - shares) * (1 - truth))[:, free].prod(dim=1)
     for group in groups:
         right = right * (shares * truth)[:, group].sum(dim=1)
     return right

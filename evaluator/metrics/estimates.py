@@ -46,16 +46,6 @@ def estimated_errors(chances: Tensor, decisions: Tensor) -> Tensor:
     return torch.where(decisions.to(chances.device), 1 - chances, chances)
 
 
-def estimated_exact(chances: Tensor, decoded: Tensor, groups: Groups) -> Tensor:
-    """The chance (n,) that every concept of an image is decoded right."""
-    decoded = decoded.to(chances.device).to(chances.dtype)
-    free = free_concepts(groups, chances.shape[1])
-    right = (chances * decoded + (1 - chances) * (1 - decoded))[:, free].prod(dim=1)
-    for group in groups:
-        right = right * (chances * decoded)[:, group].sum(dim=1)
-    return right
-
-
 def _fit_groups(scores: Tensor, sizes: list[int]) -> Tensor:
     """Mean-field EM on standardised `scores`, whose columns come group by group. It starts from their softmax."""
     chances = torch.cat([block.softmax(dim=1) for block in scores.split(sizes, dim=1)], dim=1)

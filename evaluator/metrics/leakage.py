@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..fitting.heads import fit_head
 from ..fitting.probes import fit_probes
-from .concepts import auroc
+from .concepts import auroc, is_two_valued
 
 BINS = 16
 SHUFFLES = 8
@@ -27,7 +27,7 @@ def corrected_scores(train: Tensor, truth: Tensor) -> Tensor:
     """`truth` (n, K) in the model's own terms: the 5th or 95th percentile of its `train` scores."""
     ordered = train.sort(dim=0).values
     low, high = ordered[round(0.05 * (len(train) - 1))], ordered[round(0.95 * (len(train) - 1))]
-    two_valued = ((ordered == ordered[0]) | (ordered == ordered[-1])).all(dim=0)
+    two_valued = is_two_valued(train)
     return torch.where(truth > 0, torch.where(two_valued, ordered[-1], high), torch.where(two_valued, ordered[0], low))
 
 

@@ -75,6 +75,10 @@ def _lost_concepts(evaluation: Evaluation, report: Report, limit: float) -> list
 
 def _rematched(evaluation: Evaluation, report: Report) -> dict[str, str]:
     """The lost concepts that another lost column, or their own negated, scores well; each with that in words."""
+    return evaluation.memo.once(_rematch, lambda: _rematch(evaluation, report))  # three checks ask
+
+
+def _rematch(evaluation: Evaluation, report: Report) -> dict[str, str]:
     model, lost = evaluation.model, _lost_concepts(evaluation, report, INFORMATIVE)
     if not lost:
         return {}

@@ -1,6 +1,7 @@
 """One model on one test split: what a metric's function is given."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, wraps
 from typing import TypeVar
 
@@ -15,6 +16,7 @@ from ..fitting.heads import fit_head
 from ..fitting.linear import Linear
 from ..metrics.concepts import best_thresholds
 from ..metrics.decoding import decode, free_concepts
+from ..metrics.ties import Tie
 from ..metrics.undefined import Undefined
 from ..runtime.memo import Memo
 from ..submissions.submission import Submission
@@ -124,6 +126,14 @@ class Evaluation:
     def _fit_rule(self) -> Linear:
         classes = self.classes_of(TRAIN)
         return fit_head(self.bench.rows(*TRAIN).truth, classes, self.class_count)
+
+    @property
+    def ties_that_may_part(self) -> list[Tie]:
+        """The training domain's ties, if it is known and is not the test's."""
+        with suppress(Undefined):
+            if self.training.domain != self.test.domain:
+                return self.training.ties
+        return []
 
     @property
     def scenes(self) -> Scenes:

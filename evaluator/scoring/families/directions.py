@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ...metrics.concepts import is_two_valued
 from ...metrics.decoding import decode
 from ...metrics.directions import as_logits, cosines, explained, least_squares, score_correlations, unsteadiness
 from ...metrics.undefined import Undefined
@@ -80,10 +81,8 @@ def _directions(evaluation: Evaluation) -> _Directions:
 def _recovered(evaluation: Evaluation, test_activations: Tensor) -> _Directions:
     """Directions from scores alone, and how well they explain the test scores."""
     train_scores = evaluation.model.of(TRAIN)
-    low, high = train_scores.amin(dim=0), train_scores.amax(dim=0)
-    is_constant = low == high
-    is_two_valued = ((train_scores == low) | (train_scores == high)).all(dim=0)
-    if (is_two_valued & ~is_constant).any() or is_constant.all():
+    is_constant = train_scores.amin(dim=0) == train_scores.amax(dim=0)
+    if (is_two_valued(train_scores) & ~is_constant).any() or is_constant.all():
         raise Undefined("Scores with no more than two values have no direction.")
 
     def logits(scores: Tensor) -> Tensor:

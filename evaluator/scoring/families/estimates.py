@@ -1,13 +1,13 @@
 """The model's error, estimated from its scores on the test images. No label of theirs is read."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from ...metrics.decoding import Groups, decode
-from ...metrics.estimates import concept_chances, estimated_errors, estimated_exact
+from ...metrics.concepts import is_two_valued
+from ...metrics.decoding import Groups, decode, exact_share
+from ...metrics.estimates import concept_chances, estimated_errors
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement
 from ...reports.registry import metric
@@ -35,8 +35,7 @@ def _estimate(evaluation: Evaluation) -> _Estimate:
     groups = []
     if evaluation.bench.data.has_exclusive_groups(evaluation.test.domain):
         groups = [group for group in evaluation.groups if has[group].all()]
-    is_two_valued = ((scores == scores.amin(dim=0)) | (scores == scores.amax(dim=0))).all(dim=0)
-    if has.any() and is_two_valued[has].all() and not groups:
+    if has.any() and is_two_valued(scores)[has].all() and not groups:
         raise Undefined("Outside exclusive groups, scores with only two values show no doubt to estimate from.")
     chances = concept_chances(scores, groups, logits=scale != "unscaled")
     if scale == "unscaled":  # their thresholds would come from task labels
@@ -48,19 +47,13 @@ def _estimate(evaluation: Evaluation) -> _Estimate:
     return _Estimate(groups, chances, scores > 0, decode(scores, has, groups))
 
 
-def _ties_may_part(evaluation: Evaluation) -> bool:
-    with suppress(Undefined):
-        return evaluation.training.domain != evaluation.test.domain and bool(evaluation.training.ties)
-    return False
-
-
 @metric("estimated error", short_title="est. error", better="lower", tolerance=0.01, origin="ours")
 def estimated_error(evaluation: Evaluation) -> Measurement:
     """Concept error, estimated without labels."""
     estimate = _estimate(evaluation)
     errors = estimated_errors(estimate.chances, estimate.decisions).mean(dim=0)
     errors = errors.masked_fill(~evaluation.model.has.to(errors.device), 0.5)
-    return Measurement.of_concepts(errors, remarks={"floor": True} if _ties_may_part(evaluation) else {})
+    return Measurement.of_concepts(errors, remarks={"floor": True} if evaluation.ties_that_may_part else {})
 
 
 @metric("estimated h*", short_title="est. h*", better="higher", tolerance=0.02, origin="ours", concept_columns={})
@@ -71,11 +64,11 @@ def estimated_h_star(evaluation: Evaluation) -> Measurement:
     if evaluation.model.missing:
         raise Undefined("The model lacks concepts, and its scores cannot say how often those are present.")
     estimate = _estimate(evaluation)
-    right = estimated_exact(estimate.chances, estimate.decoded, estimate.groups)
-    decoded = estimate.decoded.to(estimate.chances)
+    decoded = estimate.decoded.to(estimate.chances.device).to(estimate.chances.dtype)
+    right = exact_share(decoded, estimate.chances, estimate.groups)
     when_decoded = (estimate.chances * decoded).sum(dim=0) / decoded.sum(dim=0)
     return Measurement(
         right.mean(),
         per_concept=torch.where(decoded.sum(dim=0) > 0, when_decoded, torch.nan),
-        remarks={"at_most": True} if _ties_may_part(evaluation) else {},
+        remarks={"at_most": True} if evaluation.ties_that_may_part else {},
     )

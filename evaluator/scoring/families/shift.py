@@ -57,19 +57,12 @@ def bound(evaluation: Evaluation) -> Measurement:
     for concept, name in enumerate(evaluation.concepts):
         if gaps[concept].isnan() and concept not in alone_in_a_group:
             raise Undefined(f"The training domain shows too little of {name}, present and absent, to bound its error.")
-    _require_no_ties(evaluation)
+    if ties := evaluation.ties_that_may_part:  # every member takes the same shortcut, so they agree where all are wrong
+        domain = evaluation.training.domain
+        raise Undefined(f"The bound does not hold for tied concepts: in {domain}, {ties[0].words()}.")
 
     figures = aux_accuracy.value, gaps.nanmean(), estimated_error(evaluation).value
     value = error_bound(*(torch.tensor(float(figure)) for figure in figures))
     accuracy_error = ((aux_accuracy.high or 0) - (aux_accuracy.low or 0)) / (2 * Z)
     standard_error = math.hypot(accuracy_error, float(in_halves.nan_to_num(2).std()) / 2, least_error / 2)
     return Measurement.with_error(value, standard_error, HALF_SAMPLES - 1, highest=1)
-
-
-def _require_no_ties(evaluation: Evaluation) -> None:
-    """Every member of the committee takes the same shortcut, so they agree where they are all wrong."""
-    domain = evaluation.training.domain
-    if domain != evaluation.test.domain and evaluation.bench.data.has(domain, "train") and evaluation.training.ties:
-        raise Undefined(
-            f"The bound does not hold for tied concepts: in {domain}, {evaluation.training.ties[0].words()}."
-        )

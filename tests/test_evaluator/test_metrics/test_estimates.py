@@ -7,7 +7,8 @@ from scipy import stats
 
 from evaluator import diagnose_labels, diagnose_shift, rank_auxiliary_sets
 from evaluator.metrics import directions, divergence
-from evaluator.metrics.estimates import concept_chances, estimated_errors, estimated_exact
+from evaluator.metrics.decoding import exact_share
+from evaluator.metrics.estimates import concept_chances, estimated_errors
 from evaluator.metrics.half_samples import over_half_samples
 from evaluator.metrics.label_rules import find_rules, outright_faults
 from evaluator.metrics.ties import exclusive_groups, find_ties
@@ -38,7 +39,7 @@ def test_the_estimate_is_near_the_true_error_under_noise_offsets_and_cross_talk(
     )
     decoded = np.hstack([np.eye(3)[scores[:, group].argmax(dim=1)] for group in GROUPS])
     right = (decoded == truth).all(axis=1).mean()
-    assert estimated_exact(chances, torch.tensor(decoded), GROUPS).mean() == pytest.approx(right, abs=0.03)
+    assert exact_share(torch.tensor(decoded), chances, GROUPS).mean() == pytest.approx(right, abs=0.03)
 
 
 def test_a_free_concepts_estimate_is_the_overlap_of_two_gaussians(rng):
