@@ -10,6 +10,7 @@ from .common.yaml_files import Document, first_problem, read_document
 from .common.yaml_writing import yaml_text
 from .concepts.vocabulary import GROUPS, Vocabulary
 from .dataset.added_labels import write_added_labels
+from .dataset.drawn_reader import DrawnDataset
 from .dataset.fetching import DataSource, open_dataset
 from .dataset.generation import generate
 from .dataset.hub import hub_call
@@ -53,6 +54,7 @@ __all__ = [
     "Document",
     "Domain",
     "DomainSettings",
+    "DrawnDataset",
     "ElementsError",
     "Grid",
     "LabelSet",

@@ -1,35 +1,16 @@
-"""The dataset card: the configs that `datasets` reads, and a page for people."""
+"""The dataset card: the configs that `datasets` reads, and what pages share."""
 
-import io
 import re
 from typing import Any
 
 import pyarrow as pa
 import yaml
-from ruamel.yaml import YAML
 
-from ..common.yaml_writing import yaml_text
-from ..scenario.resolved import DomainSettings, ScenarioSettings
-from ..settings.domains import Domain
 from .features import card_features
-from .manifest import CONTACT_SHEET, Manifest
-
-_COLUMNS = {
-    "id": "`<domain>/<split>/<index>-<hash of the pixels>`",
-    "image": "The image, in RGB",
-    "label": "The class: shape, colour and texture. -1 where an image mixes object types",
-    "concepts": "0 or 1 for each concept, in the order above: does any object carry it?",
-    "objects": "Each object's concepts, box (`x`, `y`, `size`, in pixels) and other attributes",
-    "scene": "The background, noise and blur",
-}
-_ON_REQUEST = {
-    "probe": ("`probe`", "The concept that the row is a positive or negative example of"),
-    "masks": ("`mask`", "0 on the ground, i + 1 on object i"),
-    "counterfactuals": ("`counterfactual_*`", "The scene with one concept changed: `image`, `from`, `to`, `concepts`"),
-}
+from .manifest import Manifest
 
 
-def _as_text(text: str) -> str:
+def as_text(text: str) -> str:
     """Markdown that shows `text` as it is, on one line."""
     return re.sub(r"[!#$&*+:<=>@\[\\\]_`|~-]", lambda match: f"&#{ord(match[0])};", " ".join(text.split()))
 
@@ -60,111 +41,5 @@ def loading_keys(manifest: Manifest, schemas: dict[str, pa.Schema]) -> dict[str,
     return {"configs": configs, "dataset_info": infos}
 
 
-def _header(manifest: Manifest, schemas: dict[str, pa.Schema]) -> dict[str, Any]:
-    return {
-        "pretty_name": manifest.name,
-        "task_categories": ["image-classification"],
-        "tags": ["concept-bottleneck-models", "interpretability", "synthetic", "elements-bench"],
-    } | loading_keys(manifest, schemas)
-
-
 def with_header(header: dict[str, Any], page: str) -> str:
     return f"---\n{yaml.safe_dump(header, sort_keys=False, width=1000)}---\n{page}"
-
-
-def _brief_scenario(scenario: ScenarioSettings) -> dict[str, Any]:
-    """The scenario as a file, with each domain cut down to what it changes."""
-    defaults = Domain.model_validate({"splits": {"none": 1}}).model_dump(mode="json")
-    inherited = {**scenario["task"], "scenes_of": None}
-    brief = {
-        **scenario,
-        "task": _changes(scenario["task"], defaults),
-        "domains": {name: _changes(domain, inherited) for name, domain in scenario["domains"].items()},
-    }
-    shown = {key: value for key, value in brief.items() if value not in ("", [], {})}
-    return _without_blanks(shown)
-
-
-def _changes(settings: DomainSettings, base: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in settings.items() if value != base.get(key)}
-
-
-def _without_blanks(value: Any, depth: int = 0) -> Any:
-    """Drop unset keys within steps and patterns. Higher up, a blank may override an inherited setting."""
-    if isinstance(value, list):
-        return [_without_blanks(item, depth + 1) for item in value]
-    if isinstance(value, dict):
-        return {
-            key: _without_blanks(item, depth + 1) for key, item in value.items() if depth < 3 or item not in (None, [])
-        }
-    return value
-
-
-def card(manifest: Manifest, schemas: dict[str, pa.Schema], repo_id: str | None = None) -> str:
-    """The text of `README.md`. `schemas` has the columns of each domain, and `repo_id` is the name on the Hub."""
-    scenario = yaml_text(_brief_scenario(manifest.scenario), limited=False)
-    return with_header(_header(manifest, schemas), _page(manifest, scenario, repo_id))
-
-
-def first_release_card(manifest: Manifest) -> str:
-    """The card that release 0.1.0 wrote, to the letter. Only by comparing with it does an edit of such a card show."""
-    writer, scenario = YAML(typ="safe", pure=True), io.StringIO()
-    writer.width = 110
-    writer.representer.sort_base_mapping_type_on_output = False
-    writer.dump(_brief_scenario(manifest.scenario), scenario)
-    return with_header(_header(manifest, {}), _page(manifest, scenario.getvalue(), None))
-
-
-def _page(manifest: Manifest, scenario: str, repo_id: str | None) -> str:
-    fence = "```"
-    while fence in scenario:
-        fence += "`"
-    columns = [(f"`{name}`", text) for name, text in _COLUMNS.items()]
-    for setting, column in _ON_REQUEST.items():
-        if any(manifest.settings(domain).get(setting) for domain in manifest.splits):
-            columns.append(column)
-    if manifest.multilabel_classes:
-        columns.append(("`multilabel`", "0 or 1 for each of `multilabel_classes` in `manifest.json`"))
-    for name, rates in manifest.error_rates.items():
-        columns.append((f"`concepts_{name}`", f"`concepts` with deliberate errors: {rates['all']:.1%} are wrong"))
-    configs = [
-        (f"`{domain}`", ", ".join(f"`{name}` {split.rows:,}" for name, split in splits.items()))
-        for domain, splits in manifest.splits.items()
-    ]
-    newline = "\n"
-    return f"""
-# {_as_text(manifest.name)}
-
-{_as_text(manifest.scenario["description"])}
-
-Synthetic images of {manifest.scenario["image_size"]} px whose concepts are known exactly, drawn by Elements Bench
-to test concept bottleneck models. Concepts, in column order: {", ".join(f"`{name}`" for name in manifest.concepts)}.
-
-![Sample images of each domain]({CONTACT_SHEET})
-
-```python
-from datasets import load_dataset
-
-data = load_dataset("{repo_id or "path/to/this/folder"}", "task")
-```
-
-| Config | Rows |
-|---|---|
-{newline.join(f"| {name} | {rows} |" for name, rows in configs)}
-
-| Column | Content |
-|---|---|
-{newline.join(f"| {name} | {text} |" for name, text in columns)}
-
-## Scenario
-
-{fence}yaml
-{scenario}{fence}
-
-Renderer version {manifest.renderer_version}. Digest of all pixels and labels: `{manifest.digest}`.
-
-## Credit
-
-The image family is Elements, by Nicolson et al. (arXiv 2404.03713). The faithfulness protocol follows
-Schmalwasser et al., "On the Faithfulness of Post-Hoc Concept Bottleneck Models" (arXiv 2606.30498).
-"""

@@ -14,7 +14,9 @@ from PIL import Image, PngImagePlugin
 from ..common.errors import ElementsError
 from ..common.files import atomically, write_text
 from ..scenario.scenario import Scenario
-from .card import card, first_release_card, loading_keys, version_stamp
+from .card import loading_keys, version_stamp
+from .drawn_card import drawn_card, first_release_card
+from .drawn_manifest import DrawnManifest
 from .manifest import CARD, CONTACT_SHEET, Manifest
 from .preview import contact_sheet
 
@@ -62,10 +64,11 @@ def _save_preview(image: Image.Image, path: Path) -> None:
 
 
 def card_is_edited(folder: Path, manifest: Manifest) -> bool:
-    return _is_users(folder / CARD) and _text(folder / CARD) != first_release_card(manifest)
+    is_first_release = isinstance(manifest, DrawnManifest) and _text(folder / CARD) == first_release_card(manifest)
+    return _is_users(folder / CARD) and not is_first_release
 
 
-def mark_first_release(folder: Path, manifest: Manifest) -> None:
+def mark_first_release(folder: Path, manifest: DrawnManifest) -> None:
     """Release 0.1.0 wrote no marks. Add one to the card and the preview, if they are what it made of `manifest`."""
     if _text(folder / CARD) == first_release_card(manifest):
         write_text(folder / CARD, marked(_text(folder / CARD)))
@@ -95,10 +98,10 @@ def are_current(folder: Path, manifest: Manifest) -> bool:
     return (folder / CARD).exists() and (folder / CONTACT_SHEET).exists() and version_stamp(manifest) in _text(header)
 
 
-def stage(scenario: Scenario, manifest: Manifest, schemas: dict[str, pa.Schema], staging: Path) -> None:
+def stage(scenario: Scenario, manifest: DrawnManifest, schemas: dict[str, pa.Schema], staging: Path) -> None:
     """Write the card and the preview under `staging`. `schemas` has the columns of each domain."""
     _save_preview(contact_sheet(scenario, most_domains=_PREVIEW_DOMAINS), staging / CONTACT_SHEET)
-    write_text(staging / CARD, marked(card(manifest, schemas)))
+    write_text(staging / CARD, marked(drawn_card(manifest, schemas)))
 
 
 def install(manifest: Manifest, schemas: dict[str, pa.Schema], staging: Path, folder: Path) -> None:

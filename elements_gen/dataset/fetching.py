@@ -10,7 +10,8 @@ from ..common.errors import ElementsError
 from .hub import REPO_NAME, hub_call
 from .hub_commits import UNFINISHED
 from .hub_failures import hub_failure
-from .manifest import CARD, MANIFEST, read_manifest
+from .manifest import CARD, MANIFEST
+from .manifest_file import read_manifest
 from .reader import Dataset
 
 if TYPE_CHECKING:

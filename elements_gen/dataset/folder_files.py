@@ -13,10 +13,10 @@ from .added_labels import AddedLabels, added_label_sets
 from .checked_file import CheckedFile, FileHashes
 from .columns import image_mode, matrix
 from .decoding import decode_images
-from .manifest import CARD, Split, edited_manifest_error, read_manifest
+from .digests import IMAGE_COLUMNS, Digests, is_label_column, pixel_hash
+from .manifest import CARD, Split
+from .manifest_file import read_manifest
 from .row_dataset import RowDataset
-from .rows import IMAGE_COLUMNS, Digests, is_label_column, pixel_hash
-from .unsealed import recipe_fits, rows_fit
 
 _BATCH_BYTES = 16 << 20
 
@@ -28,24 +28,8 @@ class FolderFiles(RowDataset):
         self.path = Path(path)
         self.manifest = read_manifest(self.path)
         self.name, self.digest = self.manifest.name, self.manifest.digest
-        self.image_size = self.manifest.scenario["image_size"]
+        self.image_size = self.manifest.image_size
         self._hashes: dict[str, FileHashes] = {}
-        if self.manifest.seal is None and not self._unsealed_scenario_fits():
-            raise edited_manifest_error(self.path)
-
-    def _unsealed_scenario_fits(self) -> bool:
-        try:
-            if not self.manifest.has_photos:
-                return recipe_fits(self.manifest)
-            for domain in self.manifest.splits:
-                with self._open(self.manifest.first_shard(domain)) as shard:
-                    if not rows_fit(self.manifest, domain, shard.read_row_group(0, use_threads=False)):
-                        return False
-        except ElementsError:
-            raise
-        except (KeyError, TypeError, ValueError, AttributeError):
-            return False
-        return True
 
     def __fspath__(self) -> str:
         return str(self.path)

@@ -21,8 +21,10 @@ from ..rendering.rendering import RENDERER_VERSION
 from ..scenario.loading import ScenarioSource, load_scenario
 from ..scenario.scenario import Scenario
 from . import card_files
-from .manifest import MANIFEST, Manifest, ShardRecord, read_manifest, recipe_hash
-from .reader import Dataset
+from .drawn_manifest import DrawnManifest, recipe_hash
+from .drawn_reader import DrawnDataset
+from .manifest import MANIFEST, Manifest, ShardRecord
+from .manifest_file import read_manifest
 from .shards import SHARD_ROWS, Shard, plan_shards, write_shard
 
 MAX_SHARDS = 99_999
@@ -37,7 +39,7 @@ def generate(
     seed: int | None = None,
     scheduler: str | None = None,
     shard_rows: int = SHARD_ROWS,
-) -> Dataset:
+) -> DrawnDataset:
     """Write the scenario's dataset to `out`, drawing only the shards that are missing or damaged.
 
     Args:
@@ -68,19 +70,19 @@ def generate(
         missing = [shard for shard in shards if records[shard.path] is None]
         up_to_date = earlier and earlier.seal and reusable and card_files.are_current(out, earlier)
         if up_to_date and not missing and not staging.exists():
-            return Dataset(out)
+            return DrawnDataset(out)
         _check_names_are_free([shard.path for shard in missing], _our_shards(earlier, work), out)
         if earlier:
             _refuse_rewritten_shards(earlier, out)
         try:
             records |= _draw(scenario, missing, staging, workers, scheduler)
-            manifest = Manifest.of(scenario, recipe, {path: record for path, record in records.items() if record})
+            manifest = DrawnManifest.of(scenario, recipe, {path: record for path, record in records.items() if record})
             _move_into_view(scenario, manifest, earlier, staging, out)
         except OSError as error:
             raise ElementsError(
                 f"Writing to {out} failed: {error.strerror or error}. Finished shards are kept; run again to go on."
             ) from None
-        return Dataset(out)
+        return DrawnDataset(out)
 
 
 def _recipe(scenario: Scenario, shard_rows: int) -> str:
@@ -142,13 +144,15 @@ def _draw(
     return records
 
 
-def _move_into_view(scenario: Scenario, manifest: Manifest, earlier: Manifest | None, staging: Path, out: Path) -> None:
+def _move_into_view(
+    scenario: Scenario, manifest: DrawnManifest, earlier: Manifest | None, staging: Path, out: Path
+) -> None:
     ledger = staging.parent / _LEDGER
     ours = _our_shards(earlier, staging.parent)
     staged = [path for path in manifest.files if (staging / path).exists()]
     _check_names_are_free(staged, ours, out)
     write_text(ledger, json.dumps(sorted(ours | manifest.files.keys())))
-    if earlier and earlier.seal is None:
+    if isinstance(earlier, DrawnManifest) and earlier.seal is None:
         card_files.mark_first_release(out, earlier)
     schemas = {}
     for domain in manifest.splits:

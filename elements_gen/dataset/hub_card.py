@@ -7,8 +7,10 @@ from typing import Any
 import yaml
 
 from ..common.errors import ElementsError
-from .card import card, loading_keys, with_header
+from .card import loading_keys, with_header
 from .card_files import SPARE_CARD, card_is_edited, marked
+from .drawn_card import drawn_card
+from .drawn_manifest import DrawnManifest
 from .manifest import CARD
 from .reader import Dataset
 
@@ -50,7 +52,8 @@ def card_to_publish(dataset: Dataset, repo_id: str) -> Card:
     path, manifest = dataset.path / CARD, dataset.manifest
     schemas = {domain: dataset.schema(domain) for domain in dataset.domains}
     if not card_is_edited(dataset.path, manifest):
-        return Card.parse(marked(card(manifest, schemas, repo_id)), str(path))
+        assert isinstance(manifest, DrawnManifest)
+        return Card.parse(marked(drawn_card(manifest, schemas, repo_id)), str(path))
     try:
         edited = Card.parse(path.read_text(encoding="utf-8"), str(path))
     except UnicodeDecodeError:

@@ -138,7 +138,9 @@ def plan(remote: Remote, manifest: Manifest, files: dict[str, Upload], card: Car
     if len(whole) <= FILES_PER_COMMIT:
         return [whole] if whole else []
 
-    record = {"renderer_version": manifest.renderer_version, "files": sorted(earlier_shards | manifest.files.keys())}
+    record = manifest.model_dump(include={"renderer_version"}) | {
+        "files": sorted(earlier_shards | manifest.files.keys())
+    }
     opening: Commit = {
         MANIFEST: None,
         CARD: Upload.of(unfinished_text(remote.card).encode()),

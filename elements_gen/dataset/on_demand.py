@@ -9,7 +9,8 @@ from PIL import Image
 from ..common.errors import ElementsError, suggestion
 from ..rendering.rendering import Painting, render
 from ..scenario.loading import ScenarioSource, load_scenario
-from .rows import SplitRows, pixel_hash, row_id
+from .digests import pixel_hash, row_id
+from .rows import SplitRows
 
 
 class SceneDataset:

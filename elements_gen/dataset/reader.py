@@ -1,28 +1,14 @@
-"""A dataset folder's labels, scenes and images."""
+"""A dataset folder's ids and labels, wherever its rows came from."""
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Self, cast
 
 import numpy as np
-import pyarrow as pa
 
 from ..common.errors import ElementsError, suggestion
-from ..common.fields import rgb
-from ..common.rng import Stream
-from ..concepts.colors import is_dark
-from ..labels.class_rules import NearestRow
-from ..rendering.rendering import RENDERER_VERSION, Painting
-from ..scenes.attributes import scene_attributes
-from ..scenes.sampling import Sampler
-from ..scenes.scenes import Scenes
-from ..settings.domains import Domain
-from .columns import matrix, read_scenes
-from .decoding import decode_images
+from .columns import matrix
 from .folder_files import FolderFiles
-from .row_dataset import LabelSpace
-from .rows import has_pixels
-
-_STATISTICS = ("hold_out", "only", "correlations", "frequencies", "ties")
 
 
 class Dataset(FolderFiles):
@@ -34,15 +20,14 @@ class Dataset(FolderFiles):
         path: The folder that holds `manifest.json`.
     """
 
-    def __init__(self, path: str | Path) -> None:
-        super().__init__(path)
-        self.vocabulary = self.manifest.vocabulary
-        self.label_space = LabelSpace(
-            self.vocabulary.concepts,
-            self.vocabulary.classes,
-            self.vocabulary.group_columns,
-            NearestRow(self.vocabulary.carries),
-        )
+    def __new__(cls, path: str | Path | None = None) -> Self:
+        """As with `pathlib.Path`, the result is of the subclass that suits the folder."""
+        from .drawn_reader import DrawnDataset
+
+        return cast(Self, object.__new__(DrawnDataset if cls is Dataset else cls))
+
+    def images(self, domain: str, split: str, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
+        raise NotImplementedError("Each kind of folder reads its images in its own way.")
 
     def __repr__(self) -> str:
         return f"Dataset({str(self.path)!r})"
@@ -108,123 +93,6 @@ class Dataset(FolderFiles):
             split: One of the domain's splits.
 
         Returns:
-            Each image's class (n,), or -1 where it mixes object types.
+            Each image's class (n,), or -1 where it is unknown or the image has none.
         """
         return self.table(domain, split, ["label"])["label"].to_numpy()
-
-    def scored_cells(self, domain: str, split: str) -> np.ndarray:
-        """Which labels are fitted and scored. In a probe domain, each row is an example of one concept alone.
-
-        Args:
-            domain: `task`, or the name of an auxiliary domain.
-            split: One of the domain's splits.
-
-        Returns:
-            True or False for each row and concept (n, K).
-        """
-        if not self.manifest.settings(domain)["probe"]:
-            return super().scored_cells(domain, split)
-        probed = np.array(self.table(domain, split, ["probe"])["probe"].to_pylist())
-        return probed[:, None] == np.array(self.vocabulary.concepts)
-
-    def subgroups(self, domain: str, split: str) -> list[str]:
-        """Set rows apart by their background, where the split has both light and dark ones.
-
-        Args:
-            domain: `task`, or the name of an auxiliary domain.
-            split: One of the domain's splits.
-
-        Returns:
-            Words for each row. They are empty if all backgrounds are of one kind.
-        """
-        colors = self.table(domain, split, ["scene"])["scene"].combine_chunks().field("background").to_pylist()
-        dark = is_dark(np.array([rgb(color) for color in colors]))
-        if dark.all() or not dark.any():
-            return super().subgroups(domain, split)
-        return np.where(dark, "on a dark ground", "on a light ground").tolist()
-
-    def can_redraw(self, domain: str) -> bool:
-        """Ask whether painting a domain's `scenes` gives its very images.
-
-        Args:
-            domain: `task`, or the name of an auxiliary domain.
-
-        Returns:
-            False if it stands on photos, or was drawn by another version of the renderer.
-        """
-        return self.manifest.renderer_version == RENDERER_VERSION and not self.manifest.stands_on_photos(domain)
-
-    def has_exclusive_groups(self, domain: str) -> bool:
-        settings = self.manifest.settings(domain)
-        return not settings["mixed"] and not settings["probe"]
-
-    def attributes(self, domain: str, split: str) -> dict[str, np.ndarray]:
-        return scene_attributes(self.scenes(domain, split))
-
-    def independent_scenes(self, count: int) -> Scenes | None:
-        task = self.manifest.settings("task")
-        if not self.can_redraw("task") or not any(task.get(key) for key in _STATISTICS):
-            return None
-        look = Domain.model_validate({key: value for key, value in task.items() if key not in _STATISTICS})
-        stream = Stream(self.manifest.scenario["seed"], "task", "independent reference")
-        return Sampler(look, self.vocabulary, self.image_size, stream)(range(count))
-
-    def share_scenes(self, first: str, second: str) -> bool:
-        first_stream = self.manifest.settings(first)["scenes_of"] or first
-        second_stream = self.manifest.settings(second)["scenes_of"] or second
-        return first_stream == second_stream
-
-    def scenes(self, domain: str, split: str) -> Scenes:
-        """Read a split's scenes. Raises `ElementsError` if any stands on a photo.
-
-        Args:
-            domain: `task`, or the name of an auxiliary domain.
-            split: One of the domain's splits.
-
-        Returns:
-            One scene for each row.
-        """
-        return read_scenes(self.table(domain, split, ["objects", "scene"]), self.vocabulary, self.image_size)
-
-    def images(
-        self, domain: str, split: str, rows: np.ndarray | None = None, *, redraw: bool = True
-    ) -> Iterator[np.ndarray]:
-        """Read a split's images in order. Each is checked against the hash in its id.
-
-        Args:
-            domain: `task`, or the name of an auxiliary domain.
-            split: One of the domain's splits.
-            rows: Ascending indices of the rows that are wanted; all by default.
-            redraw: Paint them again where that gives the same pixels, which is far quicker than decoding PNG.
-
-        Yields:
-            Batches (n, side, side, 3) of uint8.
-        """
-        redraw = redraw and self.can_redraw(domain)
-        columns = ["id", "objects", "scene"] if redraw else ["id", "image"]
-        batch_rows = 1000 if redraw else self._rows_to_decode_at_once
-        end = 0
-        for shard in self.shards(domain, split):
-            for batch in shard.iter_batches(batch_rows, columns=columns, use_threads=False):
-                table = pa.Table.from_batches([batch])
-                start = end
-                end += len(batch)
-                if rows is not None:
-                    table = table.take(rows[(rows >= start) & (rows < end)] - start)
-                if len(table):
-                    yield from self._checked_images(table, redraw)
-
-    def _checked_images(self, table: pa.Table, redraw: bool) -> Iterator[np.ndarray]:
-        ids = iter(table["id"].to_pylist())
-        if redraw:
-            painting = Painting(read_scenes(table, self.vocabulary, self.image_size))
-            batches = map(painting.pixels, painting.slices())
-        else:
-            batches = map(decode_images, [table["image"]])
-        for images in batches:
-            for image, identifier in zip(images, ids, strict=False):
-                if not has_pixels(identifier, image):
-                    raise ElementsError(
-                        f"{self.path}: the pixels of {identifier} do not match its id. Generate it again."
-                    )
-            yield images

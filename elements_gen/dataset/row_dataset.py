@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
+from PIL import Image
 
 from ..common.errors import ElementsError
 from ..labels.class_rules import ClassRule
@@ -23,12 +24,16 @@ class LabelSpace:
         groups: The columns of each exclusive group, of which an image has exactly one concept. A concept in no group
             is free.
         class_rule: How the class follows from the concepts. Without one, the evaluator fits it to the true concepts.
+        phrases: For each concept, the words by which a labeller is asked for it. By default, its name.
+        multilabel_classes: The names of L classes of which an image may have any number.
     """
 
     concepts: list[str]
     classes: list[str]
     groups: list[list[int]] = field(default_factory=list)
     class_rule: ClassRule | None = None
+    phrases: dict[str, str] = field(default_factory=dict)
+    multilabel_classes: list[str] = field(default_factory=list)
 
 
 class SplitSummary(Protocol):
@@ -71,11 +76,11 @@ class RowDataset(ABC):
 
     @abstractmethod
     def concepts(self, domain: str, split: str, labels: str | None = None) -> np.ndarray:
-        """The true concepts (n, K), or those of the label set `labels` with -1 where it has none."""
+        """The true concepts (n, K), or those of the label set `labels`. -1 is unknown."""
 
     @abstractmethod
     def classes(self, domain: str, split: str) -> np.ndarray:
-        """Each image's class (n,), or -1 where it has no single one."""
+        """Each image's class (n,), or -1 where it is unknown or the image has none."""
 
     def __str__(self) -> str:
         """What messages call the dataset."""
@@ -84,6 +89,31 @@ class RowDataset(ABC):
     def ids(self, domain: str, split: str) -> list[str]:
         summary = self.split(domain, split)
         return [str(RowId(domain, split, row, summary.pixel_digest[:8])) for row in range(summary.rows)]
+
+    def pictures(self, domain: str, split: str, rows: np.ndarray | None = None) -> Iterator[Image.Image]:
+        """The same images one by one, each in its own size and shape."""
+        return (Image.fromarray(image) for batch in self.images(domain, split, rows) for image in batch)
+
+    def samples(self, domain: str, count: int) -> list[tuple[Image.Image, str]]:
+        """A few of a domain's images to show, each with a caption. There are none if it holds activations."""
+        return []
+
+    @property
+    def has_images(self) -> bool:
+        """False if the rows hold `stored_activations` in place of images."""
+        return True
+
+    def stored_activations(self, domain: str, split: str) -> np.ndarray:
+        """(n, d) of float32."""
+        raise ElementsError(f"{self} holds images, and no activations. Name a backbone.")
+
+    def has_classes(self, domain: str) -> bool:
+        """Whether each image of the domain has one class, known or not."""
+        return True
+
+    def multilabels(self, domain: str, split: str) -> np.ndarray:
+        """Whether each of the label space's `multilabel_classes` holds (n, L)."""
+        raise ElementsError(f"{self} has no multi-label classes.")
 
     def scored_cells(self, domain: str, split: str) -> np.ndarray:
         """Which cells (n, K) are fitted and scored."""

@@ -11,9 +11,10 @@ from ..common.files import atomically, checksum, write_text
 from ..scenario.scenario import Scenario
 from ..settings.domains import Domain
 from .columns import matrix
+from .digests import Digests
 from .features import with_features
 from .manifest import ShardRecord
-from .rows import Digests, SplitRows
+from .rows import SplitRows
 
 SHARD_ROWS = 2500
 GROUP_ROWS = 100
@@ -52,7 +53,7 @@ def write_shard(scenario: Scenario, shard: Shard, folder: Path) -> ShardRecord:
     """Write the shard under `folder`, then its record beside it. Either is there whole or not at all."""
     source = SplitRows(scenario, shard.domain, shard.split)
     batch_rows = min(10 * GROUP_ROWS, max(1, _BATCH_BYTES // _worst_row_bytes(source.settings, scenario.image_size)))
-    wrong = dict.fromkeys(source.label_sets, 0)
+    wrong, unknown = dict.fromkeys(source.label_sets, 0), dict.fromkeys(source.label_sets, 0)
     path = folder / shard.path
     total = Digests()
     writer = None
@@ -61,9 +62,12 @@ def write_shard(scenario: Scenario, shard: Shard, folder: Path) -> ShardRecord:
             table, digests = source.table(shard.rows[start : start + batch_rows])
             total += digests
             for name in wrong:
-                wrong[name] += int((matrix(table[f"concepts_{name}"]) != matrix(table["concepts"])).sum())
+                labels, truth = matrix(table[f"concepts_{name}"]), matrix(table["concepts"])
+                is_known = (labels >= 0) & (truth >= 0)
+                wrong[name] += int(((labels != truth) & is_known).sum())
+                unknown[name] += int((~is_known).sum())
             if writer is None:
-                schema = with_features(table.schema, scenario.vocabulary.classes)
+                schema = with_features(table.schema, scenario.class_names)
                 options = {"compression": "none", "use_dictionary": False, "write_statistics": ["id", "label"]}
                 writer = stack.enter_context(pq.ParquetWriter(partial, schema, write_page_index=True, **options))
             writer.write_table(table, row_group_size=GROUP_ROWS)
@@ -75,5 +79,7 @@ def write_shard(scenario: Scenario, shard: Shard, folder: Path) -> ShardRecord:
         content=f"{total.content:032x}",
         wrong_labels=wrong,
     )
-    write_text(path.with_suffix(".json"), record.model_dump_json())
+    if any(unknown.values()):
+        record.unknown_labels = unknown
+    write_text(path.with_suffix(".json"), record.model_dump_json(exclude_unset=True))
     return record

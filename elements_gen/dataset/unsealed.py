@@ -10,15 +10,15 @@ from PIL import Image
 
 from ..rendering.rendering import RENDERER_VERSION, render
 from .columns import matrix, read_scenes
-from .manifest import Manifest, recipe_hash
-from .rows import has_pixels
+from .digests import has_pixels
+from .drawn_manifest import DrawnManifest, recipe_hash
 from .shards import SHARD_ROWS
 
 _ROUND_NUMBERS = [digits * 10**power for power in range(3, 10) for digits in range(1, 100)]
 _POWERS_OF_TWO = [2**power for power in range(14, 64)]
 
 
-def recipe_fits(manifest: Manifest) -> bool:
+def recipe_fits(manifest: DrawnManifest) -> bool:
     """Whether the recipe is the hash of this scenario, which must have no photos.
 
     The recipe's other ingredient, `shard_rows`, was not stored. Where a split has several shards it is less than twice
@@ -34,7 +34,7 @@ def recipe_fits(manifest: Manifest) -> bool:
     )
 
 
-def rows_fit(manifest: Manifest, domain: str, rows: pa.Table) -> bool:
+def rows_fit(manifest: DrawnManifest, domain: str, rows: pa.Table) -> bool:
     """Whether `rows` of a domain bear out the settings that reading and scoring use.
 
     This stands in for the recipe where that holds the hashes of photos, which are not stored either.
@@ -55,7 +55,7 @@ def rows_fit(manifest: Manifest, domain: str, rows: pa.Table) -> bool:
     return _paints_fit(manifest, rows)
 
 
-def _paints_fit(manifest: Manifest, rows: pa.Table) -> bool:
+def _paints_fit(manifest: DrawnManifest, rows: pa.Table) -> bool:
     """Draw one row of each concept again. Rows on photos are never drawn again, so their paints play no part."""
     drawable = rows.filter(rows["scene"].combine_chunks().field("photo").is_null())
     if not len(drawable) or manifest.renderer_version != RENDERER_VERSION:

@@ -148,6 +148,11 @@ class Scenario(Strict):
         groups = tuple(getattr(self.concepts, group) for group in GROUPS)
         return Vocabulary.of(groups, self.palette)
 
+    @property
+    def class_names(self) -> list[str]:
+        """The names of the classes, in the order of their numbers."""
+        return self.vocabulary.classes
+
     @cached_property
     def error_factors(self) -> dict[str, float]:
         """What each label set's rates are multiplied by. The pilot's stream is fixed: seed and splits play no part."""

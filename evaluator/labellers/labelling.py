@@ -105,7 +105,7 @@ class _Labeller:
 def _example_rows(data: Dataset, count: int) -> dict[str, np.ndarray]:
     """The first rows of the reference split that carry each concept."""
     examples = {}
-    for concept, column in zip(data.vocabulary.concepts, data.concepts("task", "reference").T, strict=True):
+    for concept, column in zip(data.label_space.concepts, data.concepts("task", "reference").T, strict=True):
         examples[concept] = np.flatnonzero(column)[:count]
         if len(examples[concept]) < count:
             raise ElementsError(
@@ -132,8 +132,7 @@ def _default_threshold(kind: Kind, data: Dataset, domain: str) -> float | None:
     """None stands for the top score of each group."""
     if kind.name == "detector":
         return DETECTOR_THRESHOLD
-    settings = data.manifest.settings(domain)
-    if settings["mixed"] or settings["probe"]:
+    if not data.has_exclusive_groups(domain):
         raise ElementsError(f"Scenes of {domain} mix types, so one concept a group would be wrong. Pass --threshold.")
     return None
 
@@ -189,13 +188,13 @@ def label(
         threshold = _default_threshold(saved_model.kind, data, domain)
     if class_prompts and saved_model.kind.name != "detector":
         raise ElementsError("Only a detector can be prompted with the true class's concepts.")
-    labeller = _Labeller(saved_model, data, prompts(data.vocabulary, prompts_file), examples, device)
+    labeller = _Labeller(saved_model, data, prompts(data.label_space, prompts_file), examples, device)
     ids = [row_id for split, count in row_counts.items() for row_id in data.ids(domain, split)[:count]]
     truth = np.concatenate([data.concepts(domain, split)[:count] > 0 for split, count in row_counts.items()])
 
     with output_folder(data.path / "labels" / name, "label set"):
         scores = labeller.scores(domain, row_counts, f"Labelling {name}")
-        labels = _labels_from(scores, threshold, data.vocabulary.group_columns)
+        labels = _labels_from(scores, threshold, data.label_space.groups)
         if class_prompts:
             labels &= truth
             scores[~truth] = 0

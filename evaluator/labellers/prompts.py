@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from elements_gen import SettingError, Vocabulary, read_document, suggestion
+from elements_gen import LabelSpace, SettingError, read_document, suggestion
 
 
-def prompts(vocabulary: Vocabulary, file: Path | None = None) -> dict[str, str]:
+def prompts(vocabulary: LabelSpace, file: Path | None = None) -> dict[str, str]:
     """Choose the phrase for each concept.
 
     Args:
@@ -15,7 +15,7 @@ def prompts(vocabulary: Vocabulary, file: Path | None = None) -> dict[str, str]:
     Returns:
         Each concept's phrase, in the vocabulary's order.
     """
-    phrases = dict(vocabulary.phrases)
+    phrases = {name: vocabulary.phrases.get(name, name.replace("_", " ")) for name in vocabulary.concepts}
     if file:
         phrases |= _read_phrases(file, list(phrases))
     return {name: phrases[name] for name in vocabulary.concepts}

@@ -107,7 +107,7 @@ class Board:
         if (name, secret) not in self._benches:
             if secret:  # a manifest holds its seed, so this folder must not outlive the run
                 self._private.append(tempfile.TemporaryDirectory())
-                data = generate(name, self._private[-1].name, seed=self.secret)
+                data: Dataset = generate(name, self._private[-1].name, seed=self.secret)
             else:
                 data = self.dataset(name)
             self._benches[name, secret] = Bench(data, None, device=self.device)

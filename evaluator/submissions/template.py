@@ -34,13 +34,13 @@ def write_template(data: Dataset, parts: list[Part], folder: Path) -> None:
     is_empty = folder.is_dir() and all(is_desktop_litter(path.name) for path in folder.iterdir())
     if folder.exists() and not is_empty:
         raise ElementsError(f"{folder} is not empty. Choose a new or empty folder.")
-    check_concept_names(str(data.path), data.vocabulary.concepts)
+    check_concept_names(str(data.path), data.label_space.concepts)
     sets = ", ".join(data.label_sets) or "this dataset has none"
     label_set = f"NAME        # the label set that it was fitted with, if not the true labels: {sets}"
     write_text(folder / FILE, _TEXT.format(domains=", ".join([*data.domains, "none"]), label_set=label_set))
     with (folder / "scores.csv").open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(["id", *data.vocabulary.concepts])
+        writer.writerow(["id", *data.label_space.concepts])
         for part in parts:
-            blanks = [""] * len(data.vocabulary.concepts)
+            blanks = [""] * len(data.label_space.concepts)
             writer.writerows([identifier, *blanks] for identifier in data.ids(*part))

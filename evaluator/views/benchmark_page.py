@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from elements_gen import Dataset, captions, sample_rows
+from elements_gen import Dataset
 
 from ..reports.report import Report
 from . import charts
@@ -17,10 +17,7 @@ MOST_HEAT_MAPS = 12
 
 
 def _samples(data: Dataset, domain: str) -> list[tuple[str, str]]:
-    split, probed = next(iter(data.manifest.splits[domain])), bool(data.manifest.settings(domain)["probe"])
-    rows = sample_rows(SAMPLES, data.split(domain, split).rows, probed)
-    pictures = map(thumbnail, np.concatenate(list(data.images(domain, split, rows))))
-    return list(zip(pictures, captions(data.scenes(domain, split)[rows]), strict=True))
+    return [(thumbnail(np.asarray(picture)), caption) for picture, caption in data.samples(domain, SAMPLES)]
 
 
 def benchmark_page(reports: list[Report], data: Dataset) -> str:

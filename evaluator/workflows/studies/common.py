@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from elements_gen import Dataset
+from elements_gen import DrawnDataset
 
 from ...bench.bench import Bench
 from ...labellers.labelling import label
@@ -17,9 +17,9 @@ def base_scenario(settings: Settings, _work: Path) -> str:
     return settings.scenario
 
 
-def drawn_dataset(bench: Bench) -> Dataset:
+def drawn_dataset(bench: Bench) -> DrawnDataset:
     """A study draws its own data, so it has a folder and scenes."""
-    assert isinstance(bench.data, Dataset)
+    assert isinstance(bench.data, DrawnDataset)
     return bench.data
 
 

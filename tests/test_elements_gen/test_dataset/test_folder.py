@@ -227,7 +227,7 @@ def test_a_damaged_shard_is_refused_and_then_redrawn_alone(tiny, tmp_path, writt
     ("edit", "words"),
     [
         ({"digest": "0" * 64}, "edited"),
-        ({"format": 2}, "newer"),
+        ({"format": 3}, "newer"),
         ({"files": {"../x-00000-of-00001.parquet": {}}}, "damaged"),
         ({"concepts": []}, "edited"),
     ],

@@ -1,7 +1,7 @@
 from scenarios import small
 
 from elements_gen import Domain, DomainSettings, Scenario, ScenarioSettings, generate
-from elements_gen.dataset.manifest import Manifest
+from elements_gen.dataset.drawn_manifest import DrawnManifest as Manifest
 
 
 def test_the_stored_types_have_the_keys_of_the_models():

@@ -1,0 +1,95 @@
+"""The manifest of a dataset that was drawn from a scenario."""
+
+import hashlib
+import json
+from typing import Annotated, Any
+
+from pydantic import GetPydanticSchema, model_serializer
+
+from ..concepts.vocabulary import GROUPS, Vocabulary
+from ..rendering.rendering import RENDERER_VERSION
+from ..scenario.resolved import DomainSettings, LookSettings, ScenarioSettings
+from ..scenario.scenario import Scenario
+from .manifest import Manifest, ShardRecord, error_rates, splits_of
+
+# Pydantic would reorder the keys of a TypedDict and convert its values, but the seal and recipe hash them as stored.
+StoredScenario = Annotated[ScenarioSettings, GetPydanticSchema(lambda _, handler: handler(dict[str, Any]))]
+
+_KEY_ORDER = (
+    *("format", "name", "digest", "concepts", "classes", "multilabel_classes", "renderer_version", "error_rates"),
+    *("splits", "scenario", "recipe", "files", "seal"),
+)
+
+
+class DrawnManifest(Manifest):
+    renderer_version: int
+    scenario: StoredScenario
+
+    @classmethod
+    def of(cls, scenario: Scenario, recipe: str, records: dict[str, ShardRecord]) -> "DrawnManifest":
+        splits = splits_of(records)
+        concepts = scenario.vocabulary.concepts
+        manifest = cls(
+            format=1,
+            name=scenario.name,
+            digest="",
+            concepts=concepts,
+            classes=scenario.class_names,
+            multilabel_classes=[multilabel_class.name for multilabel_class in scenario.multilabel],
+            renderer_version=RENDERER_VERSION,
+            error_rates={name: error_rates(name, splits["task"], records, len(concepts)) for name in scenario.labels},
+            splits=splits,
+            scenario=scenario.resolved(),
+            recipe=recipe,
+            files=records,
+        )
+        manifest.digest = manifest.derived_digest()
+        manifest.seal = manifest.derived_seal()
+        return manifest
+
+    @model_serializer(mode="wrap")
+    def _in_stored_order(self, dump: Any) -> dict[str, Any]:
+        """The seal hashes the keys in their order."""
+        fields = dump(self)
+        return {key: fields[key] for key in _KEY_ORDER if key in fields} | fields
+
+    def is_consistent(self) -> bool:
+        planned_rows = {name: self.settings(name)["splits"] for name in ("task", *self.scenario["domains"])}
+        rows = {name: {key: split.rows for key, split in splits.items()} for name, splits in self.splits.items()}
+        return (
+            super().is_consistent()
+            and self.name == self.scenario["name"]
+            and (self.concepts, self.classes) == (self.vocabulary.concepts, self.vocabulary.classes)
+            and self.error_rates.keys() == self.scenario["labels"].keys()
+            and rows == planned_rows
+        )
+
+    def _seal_holds(self) -> bool:
+        return super()._seal_holds() if self.seal else (self.format, self.renderer_version) == (1, 1)
+
+    @property
+    def image_size(self) -> int:
+        return self.scenario["image_size"]
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        groups = tuple(tuple(self.scenario["concepts"][group]) for group in GROUPS)
+        return Vocabulary.of(groups, self.scenario["palette"])
+
+    def settings(self, domain: str) -> DomainSettings:
+        return self.scenario["task"] if domain == "task" else self.scenario["domains"][domain]
+
+    def stands_on_photos(self, domain: str) -> bool:
+        settings = self.settings(domain)
+        looks: list[LookSettings] = [settings, *(tie["look"] for tie in settings["ties"])]
+        return any(look["background"].get("photos") for look in looks if "background" in look)
+
+    @property
+    def has_photos(self) -> bool:
+        return any(map(self.stands_on_photos, self.splits))
+
+
+def recipe_hash(renderer_version: int, shard_rows: int, scenario_json: str, photos: list[list[str]]) -> str:
+    """A manifest's `recipe`. `photos` has the fingerprints of each domain's photos."""
+    ingredients = f"[1, {renderer_version}, {shard_rows}, {scenario_json}, {json.dumps(photos)}]"
+    return hashlib.sha256(ingredients.encode()).hexdigest()[:32]
