@@ -1,5 +1,6 @@
 """What the evaluator knows of a dataset: rows of images, concepts and classes. Scenes are optional."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from ..common.errors import ElementsError
-from ..labels.class_rules import ClassRule
+from ..labels.class_rules import ClassRule, NearestRow
 from ..scenes.scenes import Scenes
 from .row_ids import RowId
 
@@ -26,6 +27,8 @@ class LabelSpace:
         class_rule: How the class follows from the concepts. Without one, the evaluator fits it to the true concepts.
         phrases: For each concept, the words by which a labeller is asked for it. By default, its name.
         multilabel_classes: The names of L classes of which an image may have any number.
+        partial_groups: Columns of which an image has at most one, as when the rest of a group is hidden. They are
+            decoded as free concepts.
     """
 
     concepts: list[str]
@@ -34,6 +37,19 @@ class LabelSpace:
     class_rule: ClassRule | None = None
     phrases: dict[str, str] = field(default_factory=dict)
     multilabel_classes: list[str] = field(default_factory=list)
+    partial_groups: list[list[int]] = field(default_factory=list)
+
+    @property
+    def rivals(self) -> list[list[int]]:
+        """The sets of columns that exclude each other by nature."""
+        return self.groups + self.partial_groups
+
+    @property
+    def class_is_the_combination(self) -> bool:
+        """Whether a class is one concept of each group, so that it is right only if all concepts are."""
+        sizes = [len(group) for group in self.groups]
+        is_complete = sum(sizes) == len(self.concepts) and math.prod(sizes) == len(self.classes)
+        return is_complete and isinstance(self.class_rule, NearestRow)
 
 
 class SplitSummary(Protocol):

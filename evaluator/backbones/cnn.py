@@ -56,7 +56,9 @@ def _train(data: RowDataset, device: torch.device) -> dict[str, Tensor]:
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-2, total_steps=steps, pct_start=0.2)
         for chosen in torch.randint(len(rows), (steps, BATCH)).to(device):
             inputs = (images[chosen] / 127.5 - 1).contiguous(memory_format=torch.channels_last)
-            loss = nn.functional.binary_cross_entropy_with_logits(model(inputs), labels[chosen])
+            loss = nn.functional.binary_cross_entropy_with_logits(
+                model(inputs), labels[chosen], weight=labels[chosen] >= 0
+            )
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()

@@ -14,7 +14,8 @@ from ..runtime.torch_settings import seeded
 from .cnn import trained_cnn
 from .libraries import Published
 from .network import Backbone, Network
-from .spec import DEFAULT_BACKBONE, BackboneSpec
+from .spec import DEFAULT_BACKBONE, STORED, BackboneSpec
+from .stored import Stored
 from .synthetic import Synthetic
 from .timm_models import from_timm
 from .torchvision_models import from_torchvision
@@ -35,6 +36,12 @@ def as_spec(name: BackboneName) -> BackboneSpec:
 
 def load_backbone(name: BackboneName, data: RowDataset, device: torch.device, precision: str = "fp32") -> Backbone:
     spec = as_spec(name)
+    if (spec.source, spec.name) == ("builtin", STORED):
+        if data.has_images:
+            raise ElementsError(f"{data} holds images, and no stored activations. Name a backbone that reads images.")
+        return Stored(device)
+    if not data.has_images:
+        raise ElementsError(f"{data} holds activations and no images, so {spec.label} cannot run. Name `{STORED}`.")
     if (spec.source, spec.name) == ("builtin", "synthetic"):
         return Synthetic(len(data.label_space.concepts), device)
     return load_network(spec, data.image_size, device, precision, data)
@@ -86,7 +93,7 @@ def with_pinned_weights(name: BackboneName) -> BackboneSpec:
         The spec with its full name, its revision and its weights' checksum.
     """
     spec = as_spec(name)
-    if (spec.source, spec.name) == ("builtin", "synthetic"):
+    if spec.source == "builtin" and spec.name in ("synthetic", STORED):
         return spec
     if (spec.source, spec.name, spec.weights) == ("builtin", "cnn", None):
         raise ElementsError(

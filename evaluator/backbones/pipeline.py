@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import torch
@@ -61,7 +62,7 @@ def on_device(batches: Iterable[np.ndarray], size: int, device: torch.device) ->
 
 
 def run_batches(
-    network: Callable[[Tensor], dict[str, Tensor]], batches: Iterable[Tensor], total: int, description: str | None
+    network: Callable[[Any], dict[str, Tensor]], batches: Iterable[Any], total: int, description: str | None
 ) -> dict[str, Tensor]:
     """Gather what `network` gives for `total` images. Running out of device memory halves the batch from then on."""
     gathered: dict[str, Tensor] = {}

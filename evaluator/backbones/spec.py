@@ -13,7 +13,8 @@ from .layouts import Layout
 
 DEFAULT_BACKBONE = "timm/resnet18.a1_in1k"
 SOURCES = ("timm", "torchvision", "transformers")
-OFFLINE = ("cnn", "synthetic")
+STORED = "stored"
+OFFLINE = ("cnn", "synthetic", STORED)
 
 Side = Annotated[int, Field(ge=16, le=2048)]
 Positive = Annotated[float, Field(gt=0)]

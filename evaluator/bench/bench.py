@@ -11,7 +11,7 @@ from elements_gen import DataSource, Part, RowDataset, Scenes, open_dataset
 
 from ..backbones.loading import BackboneName, as_spec
 from ..backbones.network import Backbone
-from ..backbones.spec import DEFAULT_BACKBONE, BackboneSpec
+from ..backbones.spec import DEFAULT_BACKBONE, STORED, BackboneSpec
 from ..runtime.devices import checked_precision, choose_device, exact_fp32
 from ..runtime.memo import Memo
 from .backbone_pool import BackbonePool, identity
@@ -29,7 +29,8 @@ class Bench:
 
     Args:
         data: A dataset folder, a Hub name or a dataset.
-        backbone: A backbone's name or spec, or None if each submission names its own.
+        backbone: A backbone's name or spec, or None if each submission names its own. A dataset of
+            activations needs none.
         device: auto, cpu, cuda or mps.
         precision: Of the backbone: fp32, bf16 or fp16.
     """
@@ -48,6 +49,8 @@ class Bench:
         self.device, self.precision = choose_device(device), checked_precision(precision)
         self.reader = RowReader(self.data, self.device)
         self._pool = BackbonePool(self.data, self.device, precision)
+        if backbone == DEFAULT_BACKBONE and not self.data.has_images:
+            backbone = STORED
         if isinstance(backbone, Backbone):
             self._look_through(self._pool.add(backbone))
         else:

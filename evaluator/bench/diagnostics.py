@@ -1,5 +1,6 @@
 """What follows from activations and labels alone, whichever model is scored. It is kept in memory and in the cache."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
@@ -23,6 +24,9 @@ from .rows import RowReader
 
 FIT_VERSION = 4
 """Part of the cache key of references and diagnostics. Raise it with any change to how they are worked out."""
+
+_MOST_HALVED_CONCEPTS = 32
+"""The mean over these varies at least as much as that over all, so the interval errs on the wide side."""
 
 Tensors = dict[str, Tensor]
 
@@ -117,10 +121,11 @@ class Diagnostics:
 
         def compute() -> Tensors:
             fitted, held_out, on_target = map(self._in_range, ranges)
+            some = slice(None, None, math.ceil(labels.shape[1] / _MOST_HALVED_CONCEPTS))
 
             def in_half(halve: Halve, seed: int) -> Tensor:
                 fit_rows, held_rows, target_half = (halve(len(sample)) for sample in (fitted, held_out, on_target))
-                aux_half = fitted[fit_rows], labels[fit_rows], held_out[held_rows], scored[held_rows]
+                aux_half = fitted[fit_rows], labels[fit_rows, some], held_out[held_rows], scored[held_rows, some]
                 return divergence.committee_divergence(*aux_half, on_target[target_half], seed).nanmean()
 
             value = divergence.committee_divergence(fitted, labels, held_out, scored, on_target)

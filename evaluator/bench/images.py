@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
+import torch
+from PIL import Image
 from torch import Tensor
 
 from elements_gen import Part, RowDataset, Scenes
@@ -32,6 +34,13 @@ class SplitImages:
     def pixels(self) -> Iterator[np.ndarray]:
         return self._data.images(*self._part)
 
+    def pictures(self) -> Iterator[Image.Image]:
+        return self._data.pictures(*self._part)
+
+    @property
+    def in_place_of_pixels(self) -> Tensor | None:
+        return None if self._data.has_images else torch.tensor(self._data.stored_activations(*self._part))
+
     @cached_property
     def activations(self) -> Tensor:
         return _required(self._backbone).activations(self._data, *self._part)
@@ -39,6 +48,7 @@ class SplitImages:
 
 class DrawnImages:
     ids: list[str] | None = None
+    in_place_of_pixels: Tensor | None = None
 
     def __init__(self, scenes: Scenes, name: str, backbone: Backbone | None) -> None:
         self._scenes, self._backbone = scenes, backbone
@@ -48,6 +58,9 @@ class DrawnImages:
 
     def pixels(self) -> Iterator[np.ndarray]:
         return drawn(self._scenes)
+
+    def pictures(self) -> Iterator[Image.Image]:
+        return (Image.fromarray(image) for batch in self.pixels() for image in batch)
 
     @cached_property
     def activations(self) -> Tensor:

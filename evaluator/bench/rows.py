@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from elements_gen import Part, RowDataset
+from elements_gen import NearestRow, Part, RowDataset
 
+from ..metrics.decoding import likeliest
 from ..metrics.undefined import Undefined
 from ..runtime.devices import exact_fp32
 from ..runtime.memo import Memo
@@ -18,11 +20,15 @@ class Rows:
 
     ids: list[str]
     truth: Tensor
-    """(n, K) of 0 and 1."""
+    """(n, K) of 0 and 1, with NaN where unknown."""
     classes: Tensor
-    """(n,); -1 where an image has no single class."""
+    """(n,); -1 where an image's class is unknown, or it has no single one."""
     scored: Tensor
     """(n, K): the cells that are fitted and scored. In a probe domain, each row has one."""
+    likeliest: Tensor
+    """`truth` with the likeliest value where it is unknown. It is what a class rule, or the oracle, goes by."""
+    is_guessed: Tensor
+    """(n,): whether the row has an unknown concept that its class does not settle."""
 
     def only_scored(self, cells: Tensor) -> Tensor:
         """`cells` (n, K) with NaN in those that are not scored."""
@@ -32,7 +38,8 @@ class Rows:
 class RowReader:
     def __init__(self, data: RowDataset, device: torch.device) -> None:
         self.data, self.device = data, device
-        self._memo = Memo()
+        self.memo = Memo()
+        """For whatever follows from the labels, whichever the backbone."""
 
     def require(self, domain: str, split: str) -> Part:
         """The part, if the dataset has it. Otherwise a metric that needs it is undefined."""
@@ -41,20 +48,36 @@ class RowReader:
         return Part(domain, split)
 
     def rows(self, part: Part) -> Rows:
-        return self._memo.once(part, lambda: self._read(part))
+        return self.memo.once(part, lambda: self._read(part))
 
     @exact_fp32()
     def _read(self, part: Part) -> Rows:
+        truth = self._with_nan(self.data.concepts(*part))
+        classes = torch.tensor(self.data.classes(*part), dtype=torch.int64, device=self.device)
+        settled = self._settled_by_class(truth, classes)
         return Rows(
             ids=self.data.ids(*part),
-            truth=torch.tensor(self.data.concepts(*part), dtype=torch.float32, device=self.device),
-            classes=torch.tensor(self.data.classes(*part), dtype=torch.int64, device=self.device),
-            scored=torch.tensor(self.data.scored_cells(*part), device=self.device),
+            truth=truth,
+            classes=classes,
+            scored=torch.tensor(self.data.scored_cells(*part), device=self.device) & ~truth.isnan(),
+            likeliest=likeliest(settled, self.data.label_space.groups),
+            is_guessed=settled.isnan().any(dim=1),
         )
+
+    def _with_nan(self, labels: np.ndarray) -> Tensor:
+        return torch.tensor(np.where(labels < 0, np.nan, labels), dtype=torch.float32, device=self.device)
+
+    def _settled_by_class(self, truth: Tensor, classes: Tensor) -> Tensor:
+        rule = self.data.label_space.class_rule
+        if not isinstance(rule, NearestRow) or not truth.isnan().any():
+            return truth
+        return torch.where(truth.isnan() & (classes >= 0)[:, None], self._with_nan(rule.rows)[classes], truth)
 
     @exact_fp32()
     def labels(self, part: Part, label_set: str | None = None) -> Tensor:
         """What a model is trained with (n, K): true or surrogate labels, NaN where there is none."""
         rows = self.rows(part)
-        labels = rows.truth if label_set is None else torch.tensor(self.data.concepts(*part, label_set)).to(rows.truth)
-        return rows.only_scored(labels).masked_fill(labels < 0, torch.nan)
+        if label_set is None:
+            return rows.only_scored(rows.truth)
+        labels = self._with_nan(self.data.concepts(*part, label_set))
+        return labels.masked_fill(~rows.scored & ~rows.truth.isnan(), torch.nan)  # a labeller may know more than we do

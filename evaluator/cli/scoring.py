@@ -29,7 +29,7 @@ def _declare(metrics: list[str] | None) -> None:
 
 def benchmark(
     out: Out,
-    scenario: options.Scenario = "quick",
+    scenario: Annotated[str, Argument(help="A scenario file or built-in name, or a dataset folder.")] = "quick",
     backbone: Backbone = DEFAULT_BACKBONE,
     on: On = "task",
     seed: options.Seed = None,
@@ -37,7 +37,7 @@ def benchmark(
     device: Device = "auto",
     precision: Precision = "fp32",
 ) -> None:
-    """The main job: draw a scenario, fit the baseline CBMs, score them and write a report."""
+    """The main job: draw a scenario or take a dataset, fit the baseline CBMs, score them and write a report."""
     from ..views.terminal import print_benchmark
 
     _declare(metrics)

@@ -10,9 +10,11 @@ from torch import Tensor
 
 from .lbfgs import Objective, minimise, with_gradient
 from .linear import Linear, moments
+from .probes import fit_probes
 
 HEAD_PENALTY = 1e-5
 MLP_PENALTY = 1e-4
+MULTILABEL_PENALTY = 1e-3
 HIDDEN = 64
 _NEVER = -1e4
 
@@ -94,7 +96,25 @@ def fit_head(scores: Tensor, classes: Tensor, class_count: int, penalty: float =
     return _on_raw_scores(parameters.view(class_count, -1), offsets, mean, deviation)
 
 
-def fit_mlp(scores: Tensor, classes: Tensor, class_count: int, seed: int = 0) -> Callable[[Tensor], Tensor]:
+def fit_multilabel_head(scores: Tensor, labels: Tensor) -> Linear:
+    """Fit a logistic regression to each label, in which its positives weigh as much as its negatives.
+
+    Args:
+        scores: (n, K).
+        labels: (n, L) of 0 and 1.
+
+    Returns:
+        The map from raw scores to L logits.
+    """
+    mean, deviation = moments(scores)
+    row_weights = torch.where(labels > 0, 1 - labels.mean(dim=0), labels.mean(dim=0)).clamp(min=1e-9)
+    probes = fit_probes(((scores - mean) / deviation).float(), labels, row_weights, penalty=MULTILABEL_PENALTY)
+    return Linear(probes.weight.to(mean), probes.bias.to(mean)).after(mean, deviation)
+
+
+def fit_mlp(
+    scores: Tensor, classes: Tensor, class_count: int, seed: int = 0, penalty: float = MLP_PENALTY
+) -> Callable[[Tensor], Tensor]:
     """Fit a classifier with one hidden layer of 64 tanh units, for at most 200 rounds.
 
     Args:
@@ -102,6 +122,7 @@ def fit_mlp(scores: Tensor, classes: Tensor, class_count: int, seed: int = 0) ->
         classes: The true classes (n,).
         class_count: C. A class with no row is never predicted.
         seed: Of the first weights.
+        penalty: The strength of the L2 penalty.
 
     Returns:
         The function from raw scores to C logits.
@@ -117,7 +138,7 @@ def fit_mlp(scores: Tensor, classes: Tensor, class_count: int, seed: int = 0) ->
     def losses(parameters: Tensor) -> Tensor:
         hidden, output = layers(parameters)
         logits = torch.addmm(offsets + output[:, -1:], output[:, :-1], (hidden @ inputs).tanh_())
-        return mean_cross_entropy(logits, classes) + MLP_PENALTY / 2 * parameters.square().sum(dim=1)
+        return mean_cross_entropy(logits, classes) + penalty / 2 * parameters.square().sum(dim=1)
 
     start = torch.randn(1, hidden_size + output_size, generator=torch.Generator().manual_seed(seed))
     start[:, :hidden_size] /= len(inputs) ** 0.5

@@ -11,7 +11,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from elements_gen import NAME_PATTERN, Dataset, ElementsError, checksum, output_folder, progress, write_added_labels
+from elements_gen import (
+    NAME_PATTERN,
+    Dataset,
+    ElementsError,
+    LabelSpace,
+    checksum,
+    output_folder,
+    progress,
+    write_added_labels,
+)
 
 from ..backbones.pipeline import batch_size, rebatched, run_batches
 from ..backbones.weights import SETTINGS_FILES, folder_checksum, model_folder, read_config
@@ -106,7 +115,7 @@ def _example_rows(data: Dataset, count: int) -> dict[str, np.ndarray]:
     """The first rows of the reference split that carry each concept."""
     examples = {}
     for concept, column in zip(data.label_space.concepts, data.concepts("task", "reference").T, strict=True):
-        examples[concept] = np.flatnonzero(column)[:count]
+        examples[concept] = np.flatnonzero(column > 0)[:count]
         if len(examples[concept]) < count:
             raise ElementsError(
                 f"The reference split has fewer than {count} examples of some concept. Lower --examples."
@@ -138,18 +147,29 @@ def _default_threshold(kind: Kind, data: Dataset, domain: str) -> float | None:
 
 
 def _labels_from(scores: np.ndarray, threshold: float | None, groups: list[list[int]]) -> np.ndarray:
-    """Mark the `scores` (n, K) above `threshold`, or without one, the top score of each group of columns."""
+    """Mark the `scores` (n, K) above `threshold`, or without one, the top score of each group of columns.
+
+    A concept in no group is then marked where its score is above its mean, which needs no label.
+    """
     if threshold is not None:
         return scores > threshold
-    labels = np.zeros(scores.shape, dtype=bool)
+    labels = scores > scores.mean(axis=0)
     for columns in groups:
+        labels[:, columns] = False
         top_columns = np.array(columns)[scores[:, columns].argmax(axis=1)]
         labels[np.arange(len(scores)), top_columns] = True
     return labels
 
 
+def _rule_in_words(threshold: float | None, label_space: LabelSpace) -> str:
+    if threshold is not None:
+        return f"score above {threshold}"
+    has_free_concepts = sum(map(len, label_space.groups)) < len(label_space.concepts)
+    return "top score of each group" + (", and a free concept's score above its mean" if has_free_concepts else "")
+
+
 def label(
-    data: Dataset,
+    data: Dataset | str | Path,
     model: str,
     name: str,
     *,
@@ -164,24 +184,27 @@ def label(
     """Label a dataset's images with a model, and write the label set to its folder `labels/<name>`.
 
     Args:
-        data: The dataset.
+        data: The dataset, or its folder.
         model: A CLIP, SigLIP, OWL, Grounding DINO or DINO model: a folder, or a Hub name with an optional @REVISION.
         name: The new label set's name.
         rows: For each split to label, how many of its first rows, or None for all. By default, all of train.
         domain: The domain to label.
         prompts_file: A YAML file of `concept: phrase`, in place of the built-in phrases.
         threshold: A raw score above it is a 1. By default a detector uses 0.15, and other models mark the top score
-            of each group.
+            of each group, and a free concept where its score is above its mean.
         class_prompts: Ask a detector only for the concepts of an image's true class, as VLG-CBM does. The rest are 0.
         examples: For DINO, the number of reference images that stand for each concept.
         device: auto, cpu, cuda or mps.
 
     Returns:
-        The share of the labels that are wrong.
+        The share of the labels that are wrong, among those whose truth is known.
     """
+    data = data if isinstance(data, Dataset) else Dataset(data)
     name, domain = name.lower(), domain.lower()
     device = choose_device(device)
     _check_name(name, data)
+    if not data.has_images:
+        raise ElementsError(f"{data} holds activations, and no images for a labeller to look at.")
     row_counts = _row_counts(data, domain, rows or {"train": None})
     saved_model = _find_model(model)
     if threshold is None:
@@ -190,22 +213,22 @@ def label(
         raise ElementsError("Only a detector can be prompted with the true class's concepts.")
     labeller = _Labeller(saved_model, data, prompts(data.label_space, prompts_file), examples, device)
     ids = [row_id for split, count in row_counts.items() for row_id in data.ids(domain, split)[:count]]
-    truth = np.concatenate([data.concepts(domain, split)[:count] > 0 for split, count in row_counts.items()])
+    truth = np.concatenate([data.concepts(domain, split)[:count] for split, count in row_counts.items()])
 
     with output_folder(data.path / "labels" / name, "label set"):
         scores = labeller.scores(domain, row_counts, f"Labelling {name}")
         labels = _labels_from(scores, threshold, data.label_space.groups)
         if class_prompts:
-            labels &= truth
-            scores[~truth] = 0
-        error_rate = float((labels != truth).mean())
+            labels &= truth != 0
+            scores[truth == 0] = 0
+        error_rate = float((labels != truth)[truth >= 0].sum() / max(1, (truth >= 0).sum()))
         about = {
             "made_by": "a model",
             "model": saved_model.public_name,
             "revision": saved_model.commit,
             "sha256": labeller.weights_checksum,
             "kind": saved_model.kind.name,
-            "rule": "top score of each group" if threshold is None else f"score above {threshold}",
+            "rule": _rule_in_words(threshold, data.label_space),
             "class_prompts": class_prompts,
             "error_rate": error_rate,
         }

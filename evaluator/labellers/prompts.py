@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from elements_gen import LabelSpace, SettingError, read_document, suggestion
+from elements_gen import LabelSpace, SettingError, match_names, read_document, suggestion
 
 
 def prompts(vocabulary: LabelSpace, file: Path | None = None) -> dict[str, str]:
@@ -26,10 +26,10 @@ def _read_phrases(file: Path, concepts: list[str]) -> dict[str, str]:
     phrases = {}
     with document.explaining():
         for key, phrase in document.data.items():
-            concept = str(key).strip().lower()
-            if concept not in concepts:
-                raise SettingError(f"is not a concept. {suggestion(concept, concepts)}", str(key))
+            [place] = match_names([str(key)], concepts, "The dataset")
+            if place is None:
+                raise SettingError(f"is not a concept. {suggestion(str(key), concepts)}", str(key))
             if not isinstance(phrase, str) or not 0 < len(phrase.strip()) <= 200:
                 raise SettingError("must be a phrase of at most 200 characters.", str(key))
-            phrases[concept] = phrase.strip()
+            phrases[concepts[place]] = phrase.strip()
     return phrases

@@ -6,6 +6,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
+
 from elements_gen import ElementsError, SceneDataset, load_scenario, output_folder, progress, write_text
 
 from ..backbones.spec import BackboneSpec
@@ -73,7 +75,11 @@ def _entry_page(entry: Entry) -> str:
     lead = f"Track {entry.track}; {entry.tier}. This is the first run's report; h* of all runs: {seeds}."
     if entry.protocol != PROTOCOL:
         lead += f" Its figures follow protocol {entry.protocol}; today's is {PROTOCOL}."
-    return model_page(report.model_copy(update={"name": entry.name}), lambda row_id: images[row_id.row]["image"], lead)
+    return model_page(
+        report.model_copy(update={"name": entry.name}),
+        lambda row_id: Image.fromarray(images[row_id.row]["image"]),
+        lead,
+    )
 
 
 def _rank(rows: list[Row]) -> None:

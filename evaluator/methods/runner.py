@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import torch
 
 from elements_gen import ElementsError, suggestion
@@ -154,13 +153,13 @@ def oracle(bench: Bench) -> Submission:
         bench: The data.
 
     Returns:
-        The true concepts, as a table of scores.
+        The true concepts, as a table of scores. Where one is unknown, it gives the likeliest.
     """
     data = bench.data
     wanted = [("task", "train"), ("task", "validation"), *((domain, "test") for domain in data.domains)]
     parts = [part for part in wanted if data.has(*part)]
     ids = [row_id for part in parts for row_id in bench.rows(*part).ids]
-    values = np.concatenate([data.concepts(*part) for part in parts]).astype(np.float64)
+    values = torch.cat([bench.rows(*part).likeliest for part in parts]).cpu().double().numpy()
     about = describe(
         name="oracle", method="oracle", scale="probability", trained_on="none", backbone=bench.backbone_spec
     )
@@ -179,7 +178,9 @@ def _as_projection(result: Any, concepts: list[str], title: str) -> Projection:
 
 def _with_sparse_head(projection: Projection, bench: Bench) -> Projection:
     classes, names = bench.rows("task", "train").classes, bench.vocabulary.classes
-    if (classes < 0).any():
-        raise ElementsError("A head needs a class for each image, and this task's scenes mix object types.")
-    head = fit_sparse_head(projection(bench.activations("task", "train")), classes, len(names))
+    known = classes >= 0
+    if not known.any() or not (known.all() or bench.data.has_classes("task")):
+        raise ElementsError("A head needs a class for each image, and this task has none, or mixes object types.")
+    inputs = projection.head_inputs(projection(bench.activations("task", "train")))
+    head = fit_sparse_head(inputs[known], classes[known], len(names))
     return replace(projection, head=head, classes=names)

@@ -14,21 +14,37 @@ def is_two_valued(scores: Tensor) -> Tensor:
     return ((scores == scores.amin(dim=0)) | (scores == scores.amax(dim=0))).all(dim=0)
 
 
+def _places(columns: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """For `columns` (K, n): the order that sorts each, and where each value's run of equals starts and ends in it."""
+    ordered, order = columns.sort(dim=1)
+    return order, torch.searchsorted(ordered, columns), torch.searchsorted(ordered, columns, right=True)
+
+
 def auroc(scores: Tensor, truth: Tensor) -> Tensor:
-    """(Ks, K): the AUROC of every score (n, Ks) for every concept (n, K). NaN for a concept with one value."""
-    columns = scores.T.contiguous()
-    ordered = columns.sort(dim=1).values
-    ranks = (torch.searchsorted(ordered, columns) + torch.searchsorted(ordered, columns, right=True)).to(scores) / 2
-    positives = truth.to(scores).sum(dim=0)
-    pairs = positives * (len(truth) - positives)
-    return torch.where(pairs > 0, 0.5 + (ranks - len(truth) / 2) @ truth.to(scores) / pairs, torch.nan)
+    """(Ks, K): the AUROC of every score (n, Ks) for every concept (n, K), over the rows where that is not NaN.
+
+    It is NaN for a concept with one value.
+    """
+    order, starts, ends = _places(scores.T.contiguous())
+    is_positive, is_negative = truth == 1, truth == 0
+    pairs = (is_positive.sum(dim=0) * is_negative.sum(dim=0)).to(scores)
+    areas = 0.5 + ((starts + ends).to(scores) / 2 - len(truth) / 2) @ is_positive.to(scores) / pairs
+    for concept in truth.isnan().any(dim=0).nonzero()[:, 0].tolist():  # ranks among all rows do not serve these
+        negatives_below = torch.nn.functional.pad(is_negative[:, concept][order].cumsum(1, dtype=torch.int32), (1, 0))
+        positives = is_positive[:, concept].nonzero()[:, 0]
+        wins = negatives_below.gather(1, starts[:, positives]) + negatives_below.gather(1, ends[:, positives])
+        areas[:, concept] = wins.sum(dim=1).to(scores) / 2 / pairs[concept]
+    return torch.where(pairs > 0, areas, torch.nan)
 
 
 def auroc_by_concept(scores: Tensor, labels: Tensor) -> Tensor:
     """(K,): each score's AUROC for its own concept, over the rows where `labels` (n, K) are not NaN."""
-    known = ~labels.isnan()
-    areas = [auroc(scores[rows, k, None], labels[rows, k, None])[0, 0] for k, rows in enumerate(known.T)]
-    return torch.stack(areas)
+    _, starts, ends = _places(scores.masked_fill(labels.isnan(), torch.inf).T.contiguous())
+    is_positive = (labels == 1).T
+    positives, negatives = is_positive.sum(dim=1), (labels == 0).sum(dim=0)
+    twice_the_wins = ((starts + ends) * is_positive).sum(dim=1) - positives * positives
+    pairs = (positives * negatives).to(scores)
+    return torch.where(pairs > 0, twice_the_wins.to(scores) / 2 / pairs, torch.nan)
 
 
 def balanced_accuracy(present: Tensor, labels: Tensor) -> Tensor:

@@ -27,12 +27,28 @@ def decode(scores: Tensor, has: Tensor, groups: Groups, thresholds: Tensor | flo
 
 
 def exact_share(shares: Tensor, truth: Tensor, groups: Groups) -> Tensor:
-    """Each image's chance (n,) that every concept is decoded right. `truth` may hold chances in place of 0 and 1."""
+    """Each image's chance (n,) that every known concept is decoded right; NaN if none is known.
+
+    `truth` has NaN where it is unknown, and may hold chances in place of 0 and 1.
+    """
     free = free_concepts(groups, truth.shape[1])
-    right = (shares * truth + (1 - shares) * (1 - truth))[:, free].prod(dim=1)
+    right = (shares * truth + (1 - shares) * (1 - truth))[:, free].nan_to_num(1).prod(dim=1)
     for group in groups:
-        right = right * (shares * truth)[:, group].sum(dim=1)
-    return right
+        is_unknown = (truth[:, group].nansum(dim=1, keepdim=True) == 0) & truth[:, group].isnan()
+        right = right * (shares[:, group] * torch.where(is_unknown, 1, truth[:, group])).nansum(dim=1)
+    return right.masked_fill(truth.isnan().all(dim=1), torch.nan)
+
+
+def likeliest(truth: Tensor, groups: Groups) -> Tensor:
+    """`truth` (n, K) with each NaN replaced: by the concept's commoner value, or the commonest concept of its group."""
+    frequencies = truth.nanmean(dim=0).nan_to_num(0)
+    # Known labels outrank any frequency.
+    standing = torch.where(truth.isnan(), frequencies, 3 * truth - 1)
+    filled = (standing > 0.5).to(truth)
+    for group in groups:
+        guesses = torch.nn.functional.one_hot(standing[:, group].argmax(dim=1), len(group)).to(truth)
+        filled[:, group] = torch.where(truth[:, group].isnan(), guesses, truth[:, group])
+    return filled
 
 
 def tie_share(shares: Tensor, has: Tensor) -> Tensor:
@@ -42,6 +58,7 @@ def tie_share(shares: Tensor, has: Tensor) -> Tensor:
 
 def confusion(shares: Tensor, truth: Tensor, groups: Groups) -> Tensor:
     """(K, K): of the images with concept i, the share on which its group was decoded as j. 0 across groups."""
+    truth = truth.nan_to_num(0)
     counts = truth.to(shares).T @ shares / truth.sum(dim=0).clamp(min=1)[:, None]
     return counts * same_group(groups, truth.shape[1]).to(shares.device)
 

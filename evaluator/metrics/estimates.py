@@ -46,6 +46,17 @@ def estimated_errors(chances: Tensor, decisions: Tensor) -> Tensor:
     return torch.where(decisions.to(chances.device), 1 - chances, chances)
 
 
+def drawn_concepts(chances: Tensor, groups: Groups, seed: int) -> Tensor:
+    """One draw (n, K) of the concepts from their `chances`, on the CPU, so that every device gets the same."""
+    chances, generator = chances.cpu().float(), torch.Generator().manual_seed(seed)
+    uniform = torch.rand(chances.shape, generator=generator)
+    concepts = (uniform < chances).float()
+    for group in groups:
+        chosen = (chances[:, group].cumsum(dim=1)[:, :-1] < uniform[:, group[:1]]).sum(dim=1)
+        concepts[:, group] = torch.nn.functional.one_hot(chosen, len(group)).float()
+    return concepts
+
+
 def _fit_groups(scores: Tensor, sizes: list[int]) -> Tensor:
     """Mean-field EM on standardised `scores`, whose columns come group by group. It starts from their softmax."""
     chances = torch.cat([block.softmax(dim=1) for block in scores.split(sizes, dim=1)], dim=1)

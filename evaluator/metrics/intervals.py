@@ -31,19 +31,33 @@ def accuracy(correct: np.ndarray) -> Estimate:
     Returns:
         The mean over columns of each column's mean, and its interval.
     """
-    correct = correct.reshape(len(correct), -1).astype(np.float64)
-    correct = correct[:, ~np.isnan(correct).all(axis=0)]
-    scored = ~np.isnan(correct)
-    column_counts = scored.sum(axis=0)
-    column_sums = np.array([math.fsum(column[~np.isnan(column)]) for column in correct.T])
-    column_means = column_sums / column_counts
-    value = math.fsum(column_means) / len(column_means)
-
-    row_influences = np.nansum((correct - column_means) / column_counts, axis=1) / len(column_means)
-    variance = np.square(row_influences).sum()
+    value, variance, scored = _mean_over_columns(correct)
     if variance <= 1e-20:
         return _wilson(value, trials=scored.any(axis=1).sum())
     return _wilson(value, trials=min(value * (1 - value) / variance, scored.sum()))
+
+
+def paired_difference(differences: np.ndarray) -> Estimate:
+    """The same for the `differences` of two sets of answers, with Student's interval.
+
+    One image's worth of variance is added, as in Agresti and Min's interval, so that a few images prove nothing.
+    """
+    value, variance, scored = _mean_over_columns(differences)
+    image_count = int(scored.any(axis=1).sum())
+    reach = student_quantile(0.95, max(1, image_count - 1)) * math.sqrt(variance + 1 / image_count**2)
+    return Estimate(value, max(-1, value - reach), min(1, value + reach))
+
+
+def _mean_over_columns(cells: np.ndarray) -> tuple[float, float, np.ndarray]:
+    """The mean of the columns' means, its variance over rows, and which cells are not NaN."""
+    cells = cells.reshape(len(cells), -1).astype(np.float64)
+    cells = cells[:, ~np.isnan(cells).all(axis=0)]
+    scored = ~np.isnan(cells)
+    column_counts = scored.sum(axis=0)
+    column_sums = np.array([math.fsum(column[~np.isnan(column)]) for column in cells.T])
+    column_means = column_sums / column_counts
+    row_influences = np.nansum((cells - column_means) / column_counts, axis=1) / len(column_means)
+    return math.fsum(column_means) / len(column_means), float(np.square(row_influences).sum()), scored
 
 
 def _wilson(value: float, trials: float) -> Estimate:

@@ -26,23 +26,20 @@ def _inverse_lengths(values: Tensor, known: Tensor, present: Tensor) -> Tensor:
     return torch.where(within > 1e-6 * squares.view(2, *within.shape).sum(dim=0), within.rsqrt(), 0).to(values)
 
 
-def centre_within(values: Tensor, present: Tensor) -> Tensor:
-    """Subtract from each row of `values` (n, d) the mean of the rows that share its `present` (n,).
+def _centred_errors(errors: Tensor, known: Tensor, present: Tensor) -> Tensor:
+    """Subtract from each of `errors` (n, K) the mean of those that share its `present` (n, K). Unknown ones give 0.
 
     Random flips correlate with the true concept; only what remains is evidence of a systematic error.
     """
-    strata = torch.stack([~present, present]).to(values)
-    return torch.addmm(values, strata.T, strata @ values / strata.sum(dim=1, keepdim=True).clamp(min=1), alpha=-1)
+    if_absent, if_present = (errors.masked_fill(present != side, torch.nan).nanmean(dim=0) for side in (False, True))
+    return torch.where(known, errors - torch.where(present, if_present, if_absent), 0)
 
 
-def _shuffled_within(values: Tensor, present: Tensor, shuffles: Tensor) -> Tensor:
-    """(P, n): each stratum's `values` (n,) in the order in which `shuffles` (P, n) meets its rows."""
-    met = present.expand_as(shuffles).gather(1, shuffles)
-    # The i-th absent row met goes to the i-th absent row, and likewise for the present ones, which are listed after.
-    slots = torch.where(met, met.cumsum(1, dtype=torch.int32) + (~present).sum(), (~met).cumsum(1, dtype=torch.int32))
-    rows = present.to(torch.uint8).argsort(stable=True).index_select(0, slots.sub_(1).flatten())
-    values_met = values.expand_as(shuffles).gather(1, shuffles)
-    return values.new_empty(shuffles.shape).scatter_(1, rows.view_as(shuffles), values_met)
+def _shuffled_within(values: Tensor, strata: Tensor, shuffles: Tensor) -> Tensor:
+    """(P, n): the `values` (n,) of each of the `strata` (n,) in the order in which `shuffles` (P, n) meets its rows."""
+    met = strata.expand_as(shuffles).gather(1, shuffles).argsort(dim=1, stable=True)
+    places = strata.argsort(stable=True).argsort()
+    return values.expand_as(shuffles).gather(1, shuffles.gather(1, met)).index_select(1, places)
 
 
 def correlations(
@@ -53,26 +50,28 @@ def correlations(
     Also each concept's largest |ρ| (K, 1 + permutations): as observed, then with its errors shuffled within the
     strata. A concept whose errors do not vary has NaN there and zeros in the matrix.
     """
-    generator = torch.Generator().manual_seed(seed)
-    orders = [torch.randperm(len(errors), generator=generator) for _ in range(permutations)]
-    shuffles = torch.stack([torch.arange(len(errors)), *orders]).to(errors.device)
     activations = activations - activations.mean(dim=0)
     every_known = ~errors.isnan()
     every_present = torch.zeros_like(every_known) if strata is None else strata > 0
     scales = _inverse_lengths(activations, every_known, every_present)
-    matrix = activations.new_zeros(errors.shape[1], activations.shape[1])
-    peaks = activations.new_full((errors.shape[1], len(shuffles)), torch.nan)
-    transposed = activations.T.contiguous()
-    for concept, (error, known, present) in enumerate(zip(errors.T, every_known.T, every_present.T, strict=True)):
-        centred = centre_within(error[known, None].to(activations), present[known])[:, 0]
-        if not centred.norm() > 1e-3:
-            continue
-        among_known = shuffles if known.all() else (known.cumsum(dim=0) - 1)[shuffles[known[shuffles]]]
-        shuffled = _shuffled_within(centred / centred.norm(), present[known], among_known.view(len(shuffles), -1))
-        # Errors that sum to 0 in each stratum centre the activations for free.
-        covariances = product(shuffled, transposed if known.all() else transposed[:, known])
-        rho = (covariances * scales[concept]).clamp(-1, 1)
-        matrix[concept], peaks[concept] = rho[0], rho.abs().amax(dim=1)
+    centred = _centred_errors(errors.to(activations), every_known, every_present)
+    lengths = centred.norm(dim=0)
+    varies = lengths > 1e-3
+    centred = torch.where(varies, centred / lengths, 0)
+    # Errors that sum to 0 in each stratum centre the activations for free.
+    matrix = (centred.T @ activations * scales).clamp(-1, 1)
+    peaks = activations.new_full((errors.shape[1], 1 + permutations), torch.nan)
+    peaks[:, 0] = matrix.abs().amax(dim=1).masked_fill(~varies, torch.nan)
+    if not permutations:
+        return matrix, peaks
+
+    generator = torch.Generator().manual_seed(seed)
+    shuffles = torch.stack([torch.randperm(len(errors), generator=generator) for _ in range(permutations)])
+    shuffles, transposed = shuffles.to(errors.device), activations.T.contiguous()
+    strata_numbers = torch.where(every_known, every_present.to(torch.uint8), 2).T.contiguous()
+    for concept in varies.nonzero()[:, 0].tolist():
+        shuffled = _shuffled_within(centred[:, concept], strata_numbers[concept], shuffles)
+        peaks[concept, 1:] = (product(shuffled, transposed) * scales[concept]).abs().amax(dim=1).clamp(max=1)
     return matrix, peaks
 
 

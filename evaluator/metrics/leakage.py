@@ -1,92 +1,95 @@
-"""What concept scores tell beyond their concepts, and what correcting them gains."""
-
-from collections.abc import Callable
+"""What concept scores tell beyond their concepts. `truth` (n, K) has NaN where it is unknown."""
 
 import torch
 from torch import Tensor
 
 from ..fitting.heads import fit_head
 from ..fitting.probes import fit_probes
-from .concepts import auroc, is_two_valued
+from .concepts import auroc, auroc_by_concept
 
 BINS = 16
 SHUFFLES = 8
 
 
-def intervention_curve(classify: Callable[[Tensor], Tensor], classes: Tensor, concepts: int, seed: int = 0) -> Tensor:
-    """Accuracy (K + 1,) with 0 to K concepts corrected, each image in a random order of its own.
-
-    `classify` takes the cells (n, K) to correct and gives a class for each image.
-    """
-    turns = torch.rand(len(classes), concepts, generator=torch.Generator().manual_seed(seed)).argsort(dim=1)
-    turns = turns.to(classes.device)
-    return torch.stack([(classify(turns < m) == classes).float().mean() for m in range(concepts + 1)])
+def entropy(codes: Tensor, known: Tensor) -> Tensor:
+    """In nats, of each row of small whole numbers `codes` (K, n), over its `known` (K, n) entries."""
+    counts = torch.zeros(len(known), int(codes.max()) + 1, device=codes.device)
+    counts.scatter_add_(1, codes.expand_as(known), known.float())
+    shares = counts / counts.sum(dim=1, keepdim=True)
+    return -torch.xlogy(shares, shares).sum(dim=1)
 
 
-def corrected_scores(train: Tensor, truth: Tensor) -> Tensor:
-    """`truth` (n, K) in the model's own terms: the 5th or 95th percentile of its `train` scores."""
-    ordered = train.sort(dim=0).values
-    low, high = ordered[round(0.05 * (len(train) - 1))], ordered[round(0.95 * (len(train) - 1))]
-    two_valued = is_two_valued(train)
-    return torch.where(truth > 0, torch.where(two_valued, ordered[-1], high), torch.where(two_valued, ordered[0], low))
+def _information(bins: Tensor, other: Tensor, known: Tensor) -> Tensor:
+    return entropy(bins, known) + entropy(other, known) - entropy(other * (BINS + 2) + bins, known)
 
 
-def entropy(codes: Tensor) -> Tensor:
-    """In nats, of each column of whole numbers (n, K): the mean of −log(the share of rows with that value)."""
-    ordered = codes.T.contiguous().sort(dim=1).values
-    counts = torch.searchsorted(ordered, ordered, right=True) - torch.searchsorted(ordered, ordered)
-    return -(counts / len(codes)).log().mean(dim=1)
+def _by_concept(truth: Tensor) -> tuple[Tensor, Tensor]:
+    """`truth` as codes (K, n), in which 2 is unknown, and where it is known."""
+    codes = truth.nan_to_num(2).long().T.contiguous()
+    return codes, codes < 2
 
 
-def _information(bins: Tensor, other: Tensor) -> Tensor:
-    return entropy(bins) + entropy(other) - entropy(other * 2 * BINS + bins)
-
-
-def score_leakage(scores: Tensor, truth: Tensor, classes: Tensor, seed: int = 0) -> Tensor:
+def score_leakage(scores: Tensor, truth: Tensor, classes: Tensor, seed: int = 0, shuffles: int = SHUFFLES) -> Tensor:
     """max(0, I(z; y) − I(c; y)) / H(y) for each concept (K,).
 
     Scores go into 16 equally filled bins, with one more edge at the concept's share of absences. Counting overstates
     information. The excess is what remains when scores are shuffled among rows that agree on c, and is taken off.
     """
-    columns, truth, classes = scores.T.contiguous(), truth.long(), classes[:, None]
-    ranks = torch.searchsorted(columns.sort(dim=1).values, columns).T
-    bins = ranks * BINS // len(ranks) + (ranks >= (1 - truth).sum(dim=0))
-    generator, by_truth = torch.Generator().manual_seed(seed), truth.argsort(dim=0, stable=True)
-    shuffled = []
-    for _ in range(SHUFFLES):
-        order = (truth * 2 + torch.rand(truth.shape, generator=generator).to(truth.device)).argsort(dim=0)
-        shuffled.append(_information(torch.empty_like(bins).scatter_(0, by_truth, bins.gather(0, order)), classes))
-    information = _information(bins, classes) - torch.stack(shuffled).mean(dim=0) + _information(bins, truth)
-    return (information - _information(truth, classes)).clamp(min=0) / entropy(classes)
+    (codes, known), classes = _by_concept(truth), classes[None]
+    columns = scores.T.masked_fill(~known, torch.inf).contiguous()
+    ranks = torch.searchsorted(columns.sort(dim=1).values, columns)
+    absences, rows = (codes == 0).sum(dim=1, keepdim=True), known.sum(dim=1, keepdim=True).clamp(min=1)
+    bins = ranks * BINS // rows + (ranks >= absences)
+    generator, by_truth = torch.Generator().manual_seed(seed), codes.argsort(dim=1, stable=True)
+    by_chance = []
+    for _ in range(shuffles):
+        order = (codes * 2 + torch.rand(truth.shape, generator=generator).T.to(truth.device)).argsort(dim=1)
+        shuffled = torch.empty_like(bins).scatter_(1, by_truth, bins.gather(1, order))
+        by_chance.append(_information(shuffled, classes, known))
+    information = _information(bins, classes, known) - torch.stack(by_chance).mean(dim=0)
+    information += _information(bins, codes, known)
+    return (information - _information(codes, classes, known)).clamp(min=0) / entropy(classes, known)
 
 
-def largest_leakage(truth: Tensor, classes: Tensor) -> Tensor:
-    """The leakage (K,) of an output that names the class."""
-    return 1 - _information(truth.long(), classes[:, None]) / entropy(classes[:, None])
+def leakage_from_losses(losses: Tensor, truth: Tensor, classes: Tensor) -> Tensor:
+    """The leakage (K,) of outputs from which a classifier names the class with these log `losses` (n, K).
+
+    I(z; y) is at least H(y) less the loss. So losses of 0 give the largest leakage that there can be.
+    """
+    codes, known = _by_concept(truth)
+    total, mean_losses = entropy(classes[None], known), losses.masked_fill(truth.isnan(), torch.nan).nanmean(dim=0)
+    return (total - mean_losses - _information(codes, classes[None], known)).clamp(min=0) / total
 
 
-def embedding_leakage(train: Tensor, train_classes: Tensor, test: Tensor, truth: Tensor, classes: Tensor) -> Tensor:
-    """The same for embeddings (n, K, e). I(z; y) is bounded below by H(y) less a linear classifier's held-out loss."""
-    count, total = int(max(train_classes.max(), classes.max())) + 1, entropy(classes[:, None])
-    heads = [fit_head(train[:, k], train_classes, count, penalty=1e-3) for k in range(train.shape[1])]
-    losses = torch.stack([torch.nn.functional.cross_entropy(head(test[:, k]), classes) for k, head in enumerate(heads)])
-    return (total - losses - _information(truth.long(), classes[:, None])).clamp(min=0) / total
+def embedding_losses(train: Tensor, train_classes: Tensor, test: Tensor, classes: Tensor) -> Tensor:
+    """The held-out log loss (n, K) of a linear classifier on each concept's embeddings (n, K, e)."""
+    class_count, losses = int(max(train_classes.max(), classes.max())) + 1, []
+    for concept in range(train.shape[1]):
+        head = fit_head(train[:, concept], train_classes, class_count, penalty=1e-3)
+        losses.append(torch.nn.functional.cross_entropy(head(test[:, concept]), classes, reduction="none"))
+    return torch.stack(losses, dim=1)
+
+
+def _either_way(areas: Tensor) -> Tensor:
+    return 0.5 + (areas - 0.5).abs()
 
 
 def purity(scores: Tensor, truth: Tensor) -> Tensor:
     """(K, K): the AUC of predicting concept j from score i, whichever way round is better."""
-    return 0.5 + (auroc(scores, truth) - 0.5).abs()
+    return _either_way(auroc(scores, truth))
 
 
 def embedding_purity(train: Tensor, train_truth: Tensor, test: Tensor, truth: Tensor) -> Tensor:
     """The same from embeddings (n, K, e), through a logistic probe for each pair."""
     probes = [fit_probes(train[:, k], train_truth) for k in range(train.shape[1])]
-    return torch.stack([purity(probe(test[:, k]), truth).diagonal() for k, probe in enumerate(probes)])
+    return _either_way(torch.stack([auroc_by_concept(probe(test[:, k]), truth) for k, probe in enumerate(probes)]))
 
 
-def impurity(matrix: Tensor, truth: Tensor, has: Tensor | None = None) -> Tensor:
-    """2‖M − M*‖ / K, over the concepts that vary. The row of a concept that the model lacks counts at its worst."""
-    ideal = purity(truth.to(matrix), truth)
+def impurity(matrix: Tensor, ideal: Tensor, has: Tensor | None = None) -> Tensor:
+    """2‖M − M*‖ / K, over the concepts that vary, where `ideal` is the purity M* of the true concepts.
+
+    The row of a concept that the model lacks counts at its worst.
+    """
     if has is not None:
         matrix = torch.where(has[:, None], matrix, torch.where(ideal > 0.75, 0.5, 1.0).to(matrix))
     varies = ~ideal.diagonal().isnan()

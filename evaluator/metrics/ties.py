@@ -29,7 +29,8 @@ class Tie:
     def parts_in(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
         """The images (n,) that show a rare combination."""
         concept, other = Cue(self.concept).holds(values), self.other.holds(values)
-        return np.any([(concept == first) & (other == second) for first, second in self.rare], axis=0)
+        is_known = ~np.isnan(values[self.concept] + values[self.other.name])
+        return is_known & np.any([(concept == first) & (other == second) for first, second in self.rare], axis=0)
 
     def words(self) -> str:
         """Such as "red is seldom absent when square is present"."""

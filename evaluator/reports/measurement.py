@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..metrics.intervals import accuracy, student_quantile
+from ..metrics.intervals import accuracy, paired_difference, student_quantile
 from ..metrics.undefined import Undefined
 from .records import Detail
 
@@ -73,6 +73,19 @@ class Measurement:
         return cls(mean, mean - reach, mean + reach, figures, **fields)
 
     @classmethod
+    def of_differences(cls, differences: Tensor, **fields: Any) -> "Measurement":
+        """The paired difference of two accuracies, with its interval over images.
+
+        Args:
+            differences: For each image (n,) or each cell (n, K), from -1 to 1. NaN is not scored.
+            fields: Further fields of the class.
+        """
+        if differences.isnan().all():
+            raise Undefined("No row has a label to compare with.")
+        value, low, high = paired_difference(differences.cpu().numpy())
+        return cls(value, low, high, _image_figures(differences), **fields)
+
+    @classmethod
     def with_error(
         cls, value: float | Tensor, standard_error: float, freedom: float, highest: float, **fields: Any
     ) -> "Measurement":
@@ -103,7 +116,8 @@ def _image_figures(right: Tensor) -> np.ndarray:
 def rounded(values: Any, digits: int = 6) -> Any:
     """A tensor as nested lists of rounded floats, with None for NaN."""
     if isinstance(values, Tensor | np.ndarray):
-        return rounded(values.tolist(), digits)
+        array = np.asarray(values.detach().cpu() if isinstance(values, Tensor) else values, dtype=np.float64)
+        return np.where(np.isfinite(array), array.round(digits) + 0.0, None).tolist()  # type: ignore[call-overload]
     if isinstance(values, list):
         return [rounded(value, digits) for value in values]
     return round(values, digits) + 0.0 if math.isfinite(values) else None

@@ -70,6 +70,8 @@ class Detail(TypedDict, total=False):
     """(K, K): how each score moves when each concept is changed."""
     intervention: list[float | None]
     """Accuracy with 0 to K concepts corrected."""
+    intervention_uncertain: list[float | None]
+    intervention_noisy: list[float | None]
     purity: Matrix
     ranking: dict[str, list[RankedSet]]
     """Of auxiliary sets, for each concept."""

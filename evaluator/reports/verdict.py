@@ -11,7 +11,9 @@ MEAN_ACCURACY = 0.96
 CONCEPT_ACCURACY = 0.9
 CONCEPT_AUROC = 0.95
 FAILING_GROUP = 0.75
-"""A group of images fails if the whole interval of its h* lies below this share of the ceiling."""
+"""A group of images fails if the whole interval of its h* lies below this share of its own ceiling."""
+LEAST_EXCESS = 0.01
+"""A fitted rule may fall a little short of the best, and one interval in 40 lies above the truth."""
 MIN_IMAGES = 30
 
 CAUSES = {
@@ -58,11 +60,16 @@ def faults(report: Report) -> list[str]:
     elif report.acc_task.value is not None and report.acc_task.value < MEAN_ACCURACY:
         found.append(f"concept accuracy is {report.acc_task.text()}")
     worst = report.h_star_worst
-    if not found and worst.high is not None and worst.high < FAILING_GROUP * ceiling:
+    if not found and worst.high is not None and worst.high < FAILING_GROUP * worst.note("ceiling", 1):
         found.append(f"h* is {worst.text(2)} on {worst.note('group')}")
-    if (report.excess.low or 0) > 0:
+    if leaks(report):
         found.append(f"class accuracy exceeds the ceiling by {report.excess.text(2)}")
     return found
+
+
+def leaks(report: Report) -> bool:
+    """Whether the class is proven to get through by something other than the concepts."""
+    return (report.excess.low or 0) > LEAST_EXCESS and not report.excess.note("at_most")
 
 
 def concepts_below(report: Report, key: str, limit: float) -> list[str]:

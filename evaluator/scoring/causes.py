@@ -12,7 +12,6 @@ from contextlib import suppress
 import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
-from torch import Tensor
 
 from ..metrics.concepts import auroc, auroc_by_concept, balanced_accuracy, best_thresholds
 from ..metrics.decoding import decode
@@ -20,8 +19,9 @@ from ..metrics.undefined import Undefined
 from ..reports.label_measurements import label_faults
 from ..reports.records import Verdict
 from ..reports.report import Report
-from ..reports.verdict import CONCEPT_ACCURACY, FAITHFUL, Finding, concepts_below, faults, some, verdict
-from .evaluation import VALIDATION, Evaluation, shared
+from ..reports.verdict import CONCEPT_ACCURACY, FAITHFUL, Finding, concepts_below, faults, leaks, some, verdict
+from .evaluation import Evaluation, shared
+from .tasks import VALIDATION
 
 USELESS = 0.65
 """An AUROC below this says next to nothing of the concept."""
@@ -85,7 +85,7 @@ def _rematch(evaluation: Evaluation, report: Report) -> dict[str, str]:
     concepts = [evaluation.concepts.index(name) for name in lost]
     columns = [model.matched[concept] for concept in concepts]
     scores, truth = model.outputs(evaluation.test).scores[:, columns], evaluation.rows.only_scored(evaluation.truth)
-    areas = np.stack([_areas(scores, truth[:, concept]) for concept in concepts], axis=1)
+    areas = auroc(scores, truth[:, concepts]).nan_to_num(0.5).cpu().numpy()
     # In a group of two, a swap and two inversions are the same. The swap is the likelier slip.
     pairs = zip(*linear_sum_assignment(np.maximum(areas, 0.99 - areas), maximize=True), strict=True)
     restored = {}
@@ -107,12 +107,6 @@ def _misnamed(evaluation: Evaluation, report: Report) -> Finding | None:
         f"Matching columns to concepts anew restores them: {some(mapping, 12)}.",
         "Check the order and the signs of the columns, and pass `concepts` or aliases.",
     )
-
-
-def _areas(scores: Tensor, truth: Tensor) -> np.ndarray:
-    """The AUROC of every column of `scores` for one concept's `truth` (n,), which has NaN where it is not scored."""
-    known = ~truth.isnan()
-    return auroc(scores[known], truth[known, None])[:, 0].cpu().numpy()
 
 
 def _never_learned(evaluation: Evaluation, report: Report) -> Finding | None:
@@ -185,7 +179,10 @@ def _mean_of(report: Report, key: str) -> float:
 
 
 def _wrong_shares(evaluation: Evaluation, domain: str, exclusive: bool) -> np.ndarray:
-    """Each test image's share (n,) of wrong concepts in `domain`, by thresholds and if `exclusive` by decoding."""
+    """Each test image's share (n,) of wrong concepts in `domain`, by thresholds and if `exclusive` by decoding.
+
+    It is NaN for an image with no known concept.
+    """
     part = evaluation.bench.reader.require(domain, "test")
     rows, scores = evaluation.bench.rows(*part), evaluation.model.of(part)
     has_thresholds = not exclusive or evaluation.model.about.scale != "unscaled"
@@ -204,6 +201,9 @@ def _here_and_at_home(evaluation: Evaluation) -> tuple[np.ndarray, Callable[[], 
 
 
 def _is_clearly_worse(worse: np.ndarray, better: np.ndarray) -> bool:
+    worse, better = worse[~np.isnan(worse)], better[~np.isnan(better)]
+    if not len(worse) or not len(better):
+        raise Undefined("Too few test images have known concepts to compare errors.")
     standard_error = math.sqrt(worse.var() / len(worse) + better.var() / len(better))
     gap = worse.mean() - better.mean()
     return bool(gap >= max(CLEARLY_WORSE, 3 * standard_error) and worse.mean() >= 1.5 * better.mean())
@@ -222,10 +222,10 @@ def _tied(evaluation: Evaluation, _report: Report) -> Finding | None:
     usual = wrong[~parted] if (~parted).sum() >= 30 else at_home()
     if not _is_clearly_worse(wrong[parted], usual):
         return None
-    worst = max(ties, key=lambda tie: wrong[tie.parts_in(values)].sum())
+    worst = max(ties, key=lambda tie: np.nansum(wrong[tie.parts_in(values)]))
     return Finding(
-        f"In training, {worst.words()}. Where such ties part, {wrong[parted].mean():.0%} of the concepts are wrong, "
-        f"against {usual.mean():.0%} where they hold.",
+        f"In training, {worst.words()}. Where such ties part, {np.nanmean(wrong[parted]):.0%} of the concepts are "
+        f"wrong, against {np.nanmean(usual):.0%} where they hold.",
         "If you can choose the training data, add the rare combinations.",
     )
 
@@ -239,7 +239,7 @@ def _shift(evaluation: Evaluation, _report: Report) -> Finding | None:
         return None
     return Finding(
         f"The model is clearly better in {evaluation.training.domain}, where it was trained: "
-        f"{wrong_at_home.mean():.0%} of the concepts are wrong there, and {wrong.mean():.0%} here.",
+        f"{np.nanmean(wrong_at_home):.0%} of the concepts are wrong there, and {np.nanmean(wrong):.0%} here.",
         "If you can choose the training data, take images nearer to the test's.",
     )
 
@@ -249,7 +249,9 @@ def _leakage(_evaluation: Evaluation, report: Report) -> Finding | None:
         return None
     if report.excess.low is None:
         raise Undefined(report.excess.reason)
-    if report.excess.low <= 0:
+    if report.excess.note("at_most"):
+        raise Undefined("Too few test images have concepts that are all known, and known to the rule.")
+    if not leaks(report):
         return None
     return Finding(
         "The class gets through by something other than the concepts.",

@@ -11,20 +11,23 @@ from ..metrics.numbering import numbering_in_doubt
 from ..metrics.undefined import Undefined
 from ..submissions.scorer import ClassPredictions
 from ..submissions.tables import PREDICTED
-from .evaluation import TRAIN, Evaluation
+from .evaluation import Evaluation
+from .tasks import TRAIN
 
 
 def dataset_numbers(evaluation: Evaluation, predictions: ClassPredictions) -> Tensor:
     """The dataset's number (n,) of each predicted class."""
+    evaluation.classes_of(evaluation.test)
     classes = evaluation.bench.vocabulary.classes
-    spellings = {
-        spelling: number
-        for number, name in enumerate(classes)
-        for spelling in (name, str(number), f"{number}.0", f"{number},0")
-    }
-    numbers = torch.zeros(len(predictions.names), dtype=torch.int64)
     indices = predictions.indices.cpu()
-    for index in indices.unique().tolist():
+    used = indices.unique().tolist()
+    by_name = {plain_name(name): number for number, name in enumerate(classes)}
+    by_number = {f"{number}{end}": number for number in range(len(classes)) for end in ("", ".0", ",0")}
+    # A class may be named by a number. Numbers stand for such names only if they all can, and count no outputs.
+    all_are_names = all(plain_name(predictions.names[index]) in by_name for index in used)
+    spellings = by_number | by_name if all_are_names and not predictions.counts_outputs else by_name | by_number
+    numbers = torch.zeros(len(predictions.names), dtype=torch.int64)
+    for index in used:
         name = predictions.names[index]
         number = spellings.get(plain_name(name))
         if number is None:
@@ -49,8 +52,11 @@ def require_the_datasets_numbering(evaluation: Evaluation, predict: Callable[[Pa
         part, classes = evaluation.test, evaluation.classes
     predictions = predict(part)
     numbers = dataset_numbers(evaluation, predictions)
-    decoded = evaluation.true_rule(evaluation.decoded(part)).argmax(dim=1)
-    if numbering_in_doubt(numbers, classes, decoded, evaluation.class_count, predictions.has_every_class):
+    task, known = evaluation.class_task, classes >= 0
+    decoded = task.rule(evaluation.decoded(part)).argmax(dim=1)
+    if numbering_in_doubt(
+        numbers[known], classes[known], decoded[known], task.class_count, predictions.has_every_class
+    ):
         raise Undefined(
             "The head's class numbers follow neither the dataset's classes nor the model's own concepts, so they may "
             "count other classes. Name them: pass `classes` with a model, or write names in `predicted_class`."

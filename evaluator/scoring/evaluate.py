@@ -1,7 +1,7 @@
 """`evaluate`: any kind of model in, a report out."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +14,7 @@ from elements_gen import DataSource, ElementsError, RowDataset, plain_name, sugg
 
 from ..backbones.layouts import Layout
 from ..backbones.loading import as_spec
-from ..backbones.spec import BackboneSpec
+from ..backbones.spec import STORED, BackboneSpec
 from ..bench.bench import Bench
 from ..reports.report import Report
 from ..runtime.devices import exact_fp32
@@ -53,7 +53,7 @@ def evaluate(
     Args:
         model: A module or function, a `Submission` or `Projection`, a data frame, or the path of a submission folder
             or a table. A function takes images (n, 3, side, side) in [0, 1]. It returns scores (n, K), or a dict with
-            `scores` and perhaps `classes` and `embeddings`.
+            `scores` and perhaps `classes` and `embeddings`. Where the dataset holds activations, it takes those.
         data: A dataset folder, a Hub name, a `Dataset` or a `Bench`.
         on: The domain whose test split is scored.
         scale: logit, probability or unscaled.
@@ -84,6 +84,8 @@ def evaluate(
         if backbone is not None and not callable(backbone):
             given["backbone"] = as_spec(dict(as_spec(backbone)) | _without_none(layer=layer, layout=layout))
             backbone = layer = layout = None
+        elif backbone is None and layer is None and callable(model) and not bench.data.has_images:
+            given["backbone"] = as_spec(STORED)
         python_only = _without_none(
             backbone=backbone,
             layer=layer,
@@ -120,9 +122,14 @@ def _without_none(**values: Any) -> dict[str, Any]:
 
 
 def _class_names(classes: Iterable[str | int] | None, known: list[str]) -> list[str] | None:
-    if (names := as_names(classes, "classes")) is None:
+    """Where classes are named by numbers, a string is a name and an integer is a place."""
+    if isinstance(classes, Iterator):
+        classes = list(classes)
+    if classes is None or (names := as_names(classes, "classes")) is None:
         return None
-    spellings = {plain_name(spelling): name for number, name in enumerate(known) for spelling in (name, number)}
+    by_name = {plain_name(name): name for name in known}
+    by_number = {str(number): name for number, name in enumerate(known)}
+    spellings = by_number | by_name if all(isinstance(name, str) for name in classes) else by_name | by_number
     if unknown := [name for name in names if plain_name(name) not in spellings]:
         raise ElementsError(f"classes: {unknown[0]} is not a class of the dataset. {suggestion(unknown[0], known)}")
     return [spellings[plain_name(name)] for name in names]

@@ -5,28 +5,25 @@ from contextlib import suppress
 from functools import cached_property, wraps
 from typing import TypeVar
 
-import torch
 from torch import Tensor
 
 from elements_gen import Part, Scenes
 
 from ..bench.bench import Bench
 from ..bench.diagnostics import Diagnostics
-from ..fitting.heads import fit_head
-from ..fitting.linear import Linear
 from ..metrics.concepts import best_thresholds
-from ..metrics.decoding import decode, free_concepts
+from ..metrics.decoding import Groups, decode, free_concepts
 from ..metrics.ties import Tie
 from ..metrics.undefined import Undefined
 from ..runtime.memo import Memo
 from ..submissions.submission import Submission
 from ..submissions.template import parts_to_score
 from .concept_scores import ConceptScores, OwnActivations
+from .tasks import TRAIN, VALIDATION, ClassTask, task_of
 from .training import Training
 
 T = TypeVar("T")
 
-TRAIN, VALIDATION = Part("task", "train"), Part("task", "validation")
 _THRESHOLDS = {"logit": 0.0, "probability": 0.5}
 
 
@@ -52,6 +49,7 @@ class Evaluation:
         self.diagnostics = (
             Diagnostics(bench.reader, OwnActivations(self.model)) if has_own_activations else bench.diagnostics
         )
+        self.class_task, self.task = ClassTask(bench, self.test), task_of(bench, self.test)
         self.memo = Memo()
 
     @property
@@ -61,7 +59,7 @@ class Evaluation:
 
     @property
     def truth(self) -> Tensor:
-        """The true concepts (n, K), as 0 and 1."""
+        """The true concepts (n, K), as 0 and 1, with NaN where unknown."""
         return self.rows.truth.clone()
 
     @property
@@ -71,7 +69,7 @@ class Evaluation:
 
     @property
     def classes(self) -> Tensor:
-        """The true classes (n,)."""
+        """The true classes (n,), with -1 where unknown."""
         return self.classes_of(self.test).clone()
 
     @property
@@ -80,24 +78,12 @@ class Evaluation:
         return self.diagnostics.activations(self.test).clone()
 
     def classes_of(self, part: Part) -> Tensor:
-        classes = self.bench.rows(*self.bench.reader.require(*part)).classes
-        if (classes < 0).any():
-            raise Undefined(f"Scenes of {part.domain} mix object types, so an image has no single class.")
-        return classes
-
-    @property
-    def class_count(self) -> int:
-        return len(self.bench.vocabulary.classes)
-
-    def require_seen_classes(self) -> None:
-        """For what rests on a classifier of the task's train split."""
-        if not torch.isin(self.classes, self.classes_of(TRAIN)).all():
-            raise Undefined("The test has classes that the task's train split lacks, and no fitted head names those.")
+        return self.class_task.classes_of(part)
 
     @cached_property
-    def head(self) -> Linear:
-        """A linear head on all of the model's columns, fitted on the task's train split."""
-        return fit_head(self.model.every_column(TRAIN), self.classes_of(TRAIN), self.class_count)
+    def head(self) -> Callable[[Tensor], Tensor]:
+        """From all of the model's columns on the test images, to how far a head fitted on train is right."""
+        return self.task.fit_head(self.model.every_column(TRAIN))
 
     @cached_property
     def thresholds(self) -> Tensor | float:
@@ -110,22 +96,21 @@ class Evaluation:
             raise Undefined(f"Unscaled scores take their thresholds from validation rows. {reason}") from None
         return best_thresholds(scores, self.bench.rows(*VALIDATION).truth)
 
+    def groups_in(self, part: Part) -> Groups:
+        """The groups of which each image of `part` has one concept. Where scenes mix types, all concepts are free."""
+
+        def find() -> Groups:
+            truth = self.bench.rows(*part).truth
+            has_one_each = all((truth[:, group].sum(dim=1) == 1).all() for group in self.groups)
+            return self.groups if self.bench.data.has_exclusive_groups(part.domain) or has_one_each else []
+
+        return self.bench.reader.memo.once(("exclusive groups", part), find)
+
     def decoded(self, part: Part) -> Tensor:
         """The share (n, K) with which the model asserts each concept. Only free concepts need thresholds."""
-        thresholds = self.thresholds if free_concepts(self.groups, len(self.concepts)) else 0.0
-        return decode(self.model.of(part), self.model.has, self.groups, thresholds)
-
-    def true_rule(self, concepts: Tensor) -> Tensor:
-        """Each class's share (n, C) of the answer for decoded `concepts` (n, K)."""
-        rule = self.bench.vocabulary.class_rule
-        if rule is not None:
-            return torch.from_numpy(rule(concepts.cpu().double().numpy())).to(concepts.dtype).to(concepts.device)
-        classes = self.bench.memo.once("fitted rule", self._fit_rule)(concepts).argmax(dim=1)
-        return torch.nn.functional.one_hot(classes, self.class_count).to(concepts.dtype)
-
-    def _fit_rule(self) -> Linear:
-        classes = self.classes_of(TRAIN)
-        return fit_head(self.bench.rows(*TRAIN).truth, classes, self.class_count)
+        scores, groups = self.model.of(part), self.groups_in(part)
+        thresholds = self.thresholds if free_concepts(groups, len(self.concepts)) else 0.0
+        return decode(scores, self.model.has, groups, thresholds)
 
     @property
     def ties_that_may_part(self) -> list[Tie]:

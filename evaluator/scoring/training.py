@@ -10,6 +10,7 @@ from elements_gen import ElementsError, Part, loose_name, match_names, suggestio
 
 from ..metrics.ties import Tie, find_ties
 from ..metrics.undefined import Undefined
+from ..runtime.memo import Memo
 from ..submissions.matching import match_columns
 from ..submissions.tables import Table
 from .concept_scores import ConceptScores
@@ -25,6 +26,7 @@ class Training:
 
     def __init__(self, model: ConceptScores, own_labels: Table | None) -> None:
         self._about, self._bench, self._own_labels = model.about, model.bench, own_labels
+        self._memo = Memo()
         self._check_names()
         self._label_columns = _match_labels(own_labels, model) if own_labels else []
 
@@ -69,12 +71,15 @@ class Training:
 
         def find() -> list[Tie]:
             labels = bench.labels(*part).cpu().numpy()
-            return find_ties(labels, bench.vocabulary.concepts, bench.vocabulary.groups, bench.attributes(part))
+            return find_ties(labels, bench.vocabulary.concepts, bench.vocabulary.rivals, bench.attributes(part))
 
         return bench.memo.once(("ties", part), find)
 
     def labels(self, part: Part) -> Tensor:
         """The labels trained with (n, K), NaN where there were none."""
+        return self._memo.once(part, lambda: self._read_labels(part))
+
+    def _read_labels(self, part: Part) -> Tensor:
         if self._own_labels is None:
             return self._bench.labels(*part, self._about.labels)
         rows = self._bench.rows(*part)

@@ -1,11 +1,13 @@
 """Which of a model's columns scores which of the dataset's concepts."""
 
 import difflib
+from collections import Counter
 from collections.abc import Mapping
 
 from elements_gen import ElementsError, match_names, plain_name, suggestion
 
 _ALIKE = 0.75
+_MOST_PAIRS = 5000
 
 
 def match_columns(columns: list[str], aliases: Mapping[str, str], concepts: list[str], source: str) -> list[int]:
@@ -19,14 +21,16 @@ def match_columns(columns: list[str], aliases: Mapping[str, str], concepts: list
             headings = [plain_name(column) for column in columns[:50]]
             raise ElementsError(f"aliases: {source} has no concept {alias}. {suggestion(alias, headings)}")
         names[position] = concepts[concept]
-    spellings = [plain_name(name) for name in names]
-    if twice := [concept for concept in concepts if spellings.count(concept) > 1]:
+    spellings = Counter(plain_name(name) for name in names)
+    if twice := [concept for concept in concepts if spellings[plain_name(concept)] > 1]:
         raise ElementsError(f"{source} scores {twice[0]} twice, aliases counted. Keep one.")
     return [-1 if position is None else position for position in match_names(concepts, names, source)]
 
 
 def suggest_aliases(extra: list[str], missing: list[str]) -> dict[str, str]:
-    """For each missing concept, the extra column whose words come nearest."""
+    """For each missing concept, the extra column whose words come nearest. Among hundreds, none is guessed."""
+    if len(extra) * len(missing) > _MOST_PAIRS:
+        return {}
     pairs = [(_likeness(column, concept), column, concept) for column in extra for concept in missing]
     aliases: dict[str, str] = {}
     for likeness, column, concept in sorted(pairs, reverse=True):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,16 @@ from ..runtime.devices import computing_in, is_out_of_memory
 from ..runtime.torch_settings import default_dtype, uncompiled
 from .borrowing import BorrowedModules
 from .frozen_graphs import fixed_batch_size, in_batches_of, refuse_training_graphs, runnable
+from .linear_heads import linear_head
 from .model_outputs import as_tensor, check_classes, class_indices, read_outputs
 from .reachable_modules import modules_behind
-from .scorer import ClassPredictions, Images, Outputs, Scorer
+from .scorer import ClassPredictions, Corrections, Images, Outputs, Scorer
 from .tables import Table
 
 Intervene = Callable[[Tensor, Tensor, Tensor], Tensor]
 """From embeddings (n, K, e) or else scores (n, K), true concepts (n, K) and the cells to correct, to class logits."""
+Batch = Tensor | list[Image.Image]
+"""Pixels (n, side, side, 3), a dataset's stored activations (n, d), or pictures for `preprocess`."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,7 @@ class LiveModel(Scorer):
         self._borrowed = BorrowedModules()
         self._form: InputForm | None = None
         self._output_keys: set[str] | None = None
+        self._head: nn.Linear | None = None
 
     @property
     def concepts(self) -> list[str]:
@@ -84,6 +89,10 @@ class LiveModel(Scorer):
             return None
         layer = {"layer": self.parts.layer} if self.parts.layer else {}
         return {"source": "python", "name": "the model's own"} | layer
+
+    @property
+    def head_weight(self) -> Tensor | None:
+        return None if self._head is None else self._head.weight.detach()
 
     def __enter__(self) -> "LiveModel":
         try:
@@ -102,14 +111,28 @@ class LiveModel(Scorer):
         with computing_in(self.precision, device), default_dtype(self.callers_dtype):
             yield
 
-    def _inputs(self, images: Tensor, form: InputForm) -> Tensor:
+    def _batches(self, images: Images, size: int) -> Iterator[Batch]:
+        if (stored := images.in_place_of_pixels) is not None:
+            if self.parts.preprocess is not None:
+                raise ElementsError("This dataset holds activations, and no images to `preprocess`. Leave it out.")
+            return iter(stored.split(size))
         if self.parts.preprocess is None:
-            return images.to(form.device).permute(0, 3, 1, 2).contiguous().to(form.dtype or torch.float32).div_(255)
-        prepared = [self.parts.preprocess(Image.fromarray(image)) for image in images.numpy()]
+            return rebatched(images.pixels(), size)
+        pictures = images.pictures()
+        return iter(lambda: list(islice(pictures, size)), [])
+
+    def _inputs(self, batch: Batch, form: InputForm) -> Tensor:
+        if isinstance(batch, Tensor):
+            dtype, batch = form.dtype or torch.float32, batch.to(form.device)
+            return batch.to(dtype) if batch.ndim == 2 else batch.permute(0, 3, 1, 2).contiguous().to(dtype).div_(255)
+        assert self.parts.preprocess is not None
+        prepared = [self.parts.preprocess(picture.copy()) for picture in batch]
         if not isinstance(prepared[0], Tensor | np.ndarray):
             raise ElementsError(
                 f"`preprocess` gives a {type(prepared[0]).__name__}. It must end in a tensor: add ToTensor."
             )
+        if len({image.shape for image in prepared}) > 1:
+            raise ElementsError("The images differ in size, and `preprocess` keeps them so. Add a Resize to one size.")
         inputs = torch.stack([as_tensor(image, "What `preprocess` gives") for image in prepared])
         if form.dtype and inputs.is_floating_point():
             inputs = inputs.to(form.dtype)
@@ -148,7 +171,7 @@ class LiveModel(Scorer):
         yield InputForm(forms[0].device if forms else torch.device("cpu"))
         yield InputForm(torch.device("cpu"), self.callers_dtype)
 
-    def _try_out(self, images: Tensor) -> InputForm:
+    def _try_out(self, images: Batch) -> InputForm:
         """Find the inputs that the model takes, and any module that it runs which is still in training mode."""
         failures: list[tuple[Tensor, Exception]] = []
         for form in self._input_forms():
@@ -162,6 +185,8 @@ class LiveModel(Scorer):
                 failures.append((inputs, error))
             else:
                 refuse_training_graphs(self._borrowed.modules, self._forward_any_batch, inputs)
+                with uncompiled():
+                    self._head = linear_head(self._borrowed.modules, self._forward_any_batch, inputs)
                 return form
         inputs, failure = failures[0]
         first_line = str(failure).strip().partition("\n")[0]
@@ -174,13 +199,13 @@ class LiveModel(Scorer):
     def _run(self, images: Images) -> dict[str, Tensor]:
         """The model's outputs, where and in the type that it gave them."""
         if self._form is None:
-            self._form = self._try_out(next(rebatched(images.pixels(), 2)))
+            self._form = self._try_out(next(self._batches(images, 2)))
         form = self._form
 
-        def forward(batch: Tensor) -> dict[str, Tensor]:
+        def forward(batch: Batch) -> dict[str, Tensor]:
             return self._forward_any_batch(self._inputs(batch, form))
 
-        batches = rebatched(images.pixels(), batch_size(form.device, images.side))
+        batches = self._batches(images, batch_size(form.device, images.side))
         return run_batches(forward, batches, images.count, f"Scoring {images.name}")
 
     def _on_split(self, images: Images) -> dict[str, Tensor]:
@@ -198,13 +223,18 @@ class LiveModel(Scorer):
         if self.parts.classes:
             return ClassPredictions(class_indices(classes), self.parts.classes)
         numbers = [str(number) for number in range(self.class_count)]
-        return ClassPredictions(class_indices(classes), numbers, is_numbered=True, has_every_class=classes.ndim == 2)
+        return ClassPredictions(
+            class_indices(classes), numbers, is_numbered=True, has_every_class=classes.ndim == 2, counts_outputs=True
+        )
 
-    def classes_after_intervening(self, images: Images, truth: Tensor, corrected: Tensor) -> ClassPredictions | None:
+    def classes_after_intervening(
+        self, images: Images, outputs: Outputs, corrections: Corrections
+    ) -> ClassPredictions | None:
         if self.parts.intervene is None:
             return None
         given = self._on_split(images)
         bottleneck = given.get("embeddings", given["scores"])
+        truth, corrected = corrections.answers, corrections.cells
         arguments = bottleneck.clone(), truth.to(bottleneck, copy=True), corrected.to(bottleneck.device, copy=True)
         with self._calling(bottleneck.device), uncompiled(), self._borrowed.borrowing_whatever_runs():
             try:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import torch
 from safetensors import SafetensorError
@@ -13,8 +13,8 @@ from elements_gen import ElementsError, atomically
 
 from ..fitting.linear import Linear
 from .model_outputs import as_names, as_tensor
-from .schema import PROJECTION, FileSettings
-from .scorer import ClassPredictions, Images, Outputs, Scorer
+from .schema import PROJECTION, FileSettings, HeadInput
+from .scorer import ClassPredictions, Corrections, Images, Outputs, Scorer
 
 MAX_BYTES = 512 << 20
 
@@ -48,6 +48,7 @@ class Projection(Scorer):
         head: A layer from the scores to class logits.
         classes: The names of the head's outputs.
         source: What messages call it.
+        head_reads: What the head takes: the `scores`, their `probabilities`, or `decisions` of 0 and 1.
     """
 
     output: Linear
@@ -58,10 +59,15 @@ class Projection(Scorer):
     head: Linear | None = None
     classes: list[str] | None = None
     source: str = "The projection"
+    head_reads: str = "scores"
 
     def __post_init__(self) -> None:
         if self.between_layers not in ("relu", "softmax"):
             raise ElementsError(f"between_layers must be relu or softmax, not {self.between_layers}.")
+        if self.head_reads not in get_args(HeadInput):
+            raise ElementsError(f"head_reads must be scores, probabilities or decisions, not {self.head_reads}.")
+        if self.head_reads != "scores" and self.scale == "unscaled":
+            raise ElementsError(f"Unscaled scores have no {self.head_reads} for a head to read.")
         hidden = [self.hidden] if isinstance(self.hidden, Linear | nn.Linear) else self.hidden
         settled = {
             "output": as_linear(self.output),
@@ -89,7 +95,27 @@ class Projection(Scorer):
         scores = self(images.activations)
         if self.head is None or self.classes is None:
             return Outputs(scores)
-        return Outputs(scores, ClassPredictions(self.head(scores).argmax(dim=1), self.classes))
+        return Outputs(scores, ClassPredictions(self.head(self.head_inputs(scores)).argmax(dim=1), self.classes))
+
+    def head_inputs(self, scores: Tensor) -> Tensor:
+        """What the head takes (n, K), from the `scores`."""
+        if self.head_reads == "scores":
+            return scores
+        probabilities = scores.sigmoid() if self.scale == "logit" else scores
+        return probabilities if self.head_reads == "probabilities" else (probabilities > 0.5).to(scores)
+
+    def classes_after_intervening(
+        self, images: Images, outputs: Outputs, corrections: Corrections
+    ) -> ClassPredictions | None:
+        if self.head is None or self.classes is None:
+            return None
+        answers = corrections.answers_as_scores() if self.head_reads == "scores" else corrections.answers
+        inputs = torch.where(corrections.cells, answers, self.head_inputs(outputs.scores))
+        return ClassPredictions(self.head(inputs).argmax(dim=1), self.classes)
+
+    @property
+    def head_weight(self) -> Tensor | None:
+        return None if self.head is None else self.head.weight
 
     def renamed(self, concepts: list[str]) -> "Projection":
         return replace(self, concepts=concepts)
@@ -146,6 +172,7 @@ class Projection(Scorer):
             "concepts": self.concepts,
             "between_layers": between_layers,
             "classes": self.classes,
+            "head_reads": None if self.head_reads == "scores" else self.head_reads,
         }
 
 
@@ -177,4 +204,5 @@ def read_projection(path: Path, settings: FileSettings) -> Projection:
         head,
         settings.classes,
         str(path),
+        settings.head_reads,
     ).checked()

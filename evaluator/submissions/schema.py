@@ -17,6 +17,7 @@ Text = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f
 Scale = Annotated[
     Literal["logit", "probability", "unscaled"], BeforeValidator(lambda value: str(value).strip().lower())
 ]
+HeadInput = Literal["scores", "probabilities", "decisions"]
 
 
 class Description(Strict):
@@ -53,6 +54,7 @@ class FileSettings(Description):
     concepts: Annotated[list[Text], Field(min_length=1, max_length=MAX_COLUMNS)] | None = None
     between_layers: Literal["relu", "softmax"] = "relu"
     classes: list[Text] | None = None
+    head_reads: HeadInput = "scores"
 
     @model_validator(mode="after")
     def _one_source_of_labels(self) -> "FileSettings":

@@ -1,11 +1,12 @@
 """The questions that every kind of model answers. Scoring never asks which kind it holds."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+from PIL import Image
 from torch import Tensor
 
 from elements_gen import RowDataset
@@ -25,6 +26,13 @@ class Images(Protocol):
     def pixels(self) -> Iterator[np.ndarray]:
         """Batches (n, height, width, 3) of uint8."""
 
+    def pictures(self) -> Iterator[Image.Image]:
+        """The same images one by one, each in its own size and shape."""
+
+    @property
+    def in_place_of_pixels(self) -> Tensor | None:
+        """The activations (n, d) that the dataset holds, if it has no images."""
+
     @property
     def activations(self) -> Tensor:
         """(n, d) of the backbone that the submission names. The caller must not change them."""
@@ -40,6 +48,8 @@ class ClassPredictions:
     """Whether the model gave bare numbers, which say nothing of the classes that they count."""
     has_every_class: bool = False
     """Whether its head is known to have as many outputs as the dataset has classes."""
+    counts_outputs: bool = False
+    """Whether the numbers are known to be places among a head's outputs, and no names of classes."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,18 @@ class Outputs:
     """(n, d), if the model has its own."""
     embeddings: Tensor | None = None
     """(n, the model's columns, e)."""
+
+
+@dataclass(frozen=True)
+class Corrections:
+    """An expert's corrections to n images, in the model's order of columns."""
+
+    cells: Tensor
+    """(n, columns): which are corrected."""
+    answers: Tensor
+    """(n, columns) of 0 and 1."""
+    answers_as_scores: Callable[[], Tensor]
+    """The same as high and low scores of this model. Raises `Undefined` if it has none for the train split."""
 
 
 class Scorer(Protocol):
@@ -78,8 +100,15 @@ class Scorer(Protocol):
         """Refuse a dataset that it was not made for. Returns notes for the report."""
         return []
 
-    def classes_after_intervening(self, images: Images, truth: Tensor, corrected: Tensor) -> ClassPredictions | None:
-        """Its head's classes once the `corrected` cells (n, columns) are set to `truth`. None without such a head."""
+    def classes_after_intervening(
+        self, images: Images, outputs: Outputs, corrections: Corrections
+    ) -> ClassPredictions | None:
+        """Its head's classes once its `outputs` for `images` are corrected. None without such a head."""
+        return None
+
+    @property
+    def head_weight(self) -> Tensor | None:
+        """The weights (classes, columns) of its head, if that is linear."""
         return None
 
     def fingerprint(self) -> bytes | None:

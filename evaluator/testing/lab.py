@@ -8,7 +8,9 @@ from torch import Tensor
 from elements_gen import RENDERER_VERSION, Dataset, ScenarioSource, load_scenario
 
 from ..backbones.loading import BackboneName, as_spec
+from ..backbones.spec import STORED
 from ..bench.bench import Bench
+from ..bench.sources import existing_dataset
 from ..methods.runner import METHODS, Method, fit
 from ..reports.registry import definitions
 from ..reports.report import Report
@@ -29,7 +31,13 @@ class Lab:
         self.backbone, self.device = backbone, device
         self._benches: dict[str, Bench] = {}
 
-    def _bare(self, scenario: ScenarioSource) -> Bench:
+    def _bare(self, scenario: ScenarioSource | Dataset) -> Bench:
+        if data := existing_dataset(scenario):
+            key = cache_key(
+                str(data.path.resolve()), data.digest, [added.about.sha256 for added in data.added_labels.values()]
+            )
+            return self._benches.setdefault(key, Bench(data, None, device=self.device))
+        assert not isinstance(scenario, Dataset)
         scenario = load_scenario(scenario)
         key = cache_key(RENDERER_VERSION, repr(scenario.model_dump()))
         if key not in self._benches:
@@ -37,18 +45,23 @@ class Lab:
             self._benches[key] = Bench(drawn_into_cache(scenario, "datasets", key), None, device=self.device)
         return self._benches[key]
 
-    def data(self, scenario: ScenarioSource) -> Dataset:
-        """The dataset of `scenario`: a name, a path or a mapping."""
+    def data(self, scenario: ScenarioSource | Dataset) -> Dataset:
+        """The dataset of `scenario`: a name, a path or a mapping, or a dataset or its folder."""
         data = self._bare(scenario).data
         assert isinstance(data, Dataset)
         return data
 
-    def bench(self, scenario: ScenarioSource, backbone: BackboneName | None = None) -> Bench:
+    def bench(self, scenario: ScenarioSource | Dataset, backbone: BackboneName | None = None) -> Bench:
         """The dataset of `scenario` through `backbone`, by default the lab's."""
-        return self._bare(scenario).with_backbone(as_spec(backbone or self.backbone))
+        bare = self._bare(scenario)
+        return bare.with_backbone(as_spec(backbone or (self.backbone if bare.data.has_images else STORED)))
 
     def activations(
-        self, scenario: ScenarioSource, domain: str = "task", split: str = "train", backbone: BackboneName | None = None
+        self,
+        scenario: ScenarioSource | Dataset,
+        domain: str = "task",
+        split: str = "train",
+        backbone: BackboneName | None = None,
     ) -> Tensor:
         """The activations (n, d) of one split of `scenario`, through `backbone`, by default the lab's."""
         return self.bench(scenario, backbone).activations(domain, split)
@@ -56,7 +69,7 @@ class Lab:
     def run(
         self,
         method: str | Method,
-        scenario: ScenarioSource,
+        scenario: ScenarioSource | Dataset,
         *,
         on: str = "task",
         seeds: int | Iterable[int] = 5,
@@ -67,7 +80,7 @@ class Lab:
 
         Args:
             method: A built-in method's name, or a function of activations and labels.
-            scenario: A name, a path or a mapping.
+            scenario: A name, a path or a mapping, or a dataset or its folder.
             on: The domain whose test split is scored.
             seeds: The seeds, or how many to count from 0.
             backbone: By default, the lab's.

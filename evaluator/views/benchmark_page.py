@@ -1,12 +1,11 @@
 """The benchmark's report."""
 
-import numpy as np
-
 from elements_gen import Dataset
 
 from ..reports.report import Report
 from . import charts
 from .html import render, thumbnail
+from .selection import telling_columns
 
 SAMPLES = 6
 COLUMNS = (
@@ -17,7 +16,7 @@ MOST_HEAT_MAPS = 12
 
 
 def _samples(data: Dataset, domain: str) -> list[tuple[str, str]]:
-    return [(thumbnail(np.asarray(picture)), caption) for picture, caption in data.samples(domain, SAMPLES)]
+    return [(thumbnail(picture), caption) for picture, caption in data.samples(domain, SAMPLES)]
 
 
 def benchmark_page(reports: list[Report], data: Dataset) -> str:
@@ -26,8 +25,8 @@ def benchmark_page(reports: list[Report], data: Dataset) -> str:
         "benchmark",
         reports=reports,
         about=reports[-1].provenance,
-        columns=COLUMNS,
-        samples={domain: _samples(data, domain) for domain in data.domains},
+        columns=telling_columns(reports, COLUMNS, len(COLUMNS) + 2),
+        samples={domain: _samples(data, domain) for domain in data.domains if data.has_images},
         h_chart=charts.h_against_h_star(reports),
         error_chart=charts.estimates_against_error(reports),
         heat_maps=[(report, charts.error_heat_maps(report)) for report in surrogate],

@@ -11,10 +11,18 @@ from PIL import Image
 
 from ..reports.report import Report
 from .html import png_uri
+from .selection import weakest_concepts
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#6b7280"
 COLORS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 MARKERS = "osD^vP*X"
+MOST_CONCEPTS = 24
+_LONGEST_NAME = 32
+_POLICIES = {
+    "intervention": "random order",
+    "intervention_uncertain": "least certain first",
+    "intervention_noisy": "80% expert",
+}
 
 
 def literal(text: str) -> str:
@@ -41,6 +49,20 @@ def _uri(figure: Figure) -> str:
     return png_uri(small.getvalue())
 
 
+def _shown_concepts(report: Report) -> tuple[list[int], list[str]]:
+    """The places and the tick labels of the concepts that a chart has room for."""
+    places = {name: place for place, name in enumerate(report.concepts)}
+    names = weakest_concepts(report, MOST_CONCEPTS)
+    half = _LONGEST_NAME // 2
+    short_names = [name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}" for name in names]
+    return [places[name] for name in names], [literal(name) for name in short_names]
+
+
+def _say_what_is_left_out(figure: Figure, report: Report) -> None:
+    if len(report.concepts) > MOST_CONCEPTS:
+        figure.suptitle(f"The {MOST_CONCEPTS} weakest of {len(report.concepts):,} concepts", size=10, color=GREY)
+
+
 def h_against_h_star(reports: Sequence[Report]) -> str | None:
     shown = [report for report in reports if report.h_star.value is not None and report.h.value is not None]
     if not shown:
@@ -52,9 +74,11 @@ def h_against_h_star(reports: Sequence[Report]) -> str | None:
     axes.hlines(rows, star, h, color="#d1d5db", linewidth=3)
     axes.plot(h, rows, "o", color=GREY, markerfacecolor="white", markersize=9, label="h: a fitted head")
     axes.errorbar(star, rows, xerr=reach, fmt="o", color=BLUE, markersize=5, label="h*: the true rule")
+    if (ceiling := shown[0].ceiling.value or 1) < 1:
+        axes.axvline(ceiling, color=ORANGE, linestyle="--", linewidth=1, label="ceiling: what the concepts allow")
     axes.set_yticks(rows, [literal(report.name) for report in shown])
     axes.set(xlim=(-0.02, 1.03), ylim=(len(shown) - 0.5, -0.5), xlabel="class accuracy")
-    figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    figure.legend(loc="outside upper right", ncols=3, frameon=False)
     return _uri(figure)
 
 
@@ -80,25 +104,28 @@ def estimates_against_error(reports: Sequence[Report]) -> str | None:
 def error_heat_maps(report: Report) -> str | None:
     """Plain ρ beside ρ within, on the 64 activations where either is largest."""
     maps = {"ρ": report.detail.get("rho"), "ρ within": report.detail.get("rho_within")}
-    matrices = {title: np.array(matrix) for title, matrix in maps.items() if matrix}
+    places, names = _shown_concepts(report)
+    matrices = {title: np.array(matrix)[places] for title, matrix in maps.items() if matrix}
     if not matrices:
         return None
     strongest = np.argsort(-np.abs(np.concatenate(list(matrices.values()))).max(axis=0))[:64]
-    figure, axes = canvas(9, 1.1 + 0.2 * len(report.concepts), 1, len(matrices), sharey=True, squeeze=False)
+    figure, axes = canvas(9, 1.1 + 0.2 * len(names), 1, len(matrices), sharey=True, squeeze=False)
     for panel, (title, matrix) in zip(axes[0], matrices.items(), strict=True):
         image = panel.imshow(matrix[:, strongest], cmap="RdBu_r", vmin=-0.8, vmax=0.8, aspect="auto")
         panel.set(
             title=f"{title}: largest {np.abs(matrix).max():.2f}", xlabel="activations, strongest first", xticks=[]
         )
-        panel.set_yticks(range(len(matrix)), map(literal, report.concepts))
+        panel.set_yticks(range(len(matrix)), names)
     figure.colorbar(image, ax=axes, pad=0.01)
+    _say_what_is_left_out(figure, report)
     return _uri(figure)
 
 
 def concept_matrix(report: Report, key: str, rows: str, columns: str, low: float = 0) -> str | None:
     if key not in report.detail:
         return None
-    matrix, names = np.array(report.detail.get(key), dtype=float), [literal(name) for name in report.concepts]
+    places, names = _shown_concepts(report)
+    matrix = np.array(report.detail.get(key), dtype=float)[np.ix_(places, places)]
     figure, axes = canvas(2.2 + 0.36 * len(names), 1.7 + 0.33 * len(names))
     axes.imshow(matrix, cmap="Blues", vmin=low, vmax=1, aspect="auto")
     for (row, column), value in np.ndenumerate(matrix):
@@ -108,15 +135,17 @@ def concept_matrix(report: Report, key: str, rows: str, columns: str, low: float
     axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(len(names)), names)
     axes.set(xlabel=columns, ylabel=rows)
+    _say_what_is_left_out(figure, report)
     return _uri(figure)
 
 
 def _bars(axes: Axes, report: Report, keys: dict[str, str]) -> None:
-    rows, height = np.arange(len(report.concepts)), 0.8 / len(keys)
+    places, names = _shown_concepts(report)
+    rows, height = np.arange(len(names)), 0.8 / len(keys)
     for number, (key, label) in enumerate(keys.items()):
-        values = [row.get(key) or 0 for row in report.concepts.values()]
+        values = np.array([row.get(key) or 0 for row in report.concepts.values()])[places]
         axes.barh(rows - 0.4 + (number + 0.5) * height, values, height, label=label, color=COLORS[number])
-    axes.set_yticks(rows, map(literal, report.concepts))
+    axes.set_yticks(rows, names)
     axes.set(ylim=(len(rows) - 0.5, -0.5), xlim=(0, max(0.3, axes.get_xlim()[1])))
 
 
@@ -124,11 +153,12 @@ def concept_bars(report: Report, keys: dict[str, str], label: str) -> str | None
     keys = {key: name for key, name in keys.items() if report.metric(key).value is not None}
     if not keys:
         return None
-    figure, axes = canvas(5.8, 1.3 + 0.3 * len(report.concepts))
+    figure, axes = canvas(5.8, 1.3 + 0.3 * min(MOST_CONCEPTS, len(report.concepts)))
+    _say_what_is_left_out(figure, report)
     _bars(axes, report, keys)
     axes.set_xlabel(label)
     if len(keys) > 1:
-        figure.legend(loc="outside upper right", ncols=3, frameon=False)
+        figure.legend(loc="outside lower right", ncols=3, frameon=False)
     return _uri(figure)
 
 
@@ -136,7 +166,13 @@ def intervention_curve(report: Report) -> str | None:
     if "intervention" not in report.detail:
         return None
     figure, axes = canvas(5.8, 3.4)
-    axes.plot(report.detail["intervention"], "o-", color=BLUE, clip_on=False)
-    axes.set(ylim=(0, 1), xlabel="concepts replaced by the truth", ylabel="class accuracy")
+    for number, (key, label) in enumerate(_POLICIES.items()):
+        if curve := report.detail.get(key):
+            marked = max(1, len(report.concepts) // 16)
+            axes.plot(curve, label=label, markersize=4, markevery=marked, clip_on=False, **style(number))
+    if (ceiling := report.ceiling.value or 1) < 1:
+        axes.axhline(ceiling, color=GREY, linestyle="--", linewidth=1, label="ceiling")
+    figure.legend(loc="outside upper center", ncols=4, frameon=False, fontsize=8)
+    axes.set(ylim=(0, 1), xlabel="concepts corrected", ylabel="class accuracy")
     axes.xaxis.get_major_locator().set_params(integer=True)
     return _uri(figure)

@@ -5,7 +5,6 @@ import io
 from functools import cache
 from typing import Any
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
@@ -31,8 +30,8 @@ def png_uri(data: bytes) -> str:
     return "data:image/png;base64," + base64.b64encode(data).decode()
 
 
-def thumbnail(pixels: np.ndarray) -> str:
-    image, buffer = Image.fromarray(pixels), io.BytesIO()
+def thumbnail(picture: Image.Image) -> str:
+    image, buffer = picture.copy(), io.BytesIO()
     image.thumbnail((192, 192), Image.Resampling.LANCZOS)
     image.quantize(256).save(buffer, "PNG")
     return png_uri(buffer.getvalue())

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from elements_gen import DataSource, ElementsError, RowDataset, RowId, write_text
 
@@ -12,20 +13,26 @@ from ..reports.report import Report
 from ..runtime.output_files import require_replaceable
 from . import charts
 from .html import render, thumbnail
+from .selection import weakest_concepts
 from .terminal import concept_columns, confusions
 
 _RULES, _RULE_IMAGES = 5, 6
 _DRIFTS = {f"invariance_{name}": name for name in ("position", "size", "background")}
 
 
-def _picture(pixels_of: Callable[[RowId], np.ndarray], text: str) -> str:
+PictureOf = Callable[[RowId], Image.Image | None]
+"""Gives None where the dataset holds no images."""
+
+
+def _picture(picture_of: PictureOf, text: str) -> str | None:
     row_id = RowId.parse(text)
     if row_id is None:
         raise ElementsError(f"The report names an image {text[:60]!r}, which is no id.")
-    return thumbnail(pixels_of(row_id))
+    picture = picture_of(row_id)
+    return None if picture is None else thumbnail(picture)
 
 
-def model_page(report: Report, pixels_of: Callable[[RowId], np.ndarray], lead: str = "") -> str:
+def model_page(report: Report, picture_of: PictureOf, lead: str = "") -> str:
     """`lead` is a sentence to stand above all else."""
     pictures = [
         (
@@ -47,7 +54,7 @@ def model_page(report: Report, pixels_of: Callable[[RowId], np.ndarray], lead: s
         (
             "Intervention curve",
             charts.intervention_curve(report),
-            "Accuracy as concepts are corrected, in random order. It falls if the head relies on what scores leak.",
+            "Accuracy as concepts are corrected. It falls if the head relies on what scores leak.",
         ),
         (
             "Concept-task leakage",
@@ -66,10 +73,11 @@ def model_page(report: Report, pixels_of: Callable[[RowId], np.ndarray], lead: s
         about=report.provenance,
         lead=lead,
         columns=concept_columns(report),
+        weakest=weakest_concepts(report, charts.MOST_CONCEPTS),
         confused=confusions(report),
-        worst=[(image, _picture(pixels_of, image["id"])) for image in report.detail.get("worst_images", [])],
+        worst=[(image, _picture(picture_of, image["id"])) for image in report.detail.get("worst_images", [])],
         label_rules=[
-            (rule, [(name, _picture(pixels_of, str(name))) for name in rule["images"][:_RULE_IMAGES]])
+            (rule, [(name, _picture(picture_of, str(name))) for name in rule["images"][:_RULE_IMAGES]])
             for rule in report.detail.get("label_rules", [])[:_RULES]
         ],
         pictures=[picture for picture in pictures if picture[1]],
@@ -90,7 +98,7 @@ def write_page(report: Report, data: DataSource | RowDataset, path: str | Path) 
         raise ElementsError(f"{report.name} was not scored on {dataset}, so its images cannot be shown.")
     require_replaceable(Path(path), "report page", b": Elements Bench</title>")
 
-    def pixels_of(row_id: RowId) -> np.ndarray:
-        return next(dataset.images(*row_id.part, np.array([row_id.row])))[0]
+    def picture_of(row_id: RowId) -> Image.Image | None:
+        return next(dataset.pictures(*row_id.part, np.array([row_id.row]))) if dataset.has_images else None
 
-    write_text(Path(path), model_page(report, pixels_of))
+    write_text(Path(path), model_page(report, picture_of))

@@ -12,9 +12,12 @@ from rich.text import Text
 from ..reports.records import Comparison
 from ..reports.report import Metric, Report
 from ..reports.verdict import CAUSES
+from .selection import telling_columns, weakest_concepts
 
 WIDTH = 100
 _MOST_CONCEPT_COLUMNS = 7
+_MOST_CONCEPTS = 24
+_MOST_FIGURES = 11
 BENCHMARK_COLUMNS = (
     *("h", "h_star", "h_star_calibrated", "sim", "acc_aux", "acc_task", "estimated_error"),
     *("d_discriminator", "bound", "error_rate", "rho_within"),
@@ -72,10 +75,17 @@ def remark(metric: Metric) -> str:
         remarks.append(f"approximate: R² {metric.note('r2'):.3f}")
     if metric.note("systematic") is not None:
         remarks.append("systematic" if metric.note("systematic") else "not systematic")
-    if metric.note("floor"):
-        remarks.append("at least: training ties concepts")
-    if metric.note("at_most"):
-        remarks.append("at most: training ties concepts")
+    for key, words in (("floor", "at least"), ("at_most", "at most")):
+        if why := metric.note(key):
+            remarks.append(f"{words}: {'training ties concepts' if why is True else why}")
+    if metric.note("multilabel"):
+        remarks.append("mean balanced accuracy over labels")
+    if metric.note("fitted"):
+        remarks.append("the rule is fitted")
+    if metric.note("head"):
+        remarks.append(f"of {metric.note('head').replace('_', ' ')}")
+    if metric.note("ceiling") is not None:
+        remarks.append(f"of a possible {metric.note('ceiling'):.2f}")
     if metric.note("reference_h_star") is not None:
         remarks.append(f"the reference's h* is {metric.note('reference_h_star'):.2f}")
     remarks += [f"{concept} is {fault}" for concept, fault in metric.note("outright", {}).items()]
@@ -107,29 +117,36 @@ def confusions(report: Report, most: int = 5) -> list[str]:
 
 
 def print_benchmark(reports: list[Report]) -> None:
-    rows = []
+    rows, columns = [], telling_columns(reports, BENCHMARK_COLUMNS, _MOST_FIGURES)
     for report in reports:
-        figures = [shown(report.metrics[key], 2) for key in BENCHMARK_COLUMNS]
+        figures = [shown(report.metrics[key], 2) for key in columns]
         rows.append([report.name, *figures, report.verdict["status"], CAUSES[report.verdict["cause"]]])
-    titles = [_stacked(reports[0].definition(key).short_title) for key in BENCHMARK_COLUMNS]
+    titles = [_stacked(reports[0].definition(key).short_title) for key in columns]
     say(table(["model", *titles, "status", "cause"], rows, left=(0, -2, -1), gap=1), "")
     say("h is a fitted head's accuracy. h* is the true rule's: only faithful concepts make it high.")
+    if "excess" in columns:
+        say(f"The true concepts allow an accuracy of {shown(reports[0].ceiling, 2)}. Excess is h less that: leakage.")
 
 
 def print_report(report: Report) -> None:
     about = report.provenance
     say(f"{report.name} on {about['dataset']}, {about['on']}/test" if "dataset" in about else report.name, "")
     rows = [
-        [report.definition(key).title, metric.text(), metric.interval_text(), remark(metric)]
+        [report.definition(key).title, shown(metric), metric.interval_text(), remark(metric)]
         for key, metric in report.metrics.items()
     ]
+    for row, above in reversed(list(zip(rows[1:], rows, strict=False))):
+        if row[1] == above[1] == figure(None) and row[-1] == above[-1]:
+            row[-1] = "likewise"
     listing = table(["metric", "value", "95% interval", ""], rows, left=(0, -1))
     listing.columns[0].no_wrap = True
     say(listing)
-    titles = concept_columns(report)
+    titles, names = concept_columns(report), weakest_concepts(report, _MOST_CONCEPTS)
+    if titles and len(names) < len(report.concepts):
+        say("", f"The {len(names)} weakest of {len(report.concepts):,} concepts. --json and --html have them all.")
     for start in range(0, len(titles), _MOST_CONCEPT_COLUMNS):
         keys = list(titles)[start : start + _MOST_CONCEPT_COLUMNS]
-        rows = [[name, *(figure(row.get(key), 2) for key in keys)] for name, row in report.concepts.items()]
+        rows = [[name, *(figure(report.concepts[name].get(key), 2) for key in keys)] for name in names]
         say("", table(["concept", *(_stacked(titles[key]) for key in keys)], rows))
     if confused := confusions(report):
         say("", f"Confused: {', '.join(confused)}.")

@@ -1,4 +1,4 @@
-"""The main job: draw a scenario, fit the baselines, and score them."""
+"""The main job: fit the baselines on a scenario or a dataset, and score them."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,11 +6,22 @@ from pathlib import Path
 
 import torch
 
-from elements_gen import ElementsError, ScenarioSource, generate, load_scenario, output_folder, progress, write_text
+from elements_gen import (
+    Dataset,
+    ElementsError,
+    Scenario,
+    ScenarioSource,
+    generate,
+    load_scenario,
+    output_folder,
+    progress,
+    write_text,
+)
 
-from ..backbones.loading import BackboneName, as_spec, load_network
-from ..backbones.spec import DEFAULT_BACKBONE
+from ..backbones.loading import BackboneName, as_spec, load_backbone, load_network
+from ..backbones.spec import DEFAULT_BACKBONE, STORED
 from ..bench.bench import Bench
+from ..bench.sources import existing_dataset
 from ..methods.runner import fit, oracle
 from ..reports.report import Report
 from ..runtime.devices import checked_precision, choose_device
@@ -27,8 +38,28 @@ def baseline_rows(bench: Bench, label_sets: list[str]) -> list[Callable[[], Subm
     return rows + [partial(fit, "pcbm", bench, labels=labels) for labels in label_sets]
 
 
+def _label_sets_of_train(data: Dataset) -> list[str]:
+    return [name for name in data.label_sets if (data.concepts("task", "train", name) >= 0).any()]
+
+
+def _checked_source(scenario: ScenarioSource | Dataset, seed: int | None, on: str) -> Scenario | Dataset:
+    needed = (("task", "train"), (on, "test"))
+    if data := existing_dataset(scenario):
+        if seed is not None:
+            raise ElementsError(f"{data} is a finished dataset, so a seed has nothing to draw. Leave it out.")
+        for part in needed:
+            data.split(*part)
+        return data
+    assert not isinstance(scenario, Dataset)
+    loaded = load_scenario(scenario, seed=seed)
+    for domain, split in needed:
+        if split not in loaded.domain(domain).splits:
+            raise ElementsError(f"The benchmark needs a {split} split in {domain}. Add one to its `splits`.")
+    return loaded
+
+
 def benchmark(
-    scenario: ScenarioSource,
+    scenario: ScenarioSource | Dataset,
     out: str | Path,
     *,
     backbone: BackboneName = DEFAULT_BACKBONE,
@@ -37,11 +68,11 @@ def benchmark(
     device: str | torch.device = "auto",
     precision: str = "fp32",
 ) -> list[Report]:
-    """Draw a scenario, fit the baselines, and score them.
+    """Draw a scenario or take a dataset, fit the baselines, and score them.
 
     Args:
-        scenario: A name, a path or a mapping.
-        out: The folder for `data`, `submissions/<row>`, `results.json` and `report.html`.
+        scenario: A scenario's name, path or mapping; or a dataset, its folder or its Hub name.
+        out: The folder for any drawn `data`, `submissions/<row>`, `results.json` and `report.html`.
         backbone: A backbone's name or spec.
         on: The domain whose test split is scored.
         seed: In place of the scenario's.
@@ -51,13 +82,14 @@ def benchmark(
     Returns:
         A report for each baseline.
     """
-    scenario, out, on = load_scenario(scenario, seed=seed), Path(out), on.lower()
+    out, on = Path(out), on.lower()
     spec, device, precision = as_spec(backbone), choose_device(device), checked_precision(precision)
-    for domain, split in (("task", "train"), (on, "test")):
-        if split not in scenario.domain(domain).splits:
-            raise ElementsError(f"The benchmark needs a {split} split in {domain}. Add one to its `splits`.")
+    source = _checked_source(scenario, seed, on)
+    if isinstance(source, Dataset) and not source.has_images:
+        spec = as_spec(STORED) if backbone == DEFAULT_BACKBONE else spec
+        load_backbone(spec, source, device, precision)
     # Before anything is touched, so that a misspelt name costs no earlier results. The built-in ones need the data.
-    network = None if spec.source == "builtin" else load_network(spec, scenario.image_size, device, precision)
+    network = None if spec.source == "builtin" else load_network(spec, source.image_size, device, precision)
     with output_folder(out, "benchmark") as work:
         ledger = work / "rows"
         earlier_names = ledger.read_text().split() if ledger.exists() else []
@@ -66,9 +98,10 @@ def benchmark(
             require_unedited(folder)
         for name in ("results.json", "report.html"):  # they would pass for this run's if it were cut off
             (out / name).unlink(missing_ok=True)
-        data = generate(scenario, out / "data")
+        data = source if isinstance(source, Dataset) else generate(source, out / "data")
         bench = Bench(data, network or spec, device=device, precision=precision)
-        rows, reports = baseline_rows(bench, list(scenario.labels)), []
+        label_sets = list(data.manifest.error_rates) if data is not source else _label_sets_of_train(data)
+        rows, reports = baseline_rows(bench, label_sets), []
         with progress("Scoring", len(rows), "model") as bar:
             for make in rows:
                 submission = make()

@@ -3,6 +3,7 @@
 from ...reports.measurement import Measurement
 from ...reports.records import Detail
 from ...reports.registry import metric
+from ...reports.verdict import some
 from ...submissions.matching import suggest_aliases
 from ..evaluation import Evaluation
 
@@ -15,7 +16,7 @@ def coverage(evaluation: Evaluation) -> Measurement:
     missing, extra = evaluation.model.missing, evaluation.model.extra
     notes, detail = list(evaluation.model.notes), Detail()
     if missing:
-        notes.append(f"The model does not score {', '.join(missing)}.")
+        notes.append(f"The model does not score {some(missing, 20)}.")
     if extra:
         names = sorted(extra)[:_MOST_NAMES] + (["…"] if len(extra) > _MOST_NAMES else [])
         notes.append(f"{len(extra)} columns match no concept and count for h alone: {', '.join(names)}.")

@@ -13,8 +13,8 @@ from ...metrics.directions import as_logits, cosines, explained, least_squares, 
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement
 from ...reports.registry import metric
-from ..evaluation import TRAIN, Evaluation, shared
-from .true_rule import rule_accuracy
+from ..evaluation import Evaluation, shared
+from ..tasks import TRAIN
 
 EXACT = 0.999
 MOST_NOISE = 0.04
@@ -67,8 +67,8 @@ def _similarity(evaluation: Evaluation, per_concept: Tensor) -> Measurement:
 def _reference_h_star(evaluation: Evaluation) -> float:
     """A cosine to the reference means little if the reference is itself unfaithful."""
     scores = evaluation.diagnostics.reference()(evaluation.activations)
-    concepts = decode(scores, torch.ones_like(evaluation.model.has), evaluation.groups)
-    return round(float(rule_accuracy(evaluation, concepts).mean()), 6)
+    concepts = decode(scores, torch.ones_like(evaluation.model.has), evaluation.groups_in(evaluation.test))
+    return round(float(Measurement.of_accuracy(evaluation.task.through_rule(concepts)).value), 6)
 
 
 @shared

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ...metrics.concepts import is_two_valued
 from ...metrics.decoding import Groups, decode, exact_share
-from ...metrics.estimates import concept_chances, estimated_errors
+from ...metrics.estimates import concept_chances, drawn_concepts, estimated_errors
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement
 from ...reports.registry import metric
@@ -15,6 +15,7 @@ from ..evaluation import Evaluation, shared
 
 _MIN_IMAGES = 30
 _NEVER_CERTAIN = 1e-6
+_DRAWS = 8
 
 
 @dataclass(frozen=True)
@@ -58,17 +59,31 @@ def estimated_error(evaluation: Evaluation) -> Measurement:
 
 @metric("estimated h*", short_title="est. h*", better="higher", tolerance=0.02, origin="ours", concept_columns={})
 def estimated_h_star(evaluation: Evaluation) -> Measurement:
-    """Share of images with every concept decoded right, estimated without labels."""
-    if not evaluation.bench.data.has_exclusive_groups(evaluation.test.domain):
+    """h*, estimated without labels."""
+    data, domain = evaluation.bench.data, evaluation.test.domain
+    if not data.label_space.classes:
+        raise Undefined("The dataset has no classes.")
+    if not data.has_classes(domain):
         raise Undefined(f"Scenes of {evaluation.test.domain} mix object types, so an image has no single class.")
     if evaluation.model.missing:
         raise Undefined("The model lacks concepts, and its scores cannot say how often those are present.")
     estimate = _estimate(evaluation)
     decoded = estimate.decoded.to(estimate.chances.device).to(estimate.chances.dtype)
-    right = exact_share(decoded, estimate.chances, estimate.groups)
+    if data.label_space.class_is_the_combination:
+        right = exact_share(decoded, estimate.chances, estimate.groups)
+    else:
+        right = _through_the_rule(evaluation, estimate)
     when_decoded = (estimate.chances * decoded).sum(dim=0) / decoded.sum(dim=0)
     return Measurement(
         right.mean(),
         per_concept=torch.where(decoded.sum(dim=0) > 0, when_decoded, torch.nan),
         remarks={"at_most": True} if evaluation.ties_that_may_part else {},
     )
+
+
+def _through_the_rule(evaluation: Evaluation, estimate: _Estimate) -> Tensor:
+    """Each image's chance (n,) that the rule's answer is its class, over draws of what its concepts may be."""
+    task, device = evaluation.class_task, evaluation.bench.device
+    draws = [drawn_concepts(estimate.chances, estimate.groups, seed).to(device) for seed in range(_DRAWS)]
+    class_chances = torch.stack([task.class_chances(concepts) for concepts in draws]).mean(dim=0)
+    return (task.rule(estimate.decoded.float().to(device)) * class_chances).sum(dim=1)

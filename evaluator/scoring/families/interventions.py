@@ -1,71 +1,121 @@
 """What correcting concepts gains: through the model's own head if it hands one over, and otherwise through h's."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import cast
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from elements_gen import Part
 
-from ...fitting.heads import fit_head
-from ...metrics.leakage import corrected_scores, intervention_curve
+from ...metrics import interventions
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement, rounded
+from ...reports.records import Detail
 from ...reports.registry import metric
-from ...submissions.scorer import ClassPredictions
+from ...submissions.scorer import ClassPredictions, Corrections
 from ..class_numbers import dataset_numbers, require_the_datasets_numbering
-from ..evaluation import TRAIN, Evaluation
+from ..evaluation import Evaluation, shared
+from ..tasks import TRAIN
 
-Classify = Callable[[Tensor], Tensor]
-"""From the test cells (n, K) that are corrected to a class for each image."""
+EXPERT_ACCURACY = 0.8
+
+
+@dataclass(frozen=True)
+class _Head:
+    right_after: Callable[[Tensor, Tensor], Tensor]
+    """From an expert's answers (n, K) and the test cells (n, K) that take them, to how far each image is right."""
+    covers: str
 
 
 @metric(better="higher", tolerance=0.02, origin="Koh et al.", changed_in=2)
 def intervention(evaluation: Evaluation) -> Measurement:
-    """Mean class accuracy as 0 to K concepts are corrected."""
-    classes = evaluation.classes
-    classify = _through_own_head(evaluation)
-    if classify is None:
-        classify, covers = _through_fitted_head(evaluation), "scores"
-    elif evaluation.model.embeddings(evaluation.test) is None:
-        covers = "the model's own head"
-    else:
-        covers = "embeddings"
-    curve = intervention_curve(classify, classes, len(evaluation.concepts))
-    return Measurement(curve.mean(), remarks={"covers": covers}, detail={"intervention": rounded(curve, 4)})
+    """Mean class accuracy as 0 to K concepts are corrected, in random order."""
+    return _measured(evaluation, "intervention", evaluation.truth, interventions.random_turns(*evaluation.truth.shape))
 
 
-def _through_own_head(evaluation: Evaluation) -> Classify | None:
-    model, bench = evaluation.model, evaluation.bench
+@metric("intervention: least certain", better="higher", tolerance=0.02, origin="Shin et al.")
+def intervention_uncertain(evaluation: Evaluation) -> Measurement:
+    """The same, correcting first what the model is least certain of."""
+    _head(evaluation)
+    certainty = (evaluation.scores - evaluation.thresholds).abs()
+    if evaluation.model.about.scale == "unscaled":
+        certainty = (certainty / evaluation.scores.std(dim=0)).nan_to_num(0)
+    turns = interventions.least_certain_first(certainty.masked_fill(~evaluation.model.has, 0))
+    return _measured(evaluation, "intervention_uncertain", evaluation.truth, turns)
 
-    def intervene(part: Part, corrected: Tensor | None = None) -> ClassPredictions | None:
+
+@metric("intervention: 80% expert", better="higher", tolerance=0.02, origin="Shin et al.")
+def intervention_noisy(evaluation: Evaluation) -> Measurement:
+    """The same in random order, by an expert who is right 80% of the time."""
+    answers = interventions.fallible_answers(evaluation.truth, EXPERT_ACCURACY)
+    return _measured(evaluation, "intervention_noisy", answers, interventions.random_turns(*answers.shape))
+
+
+def _measured(evaluation: Evaluation, key: str, answers: Tensor, turns: Tensor) -> Measurement:
+    """An unknown concept has no answer, and stays as the model scored it."""
+    head, has_answer, answers = _head(evaluation), ~answers.isnan(), answers.nan_to_num(0)
+    curves = interventions.intervention_curves(
+        lambda corrected: head.right_after(answers, corrected & has_answer), turns.to(answers.device)
+    )
+    detail = cast(Detail, {key: rounded(np.nanmean(curves, axis=1), 4)})
+    by_image = torch.from_numpy(curves.mean(axis=0))
+    return Measurement.of_accuracy(by_image, remarks={"covers": head.covers}, detail=detail)
+
+
+@shared
+def _head(evaluation: Evaluation) -> _Head:
+    evaluation.classes_of(evaluation.test)
+    return _own_head(evaluation) or _fitted_head(evaluation)
+
+
+@shared
+def _absent_and_present(evaluation: Evaluation) -> tuple[Tensor, Tensor]:
+    return interventions.absent_and_present_scores(evaluation.model.of(TRAIN), evaluation.bench.rows(*TRAIN).truth)
+
+
+def _as_scores(evaluation: Evaluation, answers: Tensor) -> Tensor:
+    absent, present = _absent_and_present(evaluation)
+    return torch.where(answers > 0, present, absent)
+
+
+def _own_head(evaluation: Evaluation) -> _Head | None:
+    model, bench, test = evaluation.model, evaluation.bench, evaluation.test
+
+    def intervene(part: Part, answers: Tensor, corrected: Tensor) -> ClassPredictions | None:
+        corrections = Corrections(
+            cells=model.in_models_order(corrected),
+            answers=model.in_models_order(answers),
+            answers_as_scores=lambda: model.in_models_order(_as_scores(evaluation, answers)),
+        )
+        return model.scorer.classes_after_intervening(bench.images(part), model.outputs(part), corrections)
+
+    def untouched(part: Part) -> ClassPredictions | None:
         rows = bench.rows(*part)
-        cells = torch.zeros_like(rows.scored) if corrected is None else corrected
-        truth, cells = model.in_models_order(rows.truth), model.in_models_order(cells)
-        return model.scorer.classes_after_intervening(bench.images(part), truth, cells)
+        return intervene(part, rows.likeliest, torch.zeros_like(rows.scored))
 
-    def predict(part: Part, corrected: Tensor | None = None) -> ClassPredictions:
-        predictions = intervene(part, corrected)
+    def right_after(answers: Tensor, corrected: Tensor) -> Tensor:
+        predictions = intervene(test, answers, corrected)
         assert predictions is not None
-        return predictions
+        return evaluation.class_task.right(dataset_numbers(evaluation, predictions))
 
-    if intervene(evaluation.test) is None:
+    if untouched(test) is None:
         return None
-    require_the_datasets_numbering(evaluation, predict)
-    return lambda corrected: dataset_numbers(evaluation, predict(evaluation.test, corrected))
+    require_the_datasets_numbering(evaluation, lambda part: cast(ClassPredictions, untouched(part)))
+    return _Head(right_after, "the model's own head" if model.embeddings(test) is None else "embeddings")
 
 
-def _through_fitted_head(evaluation: Evaluation) -> Classify:
-    evaluation.require_seen_classes()
+def _fitted_head(evaluation: Evaluation) -> _Head:
+    evaluation.class_task.require_seen_classes()
     model, scores = evaluation.model, evaluation.scores
     if not model.has.any():
         raise Undefined("No column matches a concept.")
-    head = evaluation.head
-    if model.extra:  # they count for h alone
-        head = fit_head(model.of(TRAIN)[:, model.has], evaluation.classes_of(TRAIN), evaluation.class_count)
-    true_scores = corrected_scores(model.of(TRAIN), evaluation.truth)
+    # Extra columns count for h alone.
+    head = evaluation.task.fit_head(model.of(TRAIN)[:, model.has]) if model.extra else evaluation.head
 
-    def classify(corrected: Tensor) -> Tensor:
-        return head(torch.where(corrected, true_scores, scores)[:, model.has]).argmax(dim=1)
+    def right_after(answers: Tensor, corrected: Tensor) -> Tensor:
+        return head(torch.where(corrected, _as_scores(evaluation, answers), scores)[:, model.has])
 
-    return classify
+    return _Head(right_after, "scores")

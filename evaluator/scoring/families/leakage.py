@@ -4,9 +4,11 @@ import torch
 from torch import Tensor
 
 from ...metrics import leakage as measures
+from ...metrics.half_samples import Halve, over_half_samples
 from ...reports.measurement import Measurement, rounded
 from ...reports.registry import metric
-from ..evaluation import TRAIN, Evaluation
+from ..evaluation import Evaluation
+from ..tasks import TRAIN
 
 
 def _train_embeddings(evaluation: Evaluation) -> Tensor:
@@ -21,16 +23,28 @@ def _covers(embeddings: Tensor | None) -> dict[str, str]:
 
 @metric(better="lower", origin="Parisini et al.", changed_in=2, concept_columns={})
 def leakage(evaluation: Evaluation) -> Measurement:
-    """Class information beyond the concept's own; best 0."""
-    truth, classes = evaluation.truth, evaluation.classes
-    leaks = measures.score_leakage(evaluation.scores, truth, classes)
-    embeddings = evaluation.model.embeddings(evaluation.test)
+    """Class information beyond the concept's own. Soft scores seldom give 0, so read it after excess."""
+    task, test, has = evaluation.class_task, evaluation.test, evaluation.model.has
+    scores, classes = task.with_known_class(evaluation.scores, test)
+    truth, _ = task.with_known_class(evaluation.truth, test)
+    embeddings = evaluation.model.embeddings(test)
+    losses = torch.full_like(truth, torch.inf)
     if embeddings is not None:
-        evaluation.require_seen_classes()
-        train, train_classes = _train_embeddings(evaluation), evaluation.classes_of(TRAIN)
-        leaks = leaks.maximum(measures.embedding_leakage(train, train_classes, embeddings, truth, classes))
-    leaks = torch.where(evaluation.model.has, leaks, measures.largest_leakage(truth, classes))
-    return Measurement(leaks.mean(), per_concept=leaks, remarks=_covers(embeddings))
+        task.require_seen_classes()
+        train = task.with_known_class(_train_embeddings(evaluation))
+        losses = measures.embedding_losses(*train, *task.with_known_class(embeddings, test))
+    losses = losses.masked_fill(~has, 0)  # a concept that the model lacks counts as if it named the class
+
+    def on_rows(rows: Tensor | slice, seed: int, shuffles: int) -> Tensor:
+        from_scores = measures.score_leakage(scores[rows], truth[rows], classes[rows], seed, shuffles)
+        return from_scores.maximum(measures.leakage_from_losses(losses[rows], truth[rows], classes[rows]))
+
+    def in_half(halve: Halve, seed: int) -> Tensor:
+        return on_rows(halve(len(classes)), seed, shuffles=2).nanmean()
+
+    leaks = on_rows(slice(None), 0, measures.SHUFFLES)
+    in_halves = over_half_samples(in_half, truth.device)
+    return Measurement.of_half_samples(leaks.nanmean(), in_halves, 1, per_concept=leaks, remarks=_covers(embeddings))
 
 
 @metric(better="lower", origin="Espinosa Zarlenga et al.", changed_in=2)
@@ -42,7 +56,8 @@ def impurity(evaluation: Evaluation) -> Measurement:
     else:
         train = _train_embeddings(evaluation)
         matrix = measures.embedding_purity(train, evaluation.bench.rows(*TRAIN).truth, embeddings, truth)
-    detail = rounded(matrix, 4)
-    return Measurement(
-        measures.impurity(matrix, truth, evaluation.model.has), remarks=_covers(embeddings), detail={"purity": detail}
+    ideal = evaluation.bench.reader.memo.once(
+        ("purity", evaluation.test), lambda: measures.purity(evaluation.rows.likeliest, truth)
     )
+    value = measures.impurity(matrix, ideal.to(matrix), evaluation.model.has)
+    return Measurement(value, remarks=_covers(embeddings), detail={"purity": rounded(matrix, 4)})

@@ -48,7 +48,9 @@ def sensitivity(evaluation: Evaluation) -> Measurement:
 def cross_talk(evaluation: Evaluation) -> Measurement:
     """How far other groups' scores move meanwhile; best 0."""
     matrix, _ = _responses(evaluation)
-    return Measurement(causal.cross_talk(causal.with_missing(matrix, evaluation.model.has), evaluation.groups))
+    return Measurement(
+        causal.cross_talk(causal.with_missing(matrix, evaluation.model.has), evaluation.bench.vocabulary.rivals)
+    )
 
 
 def _drift(evaluation: Evaluation, nuisance: str) -> Measurement:

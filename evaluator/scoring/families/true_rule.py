@@ -1,83 +1,96 @@
 """h*: the accuracy of the dataset's own rule on the concepts that the model's scores decode to."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from ...metrics.calibration import fit_calibration
-from ...metrics.decoding import confusion, decode, free_concepts, tie_share
+from ...metrics.decoding import confusion, decode, exact_share, tie_share
 from ...reports.measurement import Measurement, rounded
-from ...reports.records import WrongImage
 from ...reports.registry import metric
-from ..evaluation import VALIDATION, Evaluation, shared
+from ..evaluation import Evaluation, shared
+from ..tasks import VALIDATION, MultilabelTask
+from ..wrong_images import worst_images
 
 TIE_LIMIT = 0.01
-WORST_IMAGES = 8
 
 
-def rule_accuracy(evaluation: Evaluation, concepts: Tensor) -> Tensor:
-    """Each test image's chance (n,) that the true rule names its class from decoded `concepts` (n, K)."""
-    classes = evaluation.classes
-    return evaluation.true_rule(concepts).gather(1, classes[:, None])[:, 0]
+def task_remarks(evaluation: Evaluation) -> dict[str, Any]:
+    return {"multilabel": True} if isinstance(evaluation.task, MultilabelTask) else {}
 
 
 @shared
 def _accuracy_by_image(evaluation: Evaluation) -> Tensor:
-    return rule_accuracy(evaluation, evaluation.decoded(evaluation.test))
+    rule_on_true_concepts(evaluation)  # a task without classes says so, before a model is asked for thresholds
+    return evaluation.task.through_rule(evaluation.decoded(evaluation.test))
 
 
 @metric("h*", better="higher", tolerance=0.002, origin="paper")
 def h_star(evaluation: Evaluation) -> Measurement:
-    """Accuracy of the true rule: the top score in each group names the class."""
+    """Accuracy of the true rule on the concepts that the scores decode to."""
     right, concepts = _accuracy_by_image(evaluation), evaluation.decoded(evaluation.test)
     ties = float(tie_share(concepts, evaluation.model.has))
     notes = []
     if ties > TIE_LIMIT:
         notes = [f"Scores tie at the top of a group on {ties:.0%} of images, which lowers h*. Submit unrounded logits."]
-    confused = rounded(confusion(concepts, evaluation.truth, evaluation.groups), 4)
-    return Measurement.of_accuracy(
-        right,
-        remarks={"ties": ties},
-        notes=notes,
-        detail={"confusion": confused, "worst_images": _worst_images(evaluation, concepts)},
-    )
+    measurement = Measurement.of_accuracy(right, remarks={"ties": ties} | task_remarks(evaluation), notes=notes)
+    if groups := evaluation.groups_in(evaluation.test):
+        measurement.detail["confusion"] = rounded(confusion(concepts, evaluation.truth, groups), 4)
+    measurement.detail["worst_images"] = worst_images(evaluation, concepts)
+    return measurement
 
 
 @metric("h* calibrated", short_title="h* cal.", better="higher", origin="ours")
 def h_star_calibrated(evaluation: Evaluation) -> Measurement:
     """h* after refitting each score's scale and offset."""
-    has, groups = evaluation.model.has, evaluation.groups
-    evaluation.classes_of(evaluation.test)
-    scores = evaluation.model.of(VALIDATION)
-    evaluation.classes_of(VALIDATION)
+    rule_on_true_concepts(evaluation)
+    has, scores = evaluation.model.has, evaluation.model.of(VALIDATION)
+    groups = evaluation.groups_in(evaluation.test) and evaluation.groups_in(VALIDATION)
     calibrate = fit_calibration(scores, evaluation.bench.rows(*VALIDATION).truth, has, groups)
-    return Measurement.of_accuracy(rule_accuracy(evaluation, decode(calibrate(evaluation.scores), has, groups)))
+    concepts = decode(calibrate(evaluation.scores), has, evaluation.groups_in(evaluation.test))
+    return Measurement.of_accuracy(evaluation.task.through_rule(concepts))
 
 
 @metric("h* worst group", short_title="h* worst", better="higher", tolerance=0.1, origin="ours")
 def h_star_worst(evaluation: Evaluation) -> Measurement:
-    """h* on the class, and ground, where it is lowest."""
-    right = _accuracy_by_image(evaluation).cpu().numpy()
+    """h* on the class, and ground, where it falls furthest below its ceiling."""
     rows_by_group = evaluation.bench.memo.once(("groups", evaluation.test), lambda: _image_groups(evaluation))
+    right = _accuracy_by_image(evaluation).cpu().numpy()
+    possible = rule_on_true_concepts(evaluation).cpu().numpy()
     means = {name: round(float(right[rows].mean()), 6) for name, rows in rows_by_group.items()}
-    worst = min(means, key=means.__getitem__)
+    ceilings = {name: round(float(possible[rows].mean()), 6) for name, rows in rows_by_group.items()}
+    worst = min(means, key=lambda name: (round(means[name] - ceilings[name], 6), -ceilings[name]))
+    remarks = {"group": worst, "rows": len(rows_by_group[worst])}
+    if ceilings[worst] < 1:
+        remarks["ceiling"] = ceilings[worst]
     return Measurement.of_accuracy(
-        torch.tensor(right[rows_by_group[worst]]),
-        on_test_rows=False,
-        remarks={"group": worst, "rows": len(rows_by_group[worst])},
-        detail={"groups": means},
+        torch.tensor(right[rows_by_group[worst]]), on_test_rows=False, remarks=remarks, detail={"groups": means}
     )
+
+
+@metric("acc exact", better="higher", tolerance=0.002, origin="ours")
+def acc_exact(evaluation: Evaluation) -> Measurement:
+    """Share of images with every concept decoded right."""
+    concepts = evaluation.decoded(evaluation.test)
+    return Measurement.of_accuracy(exact_share(concepts, evaluation.truth, evaluation.groups_in(evaluation.test)))
 
 
 @shared
 def rule_on_true_concepts(evaluation: Evaluation) -> Tensor:
-    return rule_accuracy(evaluation, evaluation.truth)
+    return evaluation.task.through_rule(evaluation.rows.likeliest)
 
 
 @metric(origin="ours")
 def ceiling(evaluation: Evaluation) -> Measurement:
     """Accuracy of the true rule on the true concepts: what the concepts allow."""
-    return Measurement.of_accuracy(rule_on_true_concepts(evaluation))
+    right, remarks = rule_on_true_concepts(evaluation), task_remarks(evaluation)
+    if evaluation.bench.vocabulary.class_rule is None or remarks:
+        remarks["fitted"] = True
+    if (evaluation.task.ceiling_is_too_low() & (right.reshape(len(right), -1) < 1).any(dim=1)).any():
+        remarks["floor"] = "concepts are unknown, or new to the rule"
+    return Measurement.of_accuracy(right, remarks=remarks)
 
 
 def _image_groups(evaluation: Evaluation) -> dict[str, np.ndarray]:
@@ -90,34 +103,5 @@ def _image_groups(evaluation: Evaluation) -> dict[str, np.ndarray]:
     return {
         f"{class_names[number]} {subgroup}".strip(): np.array(rows)
         for (number, subgroup), rows in sorted(rows_by_group.items())
+        if number >= 0
     }
-
-
-def _worst_images(evaluation: Evaluation, concepts: Tensor) -> list[WrongImage]:
-    """Where most concepts go wrong, and among those by the widest margin; one image for each class."""
-    truth, classes = evaluation.truth, evaluation.classes.tolist()
-    free = free_concepts(evaluation.groups, truth.shape[1])
-    wrong_counts = ((1 - concepts) * truth).sum(dim=1) + (concepts * (1 - truth))[:, free].sum(dim=1)
-    margins = (evaluation.scores * (concepts - truth)).sum(dim=1)
-    badness = wrong_counts + 0.5 * margins / margins.abs().max().clamp(min=1e-30)
-    worst_of_class: dict[int, int] = {}
-    for row in badness.argsort(descending=True, stable=True).tolist():
-        worst_of_class.setdefault(classes[row], row)
-    return [
-        WrongImage(
-            id=evaluation.rows.ids[row],
-            true=evaluation.bench.vocabulary.classes[classes[row]],
-            predicted=_in_words(evaluation, concepts[row].tolist()),
-        )
-        for row in list(worst_of_class.values())[:WORST_IMAGES]
-        if wrong_counts[row] > 0
-    ]
-
-
-def _in_words(evaluation: Evaluation, shares: list[float]) -> str:
-    """Such as "square red|green solid", where red and green tie."""
-    free = [[concept] for concept in free_concepts(evaluation.groups, len(shares))]
-    words = []
-    for group in evaluation.groups + free:
-        words.append("|".join(evaluation.concepts[concept] for concept in group if shares[concept] > 0))
-    return " ".join(filter(None, words))

@@ -217,5 +217,7 @@ def test_leakage_of_discrete_scores_equals_scikit_learns_information():
 
 def test_impurity_of_one_score_that_copies_another_concept():
     truth = torch.tensor(list(itertools.product([0.0, 1.0], repeat=2)))
-    assert leakage.impurity(leakage.purity(truth, truth), truth) == 0
-    assert leakage.impurity(leakage.purity(truth[:, [0, 0]], truth), truth) == pytest.approx(0.5**0.5)
+    assert leakage.impurity(leakage.purity(truth, truth), leakage.purity(truth, truth)) == 0
+    assert leakage.impurity(leakage.purity(truth[:, [0, 0]], truth), leakage.purity(truth, truth)) == pytest.approx(
+        0.5**0.5
+    )

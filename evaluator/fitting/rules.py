@@ -1,0 +1,131 @@
+"""The class rule of a task that states none, fitted to true concepts and classes.
+
+Its accuracy is the ceiling, and a model that beats the ceiling is said to leak. So the rule must be about as good as
+any function of the concepts: a linear one would put the ceiling of "red XOR triangle" at chance.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from .heads import fit_head, fit_mlp
+from .linear import Linear
+
+Classifier = Callable[[Tensor], Tensor]
+"""From concepts (n, K) to logits (n, C)."""
+Fit = Callable[[Tensor, Tensor, int], Linear | Classifier]
+
+COMMON = 20
+"""Rows from which a combination of concepts speaks for itself."""
+PENALTIES = (1e-1, 1e-2, 1e-3, 1e-4)
+PRIOR_ROWS = (1.0, 8.0, 64.0, 1e6)
+_LEAST_CHANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class FittedRule:
+    """Counts of the classes for each combination of concepts, smoothed towards a classifier.
+
+    Args:
+        combinations: The distinct rows of concepts (m, K) that were seen.
+        counts: How often each had each class (m, C).
+        classifier: Speaks for rare combinations and unseen ones.
+        prior_rows: How many rows its word is worth beside the counts. At 0 it is asked only about unseen ones.
+    """
+
+    combinations: Tensor
+    counts: Tensor
+    classifier: Linear | Classifier
+    prior_rows: float
+
+    def chances(self, concepts: Tensor) -> Tensor:
+        """The chance of each class (n, C), given `concepts` (n, K)."""
+        concepts = concepts.float()
+        counts = self._counts_of(concepts)
+        is_unseen = counts.sum(dim=1, keepdim=True) == 0
+        prior_rows = torch.where(is_unseen, 1, self.prior_rows)
+        smoothed = counts + prior_rows * self.classifier(concepts).softmax(dim=1)
+        return smoothed / smoothed.sum(dim=1, keepdim=True)
+
+    def __call__(self, concepts: Tensor) -> Tensor:
+        """Each class's share (n, C) of the answer. Classes that are equally likely share it."""
+        chances = self.chances(concepts)
+        is_likeliest = chances == chances.amax(dim=1, keepdim=True)
+        return is_likeliest / is_likeliest.sum(dim=1, keepdim=True)
+
+    def is_guessing(self, concepts: Tensor) -> Tensor:
+        """Whether each row (n,) is a new combination to a rule that rests on counts alone."""
+        return (self._counts_of(concepts.float()).sum(dim=1) == 0) & (self.prior_rows == 0)
+
+    def _counts_of(self, concepts: Tensor) -> Tensor:
+        places = {row: place for place, row in enumerate(_keys(self.combinations))}
+        found = torch.tensor([places.get(row, -1) for row in _keys(concepts)], device=concepts.device)
+        return self.counts[found] * (found >= 0)[:, None]
+
+
+def _keys(concepts: Tensor) -> Iterator[bytes]:
+    return (row.tobytes() for row in concepts.cpu().numpy())
+
+
+def _counted(concepts: Tensor, classes: Tensor, class_count: int) -> tuple[Tensor, Tensor]:
+    places: dict[bytes, int] = {}
+    place_of_row = torch.tensor([places.setdefault(row, len(places)) for row in _keys(concepts)])
+    counts = torch.bincount(place_of_row * class_count + classes.cpu(), minlength=len(places) * class_count)
+    combinations = torch.zeros(len(places), concepts.shape[1]).index_copy_(0, place_of_row, concepts.cpu())
+    return combinations, counts.view(-1, class_count).float().to(concepts.device)
+
+
+def fit_class_rule(concepts: Tensor, classes: Tensor, class_count: int) -> FittedRule:
+    """Fit the likeliest class of each combination of concepts.
+
+    Where nearly all rows have common combinations, counting is enough. Otherwise the classifier and its weight are
+    those with the lowest log loss on the last fifth of the rows.
+
+    Args:
+        concepts: (n, K) of 0 and 1.
+        classes: (n,).
+        class_count: C.
+
+    Returns:
+        The rule.
+    """
+    concepts = concepts.float()
+    combinations, counts = _counted(concepts, classes, class_count)
+    rows = counts.sum(dim=1)
+    fit: Fit
+    if len(classes) < COMMON or rows[rows >= COMMON].sum() >= 0.99 * len(classes):
+        fit, prior_rows = partial(fit_head, penalty=1e-3), 0.0
+    else:
+        fit, prior_rows = _chosen(concepts, classes, class_count)
+    return FittedRule(combinations, counts, fit(concepts, classes, class_count), prior_rows)
+
+
+def _chosen(concepts: Tensor, classes: Tensor, class_count: int) -> tuple[Fit, float]:
+    cut = len(classes) * 4 // 5
+    fitted = concepts[:cut], classes[:cut], class_count
+    combinations, counts = _counted(*fitted)
+
+    def best_with(fit: Fit) -> tuple[float, float]:
+        """The lowest held-out loss, and the weight that gives it."""
+        rule = FittedRule(combinations, counts, fit(*fitted), 0)
+        chances = [replace(rule, prior_rows=rows).chances(concepts[cut:]) for rows in PRIOR_ROWS]
+        losses = [
+            -float(table.gather(1, classes[cut:, None]).clamp(min=_LEAST_CHANCE).log().mean()) for table in chances
+        ]
+        return min(zip(losses, PRIOR_ROWS, strict=True))
+
+    trials: dict[Fit, tuple[float, float]] = {}
+    for family in (fit_head, fit_mlp):
+        lowest = math.inf
+        for penalty in PENALTIES if family is fit_head else PENALTIES[1:]:
+            fit: Fit = partial(family, penalty=penalty)
+            trials[fit] = best_with(fit)
+            if trials[fit][0] > 1.02 * lowest:  # it has begun to overfit, and weaker penalties take longest
+                break
+            lowest = min(lowest, trials[fit][0])
+    best = min(trials, key=trials.__getitem__)
+    return best, trials[best][1]

@@ -1,0 +1,36 @@
+"""What to show of reports that hold more than fits."""
+
+from collections.abc import Sequence
+
+from ..reports.report import Report
+
+
+def weakest_concepts(report: Report, most: int) -> list[str]:
+    """All concepts in their order; or if there are over `most`, that many with the lowest AUROC, weakest first."""
+    if len(report.concepts) <= most:
+        return list(report.concepts)
+
+    def strength(name: str) -> tuple[float, float]:
+        figures = report.concepts[name]
+        area = figures.get("auroc")
+        return 2 if area is None else area, -(figures.get("estimated_error") or figures.get("error_rate") or 0)
+
+    return sorted(report.concepts, key=strength)[:most]
+
+
+def telling_columns(reports: Sequence[Report], keys: Sequence[str], most: int) -> list[str]:
+    """At most `most` of `keys`, none of which is null in all reports.
+
+    Where the concepts do not settle the class, excess follows h*. Where a rule forgives errors, acc exact does.
+    """
+    ceiling = reports[0].ceiling.value
+    added = ["excess"] if ceiling is not None and ceiling < 1 else []
+    if any(report.acc_exact.text() != report.h_star.text() for report in reports):
+        added.append("acc_exact")
+    after_h_star = keys.index("h_star") + 1
+    columns = [*keys[:after_h_star], *added, *keys[after_h_star:]]
+    columns = [key for key in columns if any(report.metric(key).value is not None for report in reports)]
+    for key in ("d_discriminator", "acc_aux"):
+        if len(columns) > most and key in columns:
+            columns.remove(key)
+    return columns
