@@ -13,11 +13,14 @@ from .options import Device, Out, Scheduler
 
 
 def study(
-    name: Annotated[str, Argument(help="table, random-projections, shift, mixtures, label-errors or verdicts.")],
+    name: Annotated[
+        str, Argument(help="table, random-projections, shift, mixtures, label-errors, verdicts, leakage or real.")
+    ],
     out: Out,
+    data: Annotated[str | None, Argument(help="For real: a dataset folder, as `elements ingest` writes one.")] = None,
     seeds: Annotated[int, Option(help="Runs of each fit.")] = 3,
     backbone: Annotated[str, Option(help="A backbone's name.")] = DEFAULT_BACKBONE,
-    scenario: Annotated[str, Option(help="The scenario to start from.")] = "quick",
+    scenario: Annotated[str, Option(help="The scenario to start from; quick, or incomplete for leakage.")] = "",
     draws: Annotated[
         int | None, Option(help="Draws of random label errors, or planted models; 200 by default.")
     ] = None,
@@ -44,7 +47,7 @@ def study(
         "example_model": example_model,
     }
     given = {key: value for key, value in optional.items() if value is not None}
-    result = run_study(name, out, Settings(scenario, backbone, seeds, device, **given), scheduler)
+    result = run_study(name, out, Settings(scenario, backbone, seeds, device, **given), scheduler, data)
     for title, rows in result["summary"].items():
         if rows:
             headings = list(rows[0])

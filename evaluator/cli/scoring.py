@@ -122,7 +122,7 @@ def compare(
 
 def fit(
     method: Annotated[
-        str, Argument(help="pcbm, pcbm-svm, lfcbm, vlgcbm, random, rescaled, class-readback, or MODULE:FUNCTION.")
+        str, Argument(help="A built-in method, such as pcbm, lfcbm, vlgcbm or joint, or MODULE:FUNCTION.")
     ],
     out: Out,
     data: Annotated[str | None, Option(help="A dataset folder or Hub dataset.")] = None,

@@ -42,11 +42,20 @@ class Allowance:
         return {
             "concepts": lambda: list(vocabulary.concepts),
             "groups": lambda: [list(group) for group in vocabulary.groups],
+            "classes": self._classes,
+            "class_names": lambda: list(vocabulary.classes),
             "seed": lambda: self._seed,
             "rows": self._rows.clone,
             "label_scores": self._label_scores,
             "unlabelled": self._unlabelled,
         }
+
+    def _classes(self) -> Tensor:
+        """Those of the rows that it has, with -1 where unknown."""
+        classes = self._bench.rows(*self._part).classes[self._rows]
+        if (classes < 0).all() or ((classes < 0).any() and not self._bench.data.has_classes(self.domain)):
+            raise ElementsError(f"This method needs classes, and the images of {self.domain} have none.")
+        return classes
 
     def _label_scores(self) -> Tensor | None:
         scores = None if self.label_set is None else self._bench.data.label_scores(*self._part, self.label_set)

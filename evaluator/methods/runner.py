@@ -20,6 +20,7 @@ from ..submissions.submission import Submission, describe
 from ..submissions.tables import Table
 from .allowance import Allowance
 from .baselines import class_readback, pcbm, pcbm_svm, random_projection, rescaled
+from .bottlenecks import hard, independent, joint, sequential
 from .label_free import lfcbm, vlgcbm
 
 Method = Callable[..., Any]
@@ -28,6 +29,10 @@ METHODS: dict[str, Method] = {
     "pcbm-svm": pcbm_svm,
     "lfcbm": lfcbm,
     "vlgcbm": vlgcbm,
+    "hard": hard,
+    "independent": independent,
+    "sequential": sequential,
+    "joint": joint,
     "random": random_projection,
     "rescaled": rescaled,
     "class-readback": class_readback,

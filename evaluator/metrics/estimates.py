@@ -32,9 +32,11 @@ def concept_chances(scores: Tensor, groups: Groups, logits: bool) -> Tensor:
     standard = (scores - mean) / deviation
     chances = torch.empty_like(standard)
     if free := free_concepts(groups, scores.shape[1]):
-        chances[:, free] = _two_clusters(standard[:, free])
-        if logits:
-            chances[:, free] = (chances[:, free] + scores[:, free].sigmoid()) / 2
+        if logits:  # a start in the middle would split the absences of a rare concept in two
+            own_chances = scores[:, free].sigmoid()
+            chances[:, free] = (_two_clusters(standard[:, free], own_chances) + own_chances) / 2
+        else:
+            chances[:, free] = _two_clusters(standard[:, free], (3 * standard[:, free]).sigmoid())
     if groups:
         columns = [concept for group in groups for concept in group]
         chances[:, columns] = _fit_groups(standard[:, columns], [len(group) for group in groups])
@@ -85,9 +87,9 @@ def _fit_groups(scores: Tensor, sizes: list[int]) -> Tensor:
     return chances
 
 
-def _two_clusters(scores: Tensor) -> Tensor:
+def _two_clusters(scores: Tensor, start: Tensor) -> Tensor:
     """For each column of standardised `scores`, the chance of the upper of two Gaussians that share a variance."""
-    chances = (3 * scores).sigmoid()
+    chances = start
     for _ in range(ROUNDS):
         share = chances.mean(dim=0).clamp(_TINY, 1 - _TINY)
         upper = (chances * scores).mean(dim=0) / share

@@ -17,6 +17,7 @@ from ..fitting.rules import FittedRule, fit_class_rule
 from ..metrics.undefined import Undefined
 
 TRAIN, VALIDATION = Part("task", "train"), Part("task", "validation")
+_MOST_GUESSED = 0.75
 
 
 class ClassTask:
@@ -91,13 +92,20 @@ class ClassTask:
         if self._bench.vocabulary.class_rule is not None:
             return rows.is_guessed
         is_new_class = ~torch.isin(rows.classes, self.classes_of(TRAIN))
-        return rows.is_guessed | is_new_class | self._fitted_rule.is_guessing(rows.likeliest)
+        is_new = is_new_class | self._fitted_rule.is_guessing(rows.likeliest)
+        return rows.is_guessed | is_new | self._rule_needs_guesses()
+
+    def _rule_needs_guesses(self) -> bool:
+        """Whether too few train rows have all their concepts for a rule to be fitted on those alone."""
+        is_guessed, _ = self.with_known_class(self._bench.rows(*TRAIN).is_guessed)
+        return bool(is_guessed.float().mean() > _MOST_GUESSED)
 
     @property
     def _fitted_rule(self) -> FittedRule:
         def fit() -> FittedRule:
-            self.classes_of(TRAIN)
-            return fit_class_rule(*self.with_known_class(self._bench.rows(*TRAIN).likeliest), self.class_count)
+            classes, train = self.classes_of(TRAIN), self._bench.rows(*TRAIN)
+            rows = (classes >= 0) & (~train.is_guessed | self._rule_needs_guesses())
+            return fit_class_rule(train.likeliest[rows], classes[rows], self.class_count)
 
         return self._bench.reader.memo.once("fitted rule", fit)
 

@@ -6,17 +6,20 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from elements_gen import ElementsError
+from elements_gen import ElementsError, Part
 
 from ...bench.bench import Bench
 from ...fitting.heads import fit_head, fit_mlp
 from ...fitting.linear import precise
-from ...metrics.decoding import decode, exact_share
+from ...metrics.decoding import decode
+from ...metrics.undefined import Undefined
+from ...scoring.tasks import TRAIN, ClassTask
 from ...views.charts import canvas, style
 from .common import base_scenario as scenario  # noqa: F401
 from .common import column, means
 from .runner import Job, Row, Settings
 
+TEST = Part("task", "test")
 KEYS = ("h", "h_mlp", "h_star", "distortion", "worst_distortion", "agreement", "subspace_error")
 
 
@@ -32,11 +35,13 @@ def distortions(activations: Tensor, projected: Tensor) -> Tensor:
 
 
 def project(bench: Bench, width: int, seed: int) -> list[Row]:
-    train, test = (bench.rows("task", split) for split in ("train", "test"))
-    if (train.classes < 0).any():
-        raise ElementsError("This study needs a class for each image, and the task's scenes mix object types.")
-    raw, count = bench.activations("task", "train"), len(bench.vocabulary.classes)
-    classifier = bench.memo.once("g", lambda: fit_head(raw, train.classes, count, penalty=1e-3))
+    task, space = ClassTask(bench, TEST), bench.vocabulary
+    try:
+        task.classes_of(TEST), task.classes_of(TRAIN)
+    except Undefined as reason:
+        raise ElementsError(f"This study needs a class for each image. {reason}") from None
+    raw, count = bench.activations("task", "train"), task.class_count
+    classifier = bench.memo.once("g", lambda: fit_head(*task.with_known_class(raw), count, penalty=1e-3))
     mean = precise(raw).mean(dim=0)
     centred, held = precise(raw) - mean, precise(bench.activations("task", "test")) - mean
     axes = bench.memo.once("axes", lambda: torch.linalg.eigh(centred.T @ centred).eigenvectors.flip(1))
@@ -45,15 +50,16 @@ def project(bench: Bench, width: int, seed: int) -> list[Row]:
     projection = gaussian / centred.norm(dim=1).square().mean().sqrt()  # unit logits, so that σ does not saturate
     scores, test_scores = ((values @ projection.T).sigmoid().float().to(raw.device) for values in (centred, held))
     heads: dict[str, Any] = {
-        "h": fit_head(scores, train.classes, count),
-        "h_mlp": fit_mlp(scores, train.classes, count, seed),
+        "h": fit_head(*task.with_known_class(scores), count),
+        "h_mlp": fit_mlp(*task.with_known_class(scores), count, seed),
     }
-    row = {key: float((head(test_scores).argmax(dim=1) == test.classes).float().mean()) for key, head in heads.items()}
+    row = {key: float(task.right(head(test_scores).argmax(dim=1)).nanmean()) for key, head in heads.items()}
 
-    concepts, groups = test.truth.shape[1], bench.vocabulary.groups
+    concepts = len(space.concepts)
     named = torch.nn.functional.pad(test_scores, (0, concepts))[:, :concepts]
-    shares = decode(named, torch.arange(concepts, device=raw.device) < width, groups)
-    row["h_star"] = float(exact_share(shares, test.truth, groups).mean())
+    groups = space.groups if bench.data.has_exclusive_groups("task") else []
+    shares = decode(named, torch.arange(concepts, device=raw.device) < width, groups, 0.5)
+    row["h_star"] = float(task.through_rule(shares).nanmean())
     bent = distortions(held, held @ gaussian.T / width**0.5)
 
     # Half as many dimensions as rows: at r = K, PU is nearly singular and blows up whatever lies off the subspace.

@@ -4,12 +4,23 @@ import json
 import uuid
 from collections.abc import Callable
 from concurrent.futures import as_completed
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from elements_gen import ElementsError, atomically, executor, generate, output_folder, progress, suggestion, write_text
+from elements_gen import (
+    DataSource,
+    ElementsError,
+    atomically,
+    executor,
+    generate,
+    open_dataset,
+    output_folder,
+    progress,
+    suggestion,
+    write_text,
+)
 
 from ...backbones.spec import DEFAULT_BACKBONE, public_name
 from ...bench.diagnostics import FIT_VERSION
@@ -26,8 +37,10 @@ STUDIES = {
     "mixtures": "mixtures",
     "verdicts": "verdicts",
     "label-errors": "label_errors",
+    "leakage": "leakage",
+    "real": "real",
 }
-"""Each study's module, which has `scenario`, `jobs`, `summary` and `figure`."""
+"""Each study's module, which has `jobs`, `summary` and `figure`, and `scenario` unless it takes a user's dataset."""
 
 Row = dict[str, Any]
 Job = tuple[Callable[..., list[Row]], dict[str, Any]]
@@ -36,7 +49,8 @@ Job = tuple[Callable[..., list[Row]], dict[str, Any]]
 
 @dataclass(frozen=True)
 class Settings:
-    scenario: str = "quick"
+    scenario: str = ""
+    """By default `quick`, unless the study has a `DEFAULT_SCENARIO`."""
     backbone: str = DEFAULT_BACKBONE
     seeds: int = 3
     device: str = "auto"
@@ -57,15 +71,23 @@ def _run_job(job: Job, recipe: BenchRecipe) -> list[Row]:
         return function(bench, **arguments)
 
 
-def run_study(name: str, out: str | Path, settings: Settings, scheduler: str | None = None) -> dict[str, Any]:
+def run_study(
+    name: str, out: str | Path, settings: Settings, scheduler: str | None = None, dataset: DataSource | None = None
+) -> dict[str, Any]:
     """Write `<name>.csv`, `.json`, `.pdf` and `.png` under `out`, and return what the JSON holds."""
     if name not in STUDIES:
         raise ElementsError(f"{name} is not a study. {suggestion(name, STUDIES)}")
     if not (1 <= settings.seeds <= 100 and 5 <= settings.draws <= 10_000 and settings.label_rows >= 0):
         raise ElementsError("A study takes 1 to 100 seeds, 5 to 10,000 draws, and 0 or more label rows.")
     study, out = import_module(f".{STUDIES[name]}", __package__), Path(out)
+    if hasattr(study, "scenario") and dataset is not None:
+        raise ElementsError(f"The study {name} draws its own data, and takes no dataset. See --scenario.")
+    if not hasattr(study, "scenario") and (dataset is None or settings.scenario):
+        raise ElementsError(f"The study {name} takes a dataset folder, and no scenario: elements study {name} DIR")
+    given_data = None if dataset is None else open_dataset(dataset)
+    settings = replace(settings, scenario=settings.scenario or getattr(study, "DEFAULT_SCENARIO", "quick"))
     with output_folder(out, "study") as work:
-        data = generate(study.scenario(settings, work), out / "data", scheduler=scheduler)
+        data = given_data or generate(study.scenario(settings, work), out / "data", scheduler=scheduler)
         recipe = BenchRecipe(str(data.path.resolve()), settings.backbone, settings.device, run=uuid.uuid4().hex)
         with exact_fp32(), borrowed_bench(recipe) as bench:
             assert bench.backbone

@@ -11,7 +11,7 @@ from tiny_models import as_pickled
 
 from elements_gen import Dataset, generate, open_dataset, publish
 from evaluator import Bench, evaluate, fit, label
-from evaluator.labellers import labelling
+from evaluator.labellers import raw_scores
 from evaluator.labellers.prompts import prompts
 
 
@@ -84,7 +84,7 @@ def test_scores_become_labels_by_the_stated_rules(data, tiny_model):
 def test_labelling_resumes_and_an_edited_prompt_starts_afresh(
     data, tiny_model, tmp_path, cli, empty_cache, monkeypatch
 ):
-    chunks, real = [], labelling.run_batches
+    chunks, real = [], raw_scores.run_batches
 
     def counted(*arguments):
         chunks.append(arguments[2])
@@ -92,7 +92,7 @@ def test_labelling_resumes_and_an_edited_prompt_starts_afresh(
             raise KeyboardInterrupt
         return real(*arguments)
 
-    monkeypatch.setattr(labelling, "run_batches", counted)
+    monkeypatch.setattr(raw_scores, "run_batches", counted)
     command = ["label", data.path, "--model", tiny_model("clip"), "--name", "clip", "--split", "train=80"]
     assert cli(*command).status != 0 and "clip" not in data.label_sets
     assert cli(*command).status == 0 and chunks == [36, 36, 36, 8]
