@@ -15,12 +15,14 @@ from .dataset.fetching import DataSource, open_dataset
 from .dataset.generation import generate
 from .dataset.hub import hub_call
 from .dataset.hub_failures import hub_failure_kind
+from .dataset.ingested_reader import IngestedDataset
 from .dataset.on_demand import SceneDataset
 from .dataset.preview import captions, contact_sheet, sample_rows
 from .dataset.publishing import publish
 from .dataset.reader import Dataset
 from .dataset.row_dataset import LabelSpace, RowDataset
 from .dataset.row_ids import Part, RowId
+from .ingesting.ingestion import ingest
 from .labels.class_rules import ClassRule, NearestRow
 from .labels.label_errors import LabelSet
 from .rendering.rendering import RENDERER_VERSION, Painting, render
@@ -57,6 +59,7 @@ __all__ = [
     "DrawnDataset",
     "ElementsError",
     "Grid",
+    "IngestedDataset",
     "LabelSet",
     "LabelSpace",
     "Name",
@@ -92,6 +95,7 @@ __all__ = [
     "generate",
     "hub_call",
     "hub_failure_kind",
+    "ingest",
     "is_desktop_litter",
     "json_schema",
     "list_images",

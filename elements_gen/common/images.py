@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 from .errors import ElementsError, SettingError
 from .files import is_desktop_litter
 
-_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif"}
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif"}
 
 
 def list_images(folder: Path, limit: int) -> list[Path]:
@@ -38,7 +38,7 @@ def _is_hidden_folder(name: str) -> bool:
 
 
 def _is_image(name: str) -> bool:
-    return not name.startswith(".") and Path(name).suffix.lower() in _SUFFIXES
+    return not name.startswith(".") and Path(name).suffix.lower() in IMAGE_SUFFIXES
 
 
 def as_seen(image: Image.Image) -> Image.Image:

@@ -52,6 +52,11 @@ def executor(workers: int | None = None, scheduler: str | None = None) -> Iterat
         yield client.get_executor(pure=False)
 
 
+def notify(message: str) -> None:
+    """Tell the user, on standard error and clear of any bar, of something that they would not expect."""
+    tqdm.write("".join(letter if letter.isprintable() else " " for letter in message), file=sys.stderr)
+
+
 def progress(description: str, total: int, unit: str = "image", **options: Any) -> tqdm:
     """A bar on standard error, for work that lasts more than a moment.
 

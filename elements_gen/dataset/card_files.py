@@ -13,10 +13,12 @@ from PIL import Image, PngImagePlugin
 
 from ..common.errors import ElementsError
 from ..common.files import atomically, write_text
-from ..scenario.scenario import Scenario
+from ..common.workers import notify
 from .card import loading_keys, version_stamp
 from .drawn_card import drawn_card, first_release_card
 from .drawn_manifest import DrawnManifest
+from .ingested_card import ingested_card
+from .ingested_manifest import IngestedManifest
 from .manifest import CARD, CONTACT_SHEET, Manifest
 from .preview import contact_sheet
 
@@ -25,7 +27,7 @@ SPARE_CARD = "README.generated.md"
 CONFIGS = ".huggingface.yaml"
 """`datasets` lets the keys in this file override those of the card's header."""
 
-_PREVIEW_DOMAINS = 12
+PREVIEW_DOMAINS = 12
 _MARK = "Elements Bench replaces this file unless it has been edited"
 
 
@@ -75,7 +77,7 @@ def mark_first_release(folder: Path, manifest: DrawnManifest) -> None:
     if manifest.has_photos or not _is_users(folder / CONTACT_SHEET):
         return
     try:
-        drawn = contact_sheet(manifest.scenario, most_domains=_PREVIEW_DOMAINS)
+        drawn = contact_sheet(manifest.scenario, most_domains=PREVIEW_DOMAINS)
         with Image.open(folder / CONTACT_SHEET) as stored:
             unedited = _image_hash(stored) == _image_hash(drawn)
     except (ElementsError, OSError, SyntaxError, Image.DecompressionBombError):
@@ -95,13 +97,23 @@ def check_configs(folder: Path) -> None:
 def are_current(folder: Path, manifest: Manifest) -> bool:
     """Whether the card and the preview are there, and `load_dataset` is led to the rows of `manifest`."""
     header = folder / CONFIGS if (folder / CONFIGS).exists() else folder / CARD
-    return (folder / CARD).exists() and (folder / CONTACT_SHEET).exists() and version_stamp(manifest) in _text(header)
+    has_preview = (folder / CONTACT_SHEET).exists() or not manifest.has_images
+    return (folder / CARD).exists() and has_preview and version_stamp(manifest) in _text(header)
 
 
-def stage(scenario: Scenario, manifest: DrawnManifest, schemas: dict[str, pa.Schema], staging: Path) -> None:
+def our_card(manifest: Manifest, schemas: dict[str, pa.Schema], repo_id: str | None = None) -> str:
+    """The text of `README.md`. `schemas` has the columns of each domain, and `repo_id` is the name on the Hub."""
+    if isinstance(manifest, IngestedManifest):
+        return marked(ingested_card(manifest, schemas, repo_id))
+    assert isinstance(manifest, DrawnManifest)
+    return marked(drawn_card(manifest, schemas, repo_id))
+
+
+def stage(manifest: Manifest, preview: Image.Image | None, schemas: dict[str, pa.Schema], staging: Path) -> None:
     """Write the card and the preview under `staging`. `schemas` has the columns of each domain."""
-    _save_preview(contact_sheet(scenario, most_domains=_PREVIEW_DOMAINS), staging / CONTACT_SHEET)
-    write_text(staging / CARD, marked(drawn_card(manifest, schemas)))
+    if preview:
+        _save_preview(preview, staging / CONTACT_SHEET)
+    write_text(staging / CARD, our_card(manifest, schemas))
 
 
 def install(manifest: Manifest, schemas: dict[str, pa.Schema], staging: Path, folder: Path) -> None:
@@ -112,11 +124,18 @@ def install(manifest: Manifest, schemas: dict[str, pa.Schema], staging: Path, fo
     if edited and version_stamp(manifest) not in _text(folder / CARD):
         configs = yaml.safe_dump(loading_keys(manifest, schemas), sort_keys=False, width=1000)
         write_text(folder / CONFIGS, marked(configs, CONFIGS))
-        if not _is_users(folder / SPARE_CARD):
+        if _is_users(folder / SPARE_CARD):
+            notify(f"{folder / CARD} and {SPARE_CARD} were edited, so they stay. Remove one to get the new card.")
+        else:
             (staging / CARD).replace(folder / SPARE_CARD)
+            notify(f"{folder / CARD} was edited, so it stays. The card of the new rows is {folder / SPARE_CARD}.")
     else:
         for name in (CONFIGS, SPARE_CARD):
             if not _is_users(folder / name):
                 (folder / name).unlink(missing_ok=True)
-    if not _is_users(folder / CONTACT_SHEET):
+    if _is_users(folder / CONTACT_SHEET):
+        return
+    if manifest.has_images:
         (staging / CONTACT_SHEET).replace(folder / CONTACT_SHEET)
+    else:
+        (folder / CONTACT_SHEET).unlink(missing_ok=True)

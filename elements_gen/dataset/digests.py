@@ -15,6 +15,16 @@ def pixel_hash(image: np.ndarray) -> bytes:
     return xxhash.xxh3_128_digest(np.ascontiguousarray(image).data)
 
 
+def shaped_hash(image: np.ndarray) -> bytes:
+    """As `pixel_hash`, for images whose shapes differ."""
+    return xxhash.xxh3_128_digest(np.ascontiguousarray(image).data, seed=image.shape[0])
+
+
+def sized_hash(hashed: bytes, image_size: int) -> bytes:
+    """The hash of an ingested row. Backbones see other pixels at another `image_size`, so it covers that too."""
+    return xxhash.xxh3_128_digest(hashed, seed=image_size)
+
+
 def row_id(domain: str, split: str, index: int, hashed: bytes) -> str:
     return str(RowId(domain, split, index, hashed[:_ID_HASH_BYTES].hex()))
 

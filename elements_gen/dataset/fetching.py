@@ -34,7 +34,7 @@ def open_dataset(source: DataSource) -> Dataset:
     path = Path(source).expanduser()
     if path.exists():
         return Dataset(path)
-    missing = f"{source} does not exist. Make it with `elements generate`."
+    missing = f"{source} does not exist. Make it with `elements generate` or `elements ingest`."
     hub_name = REPO_NAME.fullmatch(source) if isinstance(source, str) else None
     if not hub_name:
         raise ElementsError(missing)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -72,7 +73,8 @@ class FolderFiles(RowDataset):
         if domain not in self.manifest.splits:
             raise ElementsError(f"{self.path} has no domain {domain}. {suggestion(domain, self.domains)}")
         if not self.has(domain, split):
-            raise ElementsError(f"{self.path} has no {split} split in {domain}. Add one to the scenario's `splits`.")
+            place = "the scenario's `splits`" if self.manifest.command == "generate" else "the table's column of splits"
+            raise ElementsError(f"{self.path} has no {split} split in {domain}. Add one to {place}.")
         return self.manifest.splits[domain][split]
 
     def shards(self, domain: str, split: str) -> Iterator[pq.ParquetFile]:
@@ -111,9 +113,11 @@ class FolderFiles(RowDataset):
 
     def _bad_shard(self, name: str, problem: str) -> ElementsError:
         self._check_manifest()
-        return ElementsError(
-            f"{self.path / name} {problem}. Run `elements generate` again to redraw it, or download it again."
-        )
+        return ElementsError(f"{self.path / name} {problem}. {self._run_again} to write it, or download it again.")
+
+    @property
+    def _run_again(self) -> str:
+        return f"Run `elements {self.manifest.command}` again"
 
     def _check_manifest(self) -> None:
         if read_manifest(self.path).derived_seal() != self.manifest.derived_seal():
@@ -157,7 +161,7 @@ class FolderFiles(RowDataset):
         self._check_manifest()
         self._hashes.clear()
         if not (self.path / CARD).is_file():
-            raise ElementsError(f"{self.path / CARD} is missing. Run `elements generate` again to write it.")
+            raise ElementsError(f"{self.path / CARD} is missing. {self._run_again} to write it.")
         with progress("Verifying", sum(record.rows for record in self.manifest.files.values())) as bar:
             for part, split in self.manifest.parts.items():
                 first_row = 0
@@ -175,13 +179,28 @@ class FolderFiles(RowDataset):
         for batch in shard.iter_batches(self._rows_to_decode_at_once, use_threads=False):
             table = pa.Table.from_batches([batch])
             rows = range(first_row, first_row + len(batch))
-            hashes = {
-                name: list(map(pixel_hash, decode_images(table[name], image_mode(name))))
-                for name in IMAGE_COLUMNS
-                if name in table.column_names
-            }
             list_columns = [name for name in table.column_names if is_label_column(name) and name != "label"]
             labels = {"label": table["label"].to_numpy()} | {name: matrix(table[name]) for name in list_columns}
-            total += Digests.of(rows, hashes, labels)
+            total += Digests.of(rows, self._image_hashes(table), labels)
             first_row = rows.stop
         return total
+
+    def _image_hashes(self, table: pa.Table) -> dict[str, list[bytes]]:
+        return {
+            name: list(map(pixel_hash, decode_images(table[name], image_mode(name))))
+            for name in IMAGE_COLUMNS
+            if name in table.column_names
+        }
+
+    def _batches(self, domain: str, split: str, column: str, rows: np.ndarray | None) -> Iterator[pa.ChunkedArray]:
+        """A column in order, a little at a time: all of it, or its ascending `rows`. Other groups are not read."""
+        wanted = np.arange(self.split(domain, split).rows) if rows is None else np.asarray(rows)
+        end = 0
+        for shard in self.shards(domain, split):
+            for group in range(shard.num_row_groups):
+                start, end = end, end + shard.metadata.row_group(group).num_rows
+                chosen = wanted[np.searchsorted(wanted, start) : np.searchsorted(wanted, end)] - start
+                if len(chosen):
+                    cells = shard.read_row_group(group, [column], use_threads=False)[column]
+                    for first in range(0, len(chosen), self._rows_to_decode_at_once):
+                        yield cells.take(chosen[first : first + self._rows_to_decode_at_once])

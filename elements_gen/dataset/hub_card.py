@@ -8,9 +8,7 @@ import yaml
 
 from ..common.errors import ElementsError
 from .card import loading_keys, with_header
-from .card_files import SPARE_CARD, card_is_edited, marked
-from .drawn_card import drawn_card
-from .drawn_manifest import DrawnManifest
+from .card_files import SPARE_CARD, card_is_edited, our_card
 from .manifest import CARD
 from .reader import Dataset
 
@@ -52,8 +50,7 @@ def card_to_publish(dataset: Dataset, repo_id: str) -> Card:
     path, manifest = dataset.path / CARD, dataset.manifest
     schemas = {domain: dataset.schema(domain) for domain in dataset.domains}
     if not card_is_edited(dataset.path, manifest):
-        assert isinstance(manifest, DrawnManifest)
-        return Card.parse(marked(drawn_card(manifest, schemas, repo_id)), str(path))
+        return Card.parse(our_card(manifest, schemas, repo_id), str(path))
     try:
         edited = Card.parse(path.read_text(encoding="utf-8"), str(path))
     except UnicodeDecodeError:
@@ -67,10 +64,10 @@ def card_to_publish(dataset: Dataset, repo_id: str) -> Card:
     return Card(edited.header | loading_keys(manifest, schemas), edited.page)
 
 
-def finished_text(our_card: Card, remote_card: Card) -> str:
+def finished_text(card: Card, remote_card: Card) -> str:
     """Our card, keeping the keys that only the repository's has."""
-    kept = {key: value for key, value in remote_card.metadata.items() if key not in our_card.header}
-    return with_header(our_card.header | kept, our_card.page)
+    kept = {key: value for key, value in remote_card.metadata.items() if key not in card.header}
+    return with_header(card.header | kept, card.page)
 
 
 def unfinished_text(remote_card: Card) -> str:

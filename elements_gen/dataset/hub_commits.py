@@ -27,6 +27,8 @@ FILES_PER_FOLDER = 10_000
 UNFINISHED = "unfinished.json"
 """Stands in for the manifest between the first commit and the last, and lists the shards that are ours."""
 
+_OUR_KEYS = {"renderer_version", "ingest_version"}
+"""A manifest of ours has one of these, and so has the file that stands in for it."""
 _NEW_REPOSITORY = re.compile(r"\.gitattributes|README\.md|(LICEN[CS]E|COPYING)([.-][\w.-]+)?", re.IGNORECASE)
 
 
@@ -76,7 +78,7 @@ class Remote:
             record = json.loads(text(MANIFEST if MANIFEST in hashes else UNFINISHED))
         except json.JSONDecodeError:
             record = None
-        is_ours = isinstance(record, dict) and {"renderer_version", "files"} <= record.keys()
+        is_ours = isinstance(record, dict) and "files" in record and bool(_OUR_KEYS & record.keys())
         return cls(
             revision=str(info.sha),
             private=bool(info.private),
@@ -138,9 +140,7 @@ def plan(remote: Remote, manifest: Manifest, files: dict[str, Upload], card: Car
     if len(whole) <= FILES_PER_COMMIT:
         return [whole] if whole else []
 
-    record = manifest.model_dump(include={"renderer_version"}) | {
-        "files": sorted(earlier_shards | manifest.files.keys())
-    }
+    record = manifest.model_dump(include=_OUR_KEYS) | {"files": sorted(earlier_shards | manifest.files.keys())}
     opening: Commit = {
         MANIFEST: None,
         CARD: Upload.of(unfinished_text(remote.card).encode()),

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -13,6 +13,8 @@ from .row_ids import Part
 FORMAT = 2
 """The newest that this release reads. A folder states the oldest that holds it, so that more releases open it."""
 MANIFEST, CARD, CONTACT_SHEET = "manifest.json", "README.md", "preview.png"
+PREPARED = "prepared"
+"""Within the hidden folder: the images that an unfinished `ingest` has read."""
 
 ShardPath = Annotated[str, Field(pattern=rf"^{NAME_PATTERN}/[a-z0-9_]+-\d{{5,}}-of-\d{{5,}}\.parquet$")]
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
@@ -57,6 +59,9 @@ class Manifest(BaseModel):
 
     model_config = ConfigDict(extra="allow")  # so that an added key breaks the seal
 
+    command: ClassVar[str] = "generate"
+    """The command that writes such a folder, for messages."""
+
     format: int
     name: str
     digest: str
@@ -99,6 +104,10 @@ class Manifest(BaseModel):
     def image_size(self) -> int:
         """The side at which backbones read the images."""
         raise NotImplementedError
+
+    @property
+    def has_images(self) -> bool:
+        return True
 
     def derived_digest(self) -> str:
         contents = {str(part): split.content_digest for part, split in self.parts.items()}

@@ -9,6 +9,8 @@ import numpy as np
 from ..common.errors import ElementsError, suggestion
 from .columns import matrix
 from .folder_files import FolderFiles
+from .ingested_manifest import IngestedManifest
+from .manifest_file import read_manifest
 
 
 class Dataset(FolderFiles):
@@ -23,8 +25,12 @@ class Dataset(FolderFiles):
     def __new__(cls, path: str | Path | None = None) -> Self:
         """As with `pathlib.Path`, the result is of the subclass that suits the folder."""
         from .drawn_reader import DrawnDataset
+        from .ingested_reader import IngestedDataset
 
-        return cast(Self, object.__new__(DrawnDataset if cls is Dataset else cls))
+        if cls is not Dataset or path is None:
+            return object.__new__(cls)
+        is_ingested = isinstance(read_manifest(Path(path)), IngestedManifest)
+        return cast(Self, object.__new__(IngestedDataset if is_ingested else DrawnDataset))
 
     def images(self, domain: str, split: str, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
         raise NotImplementedError("Each kind of folder reads its images in its own way.")
@@ -34,7 +40,7 @@ class Dataset(FolderFiles):
 
     @property
     def label_sets(self) -> list[str]:
-        """The names of the scenario's label sets, and then of the added ones."""
+        """The names of the label sets in the shards, and then of the added ones."""
         return [*self.manifest.error_rates, *self.added_labels]
 
     def concepts(self, domain: str, split: str, labels: str | None = None) -> np.ndarray:
@@ -46,7 +52,7 @@ class Dataset(FolderFiles):
             labels: The name of a label set. Without one, the labels are the true ones.
 
         Returns:
-            0 or 1 for each row and concept (n, K), and -1 in rows that an added set does not cover.
+            0 or 1 for each row and concept (n, K), and -1 where it is unknown or an added set lacks the row.
         """
         if labels is not None and labels not in self.manifest.error_rates:
             added = self.added_labels.get(labels)

@@ -1,10 +1,12 @@
 """One shard: the unit of work that runs in a thread or on a cluster, and of resuming."""
 
 import math
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..common.files import atomically, checksum, write_text
@@ -40,26 +42,58 @@ def _worst_row_bytes(domain: Domain, image_size: int) -> int:
 def plan_shards(scenario: Scenario, shard_rows: int) -> list[Shard]:
     shards = []
     for name, domain in scenario.all_domains.items():
-        most_rows = min(shard_rows, _SHARD_BYTES // _worst_row_bytes(domain, scenario.image_size))
         for split, rows in domain.splits.items():
-            shard_count = math.ceil(rows / most_rows)
-            for number in range(shard_count):
-                part = range(rows * number // shard_count, rows * (number + 1) // shard_count)
-                shards.append(Shard(name, split, part, f"{name}/{split}-{number:05d}-of-{shard_count:05d}.parquet"))
+            shards += cut_split(name, split, rows, _worst_row_bytes(domain, scenario.image_size), shard_rows)
     return shards
 
 
+def cut_split(domain: str, split: str, rows: int, row_bytes: int, shard_rows: int = SHARD_ROWS) -> list[Shard]:
+    """Even shards for a split of `rows` rows that take up to `row_bytes` each."""
+    most_rows = min(shard_rows, max(1, _SHARD_BYTES // row_bytes))
+    count = math.ceil(rows / most_rows)
+    parts = [range(rows * number // count, rows * (number + 1) // count) for number in range(count)]
+    return [
+        Shard(domain, split, part, f"{domain}/{split}-{number:05d}-of-{count:05d}.parquet")
+        for number, part in enumerate(parts)
+    ]
+
+
 def write_shard(scenario: Scenario, shard: Shard, folder: Path) -> ShardRecord:
-    """Write the shard under `folder`, then its record beside it. Either is there whole or not at all."""
+    """Draw the shard, and write it under `folder`."""
     source = SplitRows(scenario, shard.domain, shard.split)
-    batch_rows = min(10 * GROUP_ROWS, max(1, _BATCH_BYTES // _worst_row_bytes(source.settings, scenario.image_size)))
-    wrong, unknown = dict.fromkeys(source.label_sets, 0), dict.fromkeys(source.label_sets, 0)
+    row_bytes = _worst_row_bytes(source.settings, scenario.image_size)
+    return write_rows(shard, folder, source.table, row_bytes, scenario.class_names, list(source.label_sets))
+
+
+def write_rows(
+    shard: Shard,
+    folder: Path,
+    make_table: Callable[[range], tuple[pa.Table, Digests]],
+    row_bytes: int,
+    classes: list[str],
+    label_sets: list[str],
+) -> ShardRecord:
+    """Write a shard under `folder`, then its record beside it. Either is there whole or not at all.
+
+    Args:
+        shard: Its rows and its path.
+        folder: Where the path starts.
+        make_table: Gives the table and the digests of some of the split's rows.
+        row_bytes: The most that a row takes, which decides how many are asked for at once.
+        classes: The names behind the column `label`.
+        label_sets: The label sets that the table has a column for.
+
+    Returns:
+        The record.
+    """
+    batch_rows = min(10 * GROUP_ROWS, max(1, _BATCH_BYTES // row_bytes))
+    wrong, unknown = dict.fromkeys(label_sets, 0), dict.fromkeys(label_sets, 0)
     path = folder / shard.path
     total = Digests()
     writer = None
     with atomically(path) as partial, ExitStack() as stack:
         for start in range(0, len(shard.rows), batch_rows):
-            table, digests = source.table(shard.rows[start : start + batch_rows])
+            table, digests = make_table(shard.rows[start : start + batch_rows])
             total += digests
             for name in wrong:
                 labels, truth = matrix(table[f"concepts_{name}"]), matrix(table["concepts"])
@@ -67,7 +101,7 @@ def write_shard(scenario: Scenario, shard: Shard, folder: Path) -> ShardRecord:
                 wrong[name] += int(((labels != truth) & is_known).sum())
                 unknown[name] += int((~is_known).sum())
             if writer is None:
-                schema = with_features(table.schema, scenario.class_names)
+                schema = with_features(table.schema, classes)
                 options = {"compression": "none", "use_dictionary": False, "write_statistics": ["id", "label"]}
                 writer = stack.enter_context(pq.ParquetWriter(partial, schema, write_page_index=True, **options))
             writer.write_table(table, row_group_size=GROUP_ROWS)

@@ -31,7 +31,7 @@ def find_keys(grid: Grid, id_column: str | None = None) -> Keys:
     Returns:
         The ids, if there are any, and the columns that are no concepts.
     """
-    named = _named_column(grid, id_column) if id_column is not None else None
+    named = named_column(grid, id_column) if id_column is not None else None
     headed_id = next((column for column in grid.columns if plain_name(column.heading) == "id"), None)
     has_ids = bool(named or headed_id)
     keys = [column for column in grid.columns if column in (named, headed_id) or _is_key(grid, column, has_ids)]
@@ -44,7 +44,7 @@ def find_keys(grid: Grid, id_column: str | None = None) -> Keys:
     return Keys(None, None, index, _ids(grid, index) if index else None, keys)
 
 
-def _named_column(grid: Grid, name: str) -> Column:
+def named_column(grid: Grid, name: str) -> Column:
     if column := grid.find(name):
         return column
     headings = [plain_name(column.key_name) for column in grid.columns[:50]]

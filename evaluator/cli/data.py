@@ -16,20 +16,27 @@ from .options import Out, Scenario, Scheduler, Seed
 PREVIEW_MARK = "Elements Bench preview"
 
 Folder = Annotated[Path, Argument(help="A dataset folder.")]
+Workers = Annotated[int | None, Option(help="Threads; one for each core by default.")]
 
 
 def generate(
     scenario: Scenario,
     out: Out,
-    workers: Annotated[int | None, Option(help="Threads; one for each core by default.")] = None,
+    workers: Workers = None,
     seed: Seed = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Draw a scenario into a dataset folder. A rerun draws only what is missing."""
-    manifest = elements_gen.generate(scenario, out, workers=workers, seed=seed, scheduler=scheduler).manifest
-    rows = sum(shard.rows for shard in manifest.files.values())
-    echo(f"{out}: {rows:,} images in {', '.join(manifest.splits)}\ndigest {manifest.digest}")
-    for name, rates in manifest.error_rates.items():
+    data = elements_gen.generate(scenario, out, workers=workers, seed=seed, scheduler=scheduler)
+    rows = sum(shard.rows for shard in data.manifest.files.values())
+    echo(f"{out}: {rows:,} images in {', '.join(data.domains)}")
+    echo_digest(data)
+
+
+def echo_digest(data: elements_gen.Dataset) -> None:
+    """Print a dataset's digest, and how wrong each of its label sets is."""
+    echo(f"digest {data.digest}")
+    for name, rates in data.manifest.error_rates.items():
         echo(f"{name}: {rates['all']:.1%} of labels are wrong")
 
 

@@ -1,0 +1,1 @@
+"""From users' own images and labels to a dataset folder."""

@@ -1,0 +1,128 @@
+"""Which columns are concepts, and what their concepts are called."""
+
+import re
+import shlex
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+
+from ..common.errors import ElementsError
+from ..tables.cells import parse_cells
+from ..tables.grid import Holds
+from ..tables.names import is_id_heading, is_index_heading, loose_name, plain_name
+from .annotations import Concepts, listed
+from .categories import Categories
+from .split_columns import looks_like_splits
+
+MAX_CONCEPTS = 5000
+_MOST_UNNAMED_WORDS = 30
+_CLASS_HEADING = re.compile(r"(class|label|target|category|species|diagnosis)(es|s|name|id|idx|index|label)?|y")
+_DOMAIN_HEADING = re.compile(r"domain|env|environment|site|source|dataset")
+_RESERVED = ("", "id", "predictedclass")
+"""A table of scores reads these headings as something other than a concept."""
+
+
+def _is_binary(column: Categories) -> bool:
+    return column.numbers is not None and (set(column.numbers) <= {0, 1} or set(column.numbers) <= {-1, 1})
+
+
+def _is_ternary(column: Categories) -> bool:
+    return column.numbers is not None and set(column.numbers) in ({-1, 0}, {-1, 0, 1})
+
+
+def _doubt(column: Categories) -> str | None:
+    """Why a column that the user did not name may be something other than concepts."""
+    heading, count = loose_name(column.heading), len(column.names)
+    if looks_like_splits(column):
+        return "may be the splits (--split)"
+    if _CLASS_HEADING.fullmatch(heading):
+        return "may be the class (--class)"
+    if _DOMAIN_HEADING.fullmatch(heading):
+        return "may be the domains (--domain)"
+    if _is_binary(column) or _is_ternary(column):
+        return None
+    are_serials = count > 2 and all(re.search(r"\d$", name) for name in column.names)
+    is_crowded = count > min(_MOST_UNNAMED_WORDS, max(2, len(column.codes) / 2))
+    if column.numbers is not None and not is_crowded:
+        return "holds numbers, which may be a class (--class), an id (--together) or a group of concepts"
+    if is_crowded or are_serials or is_id_heading(column.heading):
+        return f"has {count:,} values, and may be an id (--together) or the class (--class)"
+    if column.has_numerals:
+        return "mixes numbers and words"
+    return None if count > 1 else "has only one value"
+
+
+def refuse_doubtful(source: str, columns: list[Categories]) -> None:
+    """Name every column that cannot be taken for concepts unasked."""
+    doubts = {column.heading: doubt for column in columns if (doubt := _doubt(column))}
+    if not doubts:
+        return
+    reasons = "; ".join(f"{heading} {doubt}" for heading, doubt in list(doubts.items())[:10])
+    clear = [column.heading for column in columns if column.heading not in doubts]
+    example = f", as in --concepts {shlex.quote(','.join(clear))}" if 0 < len(clear) <= 12 else " with --concepts"
+    raise ElementsError(f"{source}: {reasons}. Say what each is, or name the columns of concepts{example}.")
+
+
+def read_concepts(source: str, columns: list[Categories]) -> Concepts:
+    """A column of two truth values is a free concept, and any other an exclusive group."""
+    if not columns:
+        raise ElementsError(f"{source} has no column of concepts. Add columns of words, or of 0 and 1.")
+    for column in columns:
+        _check_column(source, column)
+    words = [[column.heading] if _is_binary(column) else column.names for column in columns]
+    if sum(map(len, words)) > MAX_CONCEPTS:
+        widest = max(columns, key=lambda column: len(column.names)).heading
+        raise ElementsError(f"{source} has more than the limit of {MAX_CONCEPTS:,} concepts, most of them in {widest}.")
+    uses = Counter(name for group in words for name in set(map(loose_name, group)))
+    blocks, groups, phrases = [], {}, []
+    for column in columns:
+        if _is_binary(column):
+            truths = np.array([*(number == 1 for number in column.numbers or ()), -1], np.int8)
+            blocks.append(truths[column.codes][:, None])
+            phrases.append((column.heading, spoken(column.heading)))
+            continue
+        is_plain = all(uses[loose_name(word)] == 1 for word in column.names) and _can_be_headings(column.names)
+        names = column.names if is_plain else [f"{column.heading}={word}" for word in column.names]
+        groups[column.heading] = names
+        one_hot = np.vstack([np.eye(len(names), dtype=np.int8), np.full(len(names), -1, np.int8)])
+        blocks.append(one_hot[column.codes])
+        for name, word in zip(names, column.names, strict=True):
+            phrases.append((name, f"{spoken(column.heading)}: {spoken(word)}"))
+    names = [name for name, _ in phrases]
+    check_names(source, names)
+    return Concepts(names, np.hstack(blocks), dict(phrases), groups)
+
+
+def _check_column(source: str, column: Categories) -> None:
+    place = f"{source}: {column.heading}"
+    if _is_ternary(column):
+        raise ElementsError(
+            f"{place} holds both -1 and 0, and either may mean unknown. Say which with --unknown, or empty those cells."
+        )
+    if _is_binary(column):
+        return
+    if column.numbers and not all(number.is_integer() for number in column.numbers):
+        raise ElementsError(f"{place} holds fractions. Labels are words, or 0 and 1: choose a threshold first.")
+    if len(column.names) == 1:
+        raise ElementsError(f"{place} holds only {column.names[0]!r}, and empty cells are unknown. Write 0 and 1.")
+    if len(column.names) == len(column.codes):
+        raise ElementsError(f"{place} differs in every row, as an id does. Leave it out of --concepts.")
+
+
+def _can_be_headings(words: list[str]) -> bool:
+    """Whether a table of scores would read each of them back as a concept's name."""
+    are_words = (parse_cells(pa.array(words)).holds == Holds.WORD).all()
+    is_taken = any(loose_name(word) in _RESERVED or is_id_heading(word) or is_index_heading(word) for word in words)
+    return bool(are_words) and not is_taken
+
+
+def check_names(source: str, names: list[str]) -> None:
+    if reserved := [name for name in names if loose_name(name) in _RESERVED]:
+        raise ElementsError(f"{source}: a table of scores cannot hold a concept called {reserved[0]!r}. Rename it.")
+    if repeated := [name for name, times in Counter(map(plain_name, names)).items() if times > 1]:
+        raise ElementsError(f"{source} has two concepts called {listed(repeated)}. Rename one.")
+
+
+def spoken(name: str) -> str:
+    return " ".join(name.replace("_", " ").lower().split())

@@ -1,0 +1,67 @@
+"""The images and columns of a Hugging Face dataset."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from ..common.errors import ElementsError
+from ..tables.names import loose_name
+from .from_table import Roles
+from .originals import Originals, read_file
+
+SPLIT_HEADING = "DatasetDict"
+
+
+@dataclass(frozen=True)
+class Unpacked:
+    originals: Originals
+    columns: dict[str, Any]
+    """Those of a `ClassLabel` hold its names. The splits of a `DatasetDict` are under `SPLIT_HEADING`."""
+    class_order: list[str] | None
+
+
+def is_hugging_face(images: object) -> bool:
+    return any(kind.__module__.startswith("datasets.") for kind in type(images).__mro__)
+
+
+def unpack(data: Any, roles: Roles) -> Unpacked:
+    """Take a `Dataset` or `DatasetDict` apart. Its images stay where they are until they are read."""
+    import datasets
+
+    columns: dict[str, Any] = {}
+    if isinstance(data, datasets.DatasetDict):
+        columns[SPLIT_HEADING] = [str(name) for name, split in data.items() for _ in range(len(split))]
+        if any(split.features != next(iter(data.values())).features for split in data.values()):
+            raise ElementsError("The splits of the DatasetDict have different features. Cast them to the same.")
+        data = datasets.concatenate_datasets(list(data.values()))
+    if not isinstance(data, datasets.Dataset):
+        raise ElementsError("Only a Dataset or DatasetDict can be ingested. Load it without streaming.")
+    image_columns = [name for name, feature in data.features.items() if isinstance(feature, datasets.Image)]
+    chosen = [name for name in image_columns if roles.file in (None, name)]
+    if len(chosen) != 1:
+        found = " and ".join(image_columns) or "none"
+        raise ElementsError(f"The dataset needs one column of images, and has {found}. Name one with `file`.")
+
+    class_order = None
+    wanted = set(map(loose_name, roles.headings))
+    for name, feature in data.features.items():
+        if name in image_columns or (roles.concepts is not None and loose_name(name) not in wanted):
+            continue
+        values = data.select_columns(name).with_format("arrow")[:][name]
+        if isinstance(feature, datasets.ClassLabel):
+            names = [" ".join(word.split()) for word in feature.names]
+            values = pa.array([None if code is None or code < 0 else names[code] for code in values.to_pylist()])
+            if roles.classes is not None and loose_name(name) == loose_name(roles.classes):
+                class_order = names
+        columns[name] = values
+    images = data.select_columns(chosen).with_format("arrow")
+
+    def read(row: int) -> bytes:
+        image = images[row][chosen[0]][0].as_py()
+        if not image or not (image["bytes"] or image["path"]):
+            raise ElementsError(f"Row {row} of the dataset has no image. Filter it out.")
+        return image["bytes"] or read_file(Path(image["path"]))
+
+    return Unpacked(Originals(len(data), read), columns, class_order)

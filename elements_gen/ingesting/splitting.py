@@ -1,0 +1,145 @@
+"""Which rows go to which split, and in what order. A unit is a set of rows that must not be parted."""
+
+from collections import Counter
+
+import numpy as np
+
+from ..common.errors import ElementsError
+from ..common.rng import Stream
+from ..dataset.row_ids import Part
+from .annotations import REFERENCE, SPLITS, TEST, TRAIN, VALIDATION, Annotations, listed
+from .balancing import Unit, deal
+from .originals import Originals
+
+TASK_WEIGHTS = {TRAIN: 5, TEST: 2, REFERENCE: 2, VALIDATION: 1}
+DOMAIN_WEIGHTS = {TRAIN: 3, TEST: 1}
+_OPEN, _LEFT_OUT = -1, -2
+_PRECEDENCE = np.array([3, 1, 0, 2])
+"""For each of `SPLITS`, how early it keeps an image that was given in several."""
+
+
+def split_rows(
+    rows: Annotations, originals: Originals, identities: np.ndarray, seed: int
+) -> tuple[dict[Part, np.ndarray], list[str]]:
+    """Keep the given splits, and draw the missing ones from train.
+
+    Args:
+        rows: The labels, and what is given of splits, domains and rows that belong together.
+        originals: For the rows' names. The result does not depend on the order of a table's files.
+        identities: A number for each row, which is the same for identical images.
+        seed: Decides the draw.
+
+    Returns:
+        The rows of each split in a shuffled order, with those of a unit adjacent; and notes for the user.
+    """
+    domains = rows.domain_of_row
+    given = np.full(len(rows), TRAIN) if rows.splits is None else rows.splits
+    is_copy, notes = _copies(identities, given, domains, originals)
+    units = _units(identities, rows.together)
+    ranks = np.arange(len(rows))
+    if originals.files:
+        ranks[sorted(range(len(rows)), key=originals.files.__getitem__)] = np.arange(len(rows))
+    dealing_keys, unit_keys, row_keys = Stream(seed, "ingest", "all").bits("order", ranks, 3).T
+    leaders = np.lexsort((ranks, units))[np.unique(np.sort(units), return_index=True)[1]][units]
+
+    splits = np.where(is_copy, _LEFT_OUT, np.where(given == TRAIN, _OPEN, given))
+    for domain, name in enumerate(rows.domain_names):
+        weights = DOMAIN_WEIGHTS if domain else TASK_WEIGHTS
+        is_here = domains == domain
+        weights = {split: weights[split] for split in weights if split == TRAIN or split not in given[is_here]}
+        _deal_domain(splits, is_here, units, rows.classes.values, dealing_keys[leaders], weights)
+        was_given_train = TRAIN in given[is_here & ~is_copy]
+        if (was_given_train or not domain) and (empty := [SPLITS[at] for at in weights if at not in splits[is_here]]):
+            raise ElementsError(
+                f"The domain {rows.domain_values.get(name, name)} has too few rows for its {listed(empty)} split: "
+                f"{len(np.unique(units[is_here & (given == TRAIN)]))} to draw from, counting as one those that are "
+                "identical or --together. Give it more rows, or choose a finer column for --together."
+            )
+
+    order = np.lexsort((ranks, row_keys, ranks[leaders], unit_keys[leaders]))
+    parts = {
+        Part(name, SPLITS[split]): chosen
+        for domain, name in enumerate(rows.domain_names)
+        for split in range(len(SPLITS))
+        if len(chosen := order[(domains[order] == domain) & (splits[order] == split)])
+    }
+    return parts, notes
+
+
+def _copies(
+    identities: np.ndarray, given: np.ndarray, domains: np.ndarray, originals: Originals
+) -> tuple[np.ndarray, list[str]]:
+    """The rows to leave out because their image is in another domain or given split, and a note on them."""
+    order = np.lexsort((domains, _PRECEDENCE[given], identities))
+    keepers = order[np.unique(identities[order], return_index=True)[1]][identities]
+    is_copy = (given != given[keepers]) | (domains != domains[keepers])
+    if not is_copy.any():
+        return is_copy, []
+    pairs = [f"{originals.name(row)} (as {originals.name(keepers[row])})" for row in np.flatnonzero(is_copy)]
+    return is_copy, [f"Left out for being identical to an image in another split or domain: {listed(pairs)}."]
+
+
+def _units(identities: np.ndarray, together: np.ndarray | None) -> np.ndarray:
+    """Number the sets of rows that identical images and `together` link, directly or through others."""
+    if together is None:
+        return identities
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    is_tied = together >= 0
+    images = identities.max() + 1
+    nodes = images + together.max() + 1
+    links = coo_array((np.ones(is_tied.sum()), (identities[is_tied], images + together[is_tied])), (nodes, nodes))
+    return np.unique(connected_components(links, directed=False)[1][identities], return_inverse=True)[1]
+
+
+def _deal_domain(
+    splits: np.ndarray,
+    is_here: np.ndarray,
+    units: np.ndarray,
+    classes: np.ndarray,
+    keys: np.ndarray,
+    weights: dict[int, int],
+) -> None:
+    """Settle the open rows of a domain in `splits`. Rows of their units in other domains go with them."""
+    open_rows = np.flatnonzero(is_here & (splits == _OPEN))
+    # Large units go first, so that small ones can even the splits out.
+    magnitudes = np.frexp(np.bincount(units[open_rows])[units[open_rows]])[1]
+    open_rows = open_rows[np.lexsort((keys[open_rows], -magnitudes))]
+    contents: dict[int, Unit] = {}
+    for unit, label in zip(units[open_rows].tolist(), classes[open_rows].tolist(), strict=True):
+        contents.setdefault(unit, Counter())[label] += 1
+    placed = {split: Counter(classes[is_here & (splits == split)].tolist()) for split in weights}
+    split_of_unit = np.full(len(units), _OPEN)
+    split_of_unit[list(contents)] = deal(list(contents.values()), weights, placed)
+    is_open = splits == _OPEN
+    splits[is_open] = split_of_unit[units[is_open]]
+
+
+def check_given_classes(rows: Annotations) -> None:
+    """Refuse given splits that test a class which no model could learn. A combination of groups can be decoded."""
+    if rows.splits is None:
+        return
+    is_task = rows.domain_of_row == 0
+    trained, tested = (is_task & (rows.splits == split) for split in (TRAIN, TEST))
+    if not trained.any():
+        raise ElementsError("The task has no row in train. Mend the splits, or leave out --split.")
+    if not rows.classes.are_combinations and (unseen := _unseen(rows, trained, tested)):
+        raise ElementsError(
+            f"These classes are in test but not in train, so no model can learn them: {unseen}. "
+            "Move some of their rows to train, remove the rows, or leave out --split."
+        )
+
+
+def unseen_class_notes(rows: Annotations, parts: dict[Part, np.ndarray]) -> list[str]:
+    """A note if any test split has a class that the task's train split lacks."""
+    tested = np.concatenate([chosen for part, chosen in parts.items() if part.split == "test"])
+    unseen = _unseen(rows, parts[Part("task", "train")], tested)
+    return (
+        [f"Classes in a test split but not in the task's train, which no head can learn: {unseen}."] if unseen else []
+    )
+
+
+def _unseen(rows: Annotations, trained: np.ndarray, tested: np.ndarray) -> str:
+    labels = np.setdiff1d(rows.classes.values[tested], rows.classes.values[trained])
+    return listed([rows.classes.names[label] for label in labels if label >= 0])
