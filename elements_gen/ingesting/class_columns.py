@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,14 +14,11 @@ MAX_COMBINATIONS = 4096
 MAX_CLASSES = 25_000
 
 
-def named_classes(source: str, column: Categories, concepts: Concepts, order: list[str] | None = None) -> Classes:
-    """The classes of a column. `order` has all their names, if they came numbered and must keep their numbers."""
+def named_classes(source: str, column: Categories) -> Classes:
+    """The classes of a column. Among numbers, -1 is unknown, unless the column holds just -1 and 1."""
     place = f"{source}: {column.heading}"
     if column.numbers and not all(number.is_integer() for number in column.numbers):
         raise ElementsError(f"{place} holds fractions, so it is no class. Name a column of words or whole numbers.")
-    if order:
-        codes = np.array([order.index(column_name) for column_name in column.names] + [-1])[column.codes]
-        return Classes(order, codes, concepts_of_classes(codes, len(order), concepts.values))
     if column.numbers == [-1, 0, 1]:
         raise ElementsError(f"{place} holds -1, 0 and 1. If -1 is unknown, pass --unknown -1. If not, write words.")
     if column.numbers and column.numbers[0] == -1 and column.numbers != [-1, 1]:
@@ -29,17 +27,19 @@ def named_classes(source: str, column: Categories, concepts: Concepts, order: li
         raise ElementsError(f"{place} has fewer than two classes. Name another column with --class.")
     if len(column.names) > MAX_CLASSES or len(column.names) == len(column.codes):
         raise ElementsError(f"{place} has {len(column.names):,} values, as an id does. Name another with --class.")
-    return Classes(column.names, column.codes, concepts_of_classes(column.codes, len(column.names), concepts.values))
+    return Classes(column.names, column.codes)
 
 
-def concepts_of_classes(classes: np.ndarray, count: int, concepts: np.ndarray) -> np.ndarray | None:
-    """The one row of concepts that each class has (C, K). None if any class has several, or an unknown concept."""
-    seen = np.zeros((2, count + 1, concepts.shape[1]), bool)  # the last row takes the unknown classes
-    for column, values in enumerate(concepts.T):
+def with_class_rule(classes: Classes, concepts: Concepts) -> Classes:
+    """Add each class's row of concepts, if the known labels give every class exactly one."""
+    if not classes.names or classes.concepts is not None:
+        return classes
+    seen = np.zeros((2, len(classes.names) + 1, len(concepts.names)), bool)  # the last row takes the unknown classes
+    for column, values in enumerate(concepts.values.T):
         is_known = values >= 0
-        seen[values[is_known], classes[is_known], column] = True
+        seen[values[is_known], classes.values[is_known], column] = True
     absent, present = seen[:, :-1]
-    return present if (absent != present).all() else None
+    return replace(classes, concepts=present) if (absent != present).all() else classes
 
 
 def combined_classes(source: str, concepts: Concepts) -> Classes:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
+import numpy as np
 
 from ..common.errors import ElementsError
 from ..tables.names import loose_name
+from .annotations import Classes
 from .from_table import Roles
 from .originals import Originals, read_file
 
@@ -19,7 +20,8 @@ class Unpacked:
     originals: Originals
     columns: dict[str, Any]
     """Those of a `ClassLabel` hold its names. The splits of a `DatasetDict` are under `SPLIT_HEADING`."""
-    class_order: list[str] | None
+    classes: Classes | None
+    """If the class is a `ClassLabel`, which keeps its numbers."""
 
 
 def is_hugging_face(images: object) -> bool:
@@ -44,17 +46,17 @@ def unpack(data: Any, roles: Roles) -> Unpacked:
         found = " and ".join(image_columns) or "none"
         raise ElementsError(f"The dataset needs one column of images, and has {found}. Name one with `file`.")
 
-    class_order = None
+    classes = None
     wanted = set(map(loose_name, roles.headings))
     for name, feature in data.features.items():
         if name in image_columns or (roles.concepts is not None and loose_name(name) not in wanted):
             continue
         values = data.select_columns(name).with_format("arrow")[:][name]
         if isinstance(feature, datasets.ClassLabel):
-            names = [" ".join(word.split()) for word in feature.names]
-            values = pa.array([None if code is None or code < 0 else names[code] for code in values.to_pylist()])
+            codes = np.maximum(values.fill_null(-1).to_numpy(), -1)
+            values = [feature.names[code] if code >= 0 else None for code in codes]
             if roles.classes is not None and loose_name(name) == loose_name(roles.classes):
-                class_order = names
+                classes = Classes(feature.names, codes)
         columns[name] = values
     images = data.select_columns(chosen).with_format("arrow")
 
@@ -64,4 +66,4 @@ def unpack(data: Any, roles: Roles) -> Unpacked:
             raise ElementsError(f"Row {row} of the dataset has no image. Filter it out.")
         return image["bytes"] or read_file(Path(image["path"]))
 
-    return Unpacked(Originals(len(data), read), columns, class_order)
+    return Unpacked(Originals(len(data), read), columns, classes)

@@ -7,9 +7,9 @@ from ..common.images import IMAGE_SUFFIXES
 from ..tables.grid import Column, Grid, Holds
 from ..tables.keys import named_column
 from ..tables.names import is_id_heading, is_saved_index_heading
-from .annotations import Annotations, Concepts, listed
+from .annotations import Annotations, Classes, Concepts, listed
 from .categories import Categories, read_categories
-from .class_columns import combined_classes, named_classes
+from .class_columns import combined_classes, named_classes, with_class_rule
 from .concept_columns import read_concepts, refuse_doubtful
 from .split_columns import check_together, read_domains, read_splits
 
@@ -60,7 +60,7 @@ def annotate(
     roles: Roles,
     files: Column | None = None,
     concepts: Concepts | None = None,
-    class_order: list[str] | None = None,
+    classes: Classes | None = None,
 ) -> Annotations:
     """Read what a table says of each row.
 
@@ -69,7 +69,7 @@ def annotate(
         roles: What the user said of its columns.
         files: The column of file names, if it has one.
         concepts: The concepts, if they did not come in the table.
-        class_order: The names of all classes, if they came numbered.
+        classes: The classes, if they came numbered and must keep their numbers.
 
     Returns:
         The annotations.
@@ -85,12 +85,12 @@ def annotate(
         concepts = read_concepts(source, columns)
     if roles.classes is None:
         classes = combined_classes(source, concepts)
-    else:
+    elif classes is None:
         # The mark of an unknown concept, if it is 0, is no unknown class.
         unknown = None if roles.unknown == "0" else roles.unknown
         column = read_categories(grid, named_column(grid, roles.classes), unknown)
-        classes = named_classes(source, column, concepts, class_order)
-    found = Annotations(concepts, classes, notes=notes)
+        classes = named_classes(source, column)
+    found = Annotations(concepts, with_class_rule(classes, concepts), notes=notes)
     if roles.split is not None:
         found = replace(found, splits=read_splits(source, places(roles.split)))
     if roles.together is not None:

@@ -107,9 +107,8 @@ class Prepared:
         identity, is_draft = self.records["identity"].copy(), self.records["draft"]
         sizes = self.records["sides"].astype(np.int64) @ [1 << 32, 1]
         rows = np.flatnonzero(is_draft & np.isin(sizes, sizes[~is_draft])).tolist()
-        identity[rows] = _hashes(
-            pool, lambda at: whole_identity(self._originals.read(rows[at])), len(rows), "Comparing"
-        )
+        read = self._originals.read
+        identity[rows] = _hashes(pool, lambda place: whole_identity(read(rows[place])), len(rows), "Comparing")
         return np.unique(identity, return_inverse=True)[1]
 
 

@@ -20,7 +20,7 @@ def read_source(
     """The arguments are those of `ingest`. `arrays` has the labels that came as values and not as columns."""
     arrays = dict(arrays)
     concepts = free_concepts(arrays.pop("concepts"), concept_names) if "concepts" in arrays else None
-    files, class_order = None, None
+    files, classes = None, None
     if isinstance(images, str | os.PathLike):
         if table is None:
             raise ElementsError("Name the table of labels with --table, or a known dataset with --layout.")
@@ -31,7 +31,7 @@ def read_source(
         if table is not None:
             raise ElementsError("A Hugging Face dataset is its own table. Leave out `table`.")
         unpacked = unpack(images, roles)
-        originals, columns, class_order = unpacked.originals, unpacked.columns, unpacked.class_order
+        originals, columns, classes = unpacked.originals, unpacked.columns, unpacked.classes
         roles = replace(roles, file=None)
         if roles.split is not None:
             columns.pop(SPLIT_HEADING, None)
@@ -46,7 +46,7 @@ def read_source(
             originals = replace(originals, files=originals.files or _relative(files.cells()))
     if concepts:
         check_length("`concepts`", len(concepts.values), originals.count)
-    return originals, annotate(grid, roles, files, concepts, class_order)
+    return originals, annotate(grid, roles, files, concepts, classes)
 
 
 def _relative(names: list[str]) -> list[str]:

@@ -4,10 +4,9 @@ import re
 import unicodedata
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
 
 from ..common.errors import ElementsError, suggestion
-from ..settings.domains import Name
+from ..settings.domains import NAME_PATTERN
 from ..tables.names import loose_name, plain_name
 from .annotations import REFERENCE, SPLITS, TEST, TRAIN, VALIDATION, listed
 from .categories import Categories
@@ -86,11 +85,8 @@ def _domain_name(value: str) -> str:
 
 
 def is_free_name(name: str) -> bool:
-    """Whether a scenario could call a domain or a label set so."""
-    try:
-        return TypeAdapter(Name).validate_python(name) == name and name not in ("task", "labels", "none")
-    except ValidationError:
-        return False
+    """Whether a domain or a label set may be called so."""
+    return bool(re.fullmatch(NAME_PATTERN, name)) and name not in ("task", "labels", "none")
 
 
 def _require_filled(source: str, column: Categories, what: str) -> None:

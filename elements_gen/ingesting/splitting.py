@@ -75,7 +75,7 @@ def _copies(
     is_copy = (given != given[keepers]) | (domains != domains[keepers])
     if not is_copy.any():
         return is_copy, []
-    pairs = [f"{originals.name(row)} (as {originals.name(keepers[row])})" for row in np.flatnonzero(is_copy)]
+    pairs = [f"{originals.name(row)} (as {originals.name(keepers[row])})" for row in np.flatnonzero(is_copy).tolist()]
     return is_copy, [f"Left out for being identical to an image in another split or domain: {listed(pairs)}."]
 
 
@@ -135,9 +135,7 @@ def unseen_class_notes(rows: Annotations, parts: dict[Part, np.ndarray]) -> list
     """A note if any test split has a class that the task's train split lacks."""
     tested = np.concatenate([chosen for part, chosen in parts.items() if part.split == "test"])
     unseen = _unseen(rows, parts[Part("task", "train")], tested)
-    return (
-        [f"Classes in a test split but not in the task's train, which no head can learn: {unseen}."] if unseen else []
-    )
+    return [f"No head can learn these classes, which are in test but not in train: {unseen}."] if unseen else []
 
 
 def _unseen(rows: Annotations, trained: np.ndarray, tested: np.ndarray) -> str:

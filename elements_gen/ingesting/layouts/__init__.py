@@ -6,7 +6,7 @@ from pathlib import Path
 from ...common.errors import ElementsError, suggestion
 from ...tables.names import match_names
 from ..annotations import Annotations, Concepts
-from ..class_columns import concepts_of_classes
+from ..class_columns import with_class_rule
 from ..concept_columns import check_names
 from ..from_table import Roles
 from ..originals import Originals
@@ -35,11 +35,7 @@ def read_layout(layout: str, folder: Path, roles: Roles, majority: bool) -> tupl
     if roles.concepts is not None:
         rows = _with_concepts(rows, roles.concepts, str(folder))
     check_names(str(folder), rows.concepts.names)
-    classes = rows.classes
-    if classes.names and classes.concepts is None:
-        rule = concepts_of_classes(classes.values, len(classes.names), rows.concepts.values)
-        rows = replace(rows, classes=replace(classes, concepts=rule))
-    return originals, rows
+    return originals, replace(rows, classes=with_class_rule(rows.classes, rows.concepts))
 
 
 def _with_concepts(rows: Annotations, wanted: list[str], source: str) -> Annotations:

@@ -1,5 +1,6 @@
 """CelebFaces Attributes, as its authors, torchvision and the CSV copy lay it out."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -21,9 +22,7 @@ _IMAGES = ("img_align_celeba/img_align_celeba", "img_align_celeba", "Img/img_ali
 
 
 def _list_places(name: str) -> list[str]:
-    return [
-        f"{root}{part}{name}{end}" for root in _ROOTS for part in ("", "Anno/", "Eval/") for end in (".txt", ".csv")
-    ]
+    return list(map("".join, itertools.product(_ROOTS, ("", "Anno/", "Eval/"), [name], (".txt", ".csv"))))
 
 
 def read_celeba(folder: Path, class_attribute: str | None) -> tuple[Originals, Annotations]:
@@ -49,6 +48,6 @@ def read_celeba(folder: Path, class_attribute: str | None) -> tuple[Originals, A
     together = look_up(identities, files) if identities else None
     concepts = Concepts(list(phrases), present[:, kept], phrases)
     places = [root + place for root in _ROOTS for place in _IMAGES]
-    images = first_of(folder, places) or required(folder, ["img_align_celeba"], "CelebA")
+    images = first_of(folder, places) or folder / "img_align_celeba"
     rows = Annotations(concepts, classes, splits, together, credit=CREDIT, notes=notes)
     return files_in(images, files, grid.source), rows

@@ -25,7 +25,7 @@ CUB_112 = (
     *(209, 211, 212, 213, 218, 220, 221, 225, 235, 236, 238, 239, 240, 242, 243, 244, 249, 253, 254, 259, 260, 262),
     *(268, 274, 277, 283, 289, 292, 293, 294, 298, 299, 304, 305, 308, 309, 310, 311),
 )
-"""The attributes that Koh et al. kept, counted from 0. They voted on a random part of train, so a new vote may differ."""
+"""The attributes that Koh et al. kept, counted from 0. Their vote was on a random part of train."""
 
 
 def read_cub(folder: Path, majority: bool) -> tuple[Originals, Annotations]:
