@@ -67,6 +67,16 @@ def _learned_as_taught(evaluation: Evaluation) -> set[str]:
     return set()
 
 
+def _never_taught(evaluation: Evaluation) -> set[str]:
+    """The concepts whose training labels never vary. A column that fits one of them does so by accident."""
+    with suppress(Undefined):
+        labels = evaluation.training.labels(evaluation.training.part("train"))
+        varies = ((labels == 0).any(dim=0) & (labels == 1).any(dim=0)).tolist()
+        if any(varies):
+            return {name for name, taught in zip(evaluation.concepts, varies, strict=True) if not taught}
+    return set()
+
+
 def _lost_concepts(evaluation: Evaluation, report: Report, limit: float) -> list[str]:
     """Those with an AUROC below `limit`, for which neither the labels nor the test domain are to blame."""
     explained = _learned_as_taught(evaluation) | set(report.error_rate.note("outright", {}))
@@ -79,7 +89,8 @@ def _rematched(evaluation: Evaluation, report: Report) -> dict[str, str]:
 
 
 def _rematch(evaluation: Evaluation, report: Report) -> dict[str, str]:
-    model, lost = evaluation.model, _lost_concepts(evaluation, report, INFORMATIVE)
+    model, untaught = evaluation.model, _never_taught(evaluation)
+    lost = [name for name in _lost_concepts(evaluation, report, INFORMATIVE) if name not in untaught]
     if not lost:
         return {}
     concepts = [evaluation.concepts.index(name) for name in lost]

@@ -225,3 +225,11 @@ def test_a_report_on_many_concepts_shows_the_weakest(birds, capsys, tmp_path):
     assert len(printed.splitlines()) < 110
     write_page(report, bench.data, tmp_path / "page.html")
     assert "All 60 concepts" in (tmp_path / "page.html").read_text()
+
+
+def test_a_concept_that_training_never_shows_is_dead_and_not_misnamed():
+    """The score of "two" goes on rising at "three", and so ranks that well."""
+    counts = np.random.default_rng(0).integers(3, size=1000)
+    counts[:500] %= 2
+    data = ArrayDataset(showing(counts[:, None]), np.eye(3, dtype=int)[counts], counts, [[0, 1, 2]])
+    assert evaluate(fit("pcbm", Bench(data)), data).verdict["cause"] == "dead concepts"
