@@ -1,7 +1,7 @@
 """Write the table of labels for Tom White's photographs of SET cards: python examples/set_cards.py IMAGES TABLE
 
-IMAGES is `data/train-v2/labelled` of github.com/tomwhite/set-game (Apache License 2.0). Its folders name the cards, as in
-`2-red-striped-ovals`, and each file's name starts with that of the photograph that it was cropped from.
+IMAGES is `data/train-v2/labelled` of github.com/tomwhite/set-game (Apache License 2.0). Its folders name the cards,
+as in `2-red-striped-ovals`. A file's name starts with that of the photograph that it was cropped from.
 """
 
 import sys
