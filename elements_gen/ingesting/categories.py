@@ -1,6 +1,7 @@
 """A column as its distinct values, however each was spelled."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..tables.grid import Column, Grid, Holds
 from ..tables.names import plain_name
 
 _EXACT_WHOLES = 2**53
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ def read_categories(grid: Grid, column: Column, unknown: str | None = None, *, i
     code_of = {key: code for code, key in enumerate(commonest)}
     codes = np.array([code_of[key] if known else -1 for key, known in zip(keys, is_known, strict=True)])
     names = [" ".join(spellings[place].split()) for place in commonest.values()]
+    if garbled := [name for name in names if _CONTROL.search(name)]:
+        raise ElementsError(f"{grid.source}: {column.name} holds a control code, in {garbled[0][:40]!r}. Remove it.")
     if is_numeric:
         names = [re.sub(r"[.,]0*$", "", name) for name in names]
     numbers = [float(parsed.numbers[place]) for place in commonest.values()] if is_numeric else None
@@ -74,6 +78,6 @@ def _distinct_cells(grid: Grid, column: Column) -> tuple[list[str], np.ndarray]:
 
 
 def _natural_key(name: str) -> tuple[str, str]:
-    """Sorts "size 9" before "size 10"."""
-    plain = plain_name(name)
+    """The same for "Red" and "red.". It sorts "size 9" before "size 10"."""
+    plain = plain_name(unicodedata.normalize("NFKC", name)).removesuffix(".")
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), plain), plain

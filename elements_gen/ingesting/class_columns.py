@@ -15,14 +15,14 @@ MAX_CLASSES = 25_000
 
 
 def named_classes(source: str, column: Categories) -> Classes:
-    """The classes of a column. Among numbers, -1 is unknown, unless the column holds just -1 and 1."""
+    """The classes of a column. -1 is unknown, unless the column holds just -1 and 1, or a scale that goes lower."""
     place = f"{source}: {column.heading}"
     if column.numbers and not all(number.is_integer() for number in column.numbers):
         raise ElementsError(f"{place} holds fractions, so it is no class. Name a column of words or whole numbers.")
     if column.numbers == [-1, 0, 1]:
         raise ElementsError(f"{place} holds -1, 0 and 1. If -1 is unknown, pass --unknown -1. If not, write words.")
-    if column.numbers and column.numbers[0] == -1 and column.numbers != [-1, 1]:
-        column = column.without(column.names[0])
+    if "-1" in column.names and "-2" not in column.names and column.numbers != [-1, 1]:
+        column = column.without("-1")
     if len(column.names) < 2:
         raise ElementsError(f"{place} has fewer than two classes. Name another column with --class.")
     if len(column.names) > MAX_CLASSES or len(column.names) == len(column.codes):

@@ -31,6 +31,10 @@ def _is_ternary(column: Categories) -> bool:
     return column.numbers is not None and set(column.numbers) in ({-1, 0}, {-1, 0, 1})
 
 
+def _is_spoiled_binary(column: Categories) -> bool:
+    return column.numbers is None and {"0", "1"} <= set(column.names) and "2" not in column.names
+
+
 def _doubt(column: Categories) -> str | None:
     """Why a column that the user did not name may be something other than concepts."""
     heading, count = loose_name(column.heading), len(column.names)
@@ -42,6 +46,8 @@ def _doubt(column: Categories) -> str | None:
         return "may be the domains (--domain)"
     if _is_binary(column) or _is_ternary(column):
         return None
+    if _is_spoiled_binary(column):
+        return f"holds {listed(column.names)}, where 0 and 1 alone were expected"
     are_serials = count > 2 and all(re.search(r"\d$", name) for name in column.names)
     is_crowded = count > min(_MOST_UNNAMED_WORDS, max(2, len(column.codes) / 2))
     if column.numbers is not None and not is_crowded:
@@ -104,6 +110,12 @@ def _check_column(source: str, column: Categories) -> None:
         return
     if column.numbers and not all(number.is_integer() for number in column.numbers):
         raise ElementsError(f"{place} holds fractions. Labels are words, or 0 and 1: choose a threshold first.")
+    if "-1" in column.names and "-2" not in column.names:
+        raise ElementsError(f"{place} holds -1. If that is unknown, pass --unknown -1. If not, write words.")
+    if _is_spoiled_binary(column):
+        raise ElementsError(
+            f"{place} holds {listed(column.names)}. Mend the cells that are not 0 or 1, or write words."
+        )
     if len(column.names) == 1:
         raise ElementsError(f"{place} holds only {column.names[0]!r}, and empty cells are unknown. Write 0 and 1.")
     if len(column.names) == len(column.codes):

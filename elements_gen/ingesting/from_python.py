@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -70,9 +71,15 @@ def check_length(name: str, length: int, expected: int) -> None:
 def label_matrix(name: str, labels: Any) -> np.ndarray:
     """(n, K) of int8. -1 and NaN are unknown, except that -1 is absent where there is no 0 at all."""
     values = as_array(labels)
+    if values.dtype == object:  # from a data frame of mixed types, or lists with None
+        with suppress(TypeError, ValueError):
+            values = values.astype(float)
     is_numbers = values.ndim == 2 and values.size and values.dtype.kind in "fiub"
     if not is_numbers or not (np.isin(values, (-1, 0, 1)) | np.isnan(values)).all():
-        raise ElementsError(f"{name} must be an array (images, concepts) of 0 and 1, with -1 or NaN where unknown.")
+        raise ElementsError(
+            f"{name} must be an array (images, concepts) of 0 and 1, with -1 or NaN where unknown. "
+            "Columns of words go in `table`."
+        )
     absent = 0 if (values == 0).any() else -1
     return np.select([values == 1, values == absent], [np.int8(1), np.int8(0)], np.int8(-1))
 

@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..common.errors import ElementsError
 from ..dataset.ingested_manifest import MAX_SIDE, MIN_SIDE
 from ..dataset.ingested_reader import IngestedDataset
@@ -110,6 +108,7 @@ def _roles(concepts: Any, columns: dict[str, Any]) -> tuple[Roles, dict[str, Any
     headings = {role: f"`{role}`" if f"`{role}`" in arrays else values for role, values in columns.items()}
     if isinstance(concepts, str):
         concepts = [heading.strip() for heading in concepts.split(",") if heading.strip()]
-    if concepts is not None and (getattr(concepts, "ndim", 1) > 1 or any(map(np.ndim, concepts))):
+    is_table = isinstance(concepts, Mapping) or getattr(concepts, "ndim", 1) > 1
+    if is_table or (concepts is not None and not all(isinstance(heading, str) for heading in concepts)):
         return Roles(concepts=[], **headings), arrays | {"concepts": concepts}
-    return Roles(concepts=None if concepts is None else list(map(str, concepts)), **headings), arrays
+    return Roles(concepts=None if concepts is None else list(concepts), **headings), arrays

@@ -63,8 +63,16 @@ def test_names_that_would_clash_or_be_misread_get_their_column(from_csv, table):
     assert match_names(names, names, "names") == list(range(11))
 
 
+@pytest.mark.parametrize("column, cell", [("shiny", "#DIV/0!"), ("color", "-1"), ("color", "\x1b[32mblue")])
+def test_a_spoiled_cell_does_not_become_a_concept(from_csv, table, column, cell):
+    table = table.astype(object)
+    table.loc[1, column] = cell
+    with pytest.raises(ElementsError, match=f"{column} holds"):
+        from_csv(table, concepts="color,shiny")
+
+
 def test_a_word_is_the_same_in_any_case(from_csv, table):
-    table.loc[0, "color"] = " BLUE "
+    table.loc[[0, 3, 6], "color"] = [" BLUE ", "Blue.", "ｂｌｕｅ"]
     assert stored(from_csv(table)).blue.tolist() == [1, 0, 0] * 20
 
 

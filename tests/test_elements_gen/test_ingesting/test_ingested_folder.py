@@ -136,7 +136,7 @@ def test_the_cards(root, tmp_path):
     with pytest.raises(ElementsError, match=r"shoot .*board .*--concepts count,color,shading,shape"):
         ingest(**source)
     rows = stored(ingest(**source, together="board", domain="shoot", task="dsc"))
-    folders = rows.file.str.partition("/")[0].str.replace("-", " ")
+    folders = rows.file.str.partition("/")[0].str.replace("-", " ").str.removesuffix("s")
     assert len(rows) == 4239
     assert rows.label.replace({"^one": "1", "^two": "2", "^three": "3"}, regex=True).tolist() == folders.tolist()
     assert rows[rows.domain == "task"].groupby("split").label.nunique().tolist() == [81] * 4

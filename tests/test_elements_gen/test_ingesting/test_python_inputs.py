@@ -1,5 +1,6 @@
 import datasets
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from own_images import COLORS, picture, stored
@@ -29,6 +30,15 @@ def test_labels_may_be_arrays(tmp_path):
     assert rows.index[rows.split == "test"].tolist() == list(range(50, 60))
     first = data.table("task", "test", ["source_row"])["source_row"][0].as_py()
     assert np.array_equal(next(data.pictures("task", "test")), PIXELS[first])
+
+
+def test_concepts_may_be_a_data_frame_of_mixed_types(tmp_path):
+    frame = pd.DataFrame({"a": [0, 1, None] * 20, "b": [True, False] * 30})
+    assert stored(ingest(PIXELS, tmp_path, concepts=frame))[["a", "b"]][:3].to_numpy().tolist() == [
+        [0, 1],
+        [1, 0],
+        [-1, 1],
+    ]
 
 
 @pytest.mark.parametrize(
