@@ -10,6 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from ..common.rng import Stream
+from .shapes import Shape, silhouette
 
 Gaps = Callable[[np.ndarray, np.ndarray, int], np.ndarray]
 """Whether pixel (x, y) is a gap, in a tile whose side is `period` pixels."""
@@ -108,3 +109,18 @@ def tile(texture: Texture, period: int) -> np.ndarray:
     """The tile (period, period): 1 in the gaps."""
     y, x = np.mgrid[:period, :period]
     return texture.gaps(x, y, period).astype(np.uint8)
+
+
+def gap_pixels(shape: Shape, texture: Texture, body: int, period: int) -> np.ndarray:
+    """How many of the object's pixels are gaps at each phase: the tile correlated with the shape folded onto it."""
+    y, x = np.nonzero(silhouette(shape, body))
+    pixel_of_tile = y % period * period + x % period
+    folded = np.bincount(pixel_of_tile, minlength=period**2).reshape(period, period)
+    spectrum = np.fft.rfft2(folded).conj() * np.fft.rfft2(tile(texture, period).astype(np.float64))
+    counts = np.fft.irfft2(spectrum, folded.shape)
+    return np.rint(counts).astype(np.int64).ravel()  # whole numbers, so exact
+
+
+def shows_texture(gaps: np.ndarray) -> np.ndarray:
+    """Whether each phase gives the object at least a third of the `gap_pixels` that it gets on average."""
+    return 3 * gaps * len(gaps) >= gaps.sum()

@@ -9,8 +9,9 @@ import pyarrow as pa
 from ..common.errors import ElementsError
 from ..common.fields import hex_color, rgb
 from ..common.photos import fingerprint
-from ..concepts.vocabulary import GROUPS, Vocabulary
-from ..scenes.scenes import BACKGROUND, BACKGROUND_SHARES, DIRECTIONS, OBJECT, OBJECT_SHARES, OBJECT_WHOLES, Scenes
+from ..concepts.vocabulary import Vocabulary
+from ..scenes.arrays import BACKGROUND, BACKGROUND_SHARES, DIRECTIONS, OBJECT, OBJECT_SHARES, OBJECT_WHOLES
+from ..scenes.scenes import Scenes
 
 IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
 
@@ -45,10 +46,17 @@ def _hex_column(colors: np.ndarray, hidden: np.ndarray | None = None) -> pa.Arra
     return _names([hex_color(color) for color in colors[first_rows]], pa.array(chosen, mask=hidden))
 
 
+def _group_fields(vocabulary: Vocabulary) -> list[str]:
+    """The field of `objects` for each group. A group that is named like an attribute is, say, `size_concept`."""
+    attributes = (*OBJECT_WHOLES, *OBJECT_SHARES)
+    return [f"{name}_concept" if name in attributes else name for name in vocabulary.group_names]
+
+
 def objects_column(scenes: Scenes) -> pa.Array:
     objects = scenes.objects[scenes.present]
     parts = scenes.vocabulary.parts[objects["type"]]
-    fields = {group: _names(scenes.vocabulary.groups[number], parts[:, number]) for number, group in enumerate(GROUPS)}
+    groups = zip(_group_fields(scenes.vocabulary), scenes.vocabulary.groups, parts.T, strict=True)
+    fields = {field: _names(names, np.ascontiguousarray(chosen)) for field, names, chosen in groups}
     fields |= {name: pa.array(objects[name]) for name in OBJECT_WHOLES}
     fields |= {name: pa.array(objects[name] / 1000) for name in OBJECT_SHARES}
     offsets = np.concatenate([[0], scenes.present.sum(axis=1).cumsum()]).astype(np.int32)
@@ -86,7 +94,7 @@ def _read_objects(column: pa.ListArray, vocabulary: Vocabulary) -> np.ndarray:
     objects = np.zeros(present.shape, dtype=OBJECT)
     objects["type"] = -1
     parts = []
-    for group, names in zip(GROUPS, vocabulary.groups, strict=True):
+    for group, names in zip(_group_fields(vocabulary), vocabulary.groups, strict=True):
         parts.append([names.index(name) for name in stored.field(group).to_pylist()])
     objects["type"][present] = np.ravel_multi_index(parts, [len(names) for names in vocabulary.groups])
     for name in OBJECT_WHOLES:

@@ -79,18 +79,35 @@ def first_release_card(manifest: DrawnManifest) -> str:
     return with_header(_header(manifest, {}), _page(manifest, scenario.getvalue(), None))
 
 
+def _described_columns(manifest: DrawnManifest) -> dict[str, str]:
+    """The columns that every domain has."""
+    columns, vocabulary = dict(_COLUMNS), manifest.vocabulary
+    if vocabulary.own_classes:
+        columns["label"] = f"The class, by the scenario's `classes`: {as_text(', '.join(manifest.classes))}"
+    elif vocabulary.own_groups:
+        columns["label"] = "The class: one concept of each group. -1 where an image mixes object types"
+    if noise := manifest.scenario.get("class_noise"):
+        columns["label"] += f". In {noise:.1%} of the images it is drawn anew at random"
+    if manifest.hidden_concepts:
+        names = ", ".join(f"`{name}`" for name in manifest.hidden_concepts)
+        columns["hidden_concepts"] = f"0 or 1 for each concept that no model is given: {names}"
+    return columns
+
+
 def _page(manifest: DrawnManifest, scenario: str, repo_id: str | None) -> str:
     fence = "```"
     while fence in scenario:
         fence += "`"
-    columns = [(f"`{name}`", text) for name, text in _COLUMNS.items()]
+    columns = [(f"`{name}`", text) for name, text in _described_columns(manifest).items()]
     for setting, column in _ON_REQUEST.items():
         if any(manifest.settings(domain).get(setting) for domain in manifest.splits):
             columns.append(column)
     if manifest.multilabel_classes:
         columns.append(("`multilabel`", "0 or 1 for each of `multilabel_classes` in `manifest.json`"))
     for name, rates in manifest.error_rates.items():
-        columns.append((f"`concepts_{name}`", f"`concepts` with deliberate errors: {rates['all']:.1%} are wrong"))
+        forgets = any(step["kind"] == "forget" for step in manifest.scenario["labels"][name]["steps"])
+        wrong = "of the known labels are wrong, and -1 is unknown" if forgets else "are wrong"
+        columns.append((f"`concepts_{name}`", f"`concepts` with deliberate errors: {rates['all']:.1%} {wrong}"))
     configs = [
         (f"`{domain}`", ", ".join(f"`{name}` {split.rows:,}" for name, split in splits.items()))
         for domain, splits in manifest.splits.items()

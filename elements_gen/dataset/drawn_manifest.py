@@ -4,33 +4,37 @@ import hashlib
 import json
 from typing import Annotated, Any
 
-from pydantic import GetPydanticSchema, model_serializer
+from pydantic import Field, GetPydanticSchema, model_serializer
 
-from ..concepts.vocabulary import GROUPS, Vocabulary
+from ..concepts.vocabulary import Vocabulary
+from ..labels.classes import Classes
 from ..rendering.rendering import RENDERER_VERSION
 from ..scenario.resolved import DomainSettings, LookSettings, ScenarioSettings
 from ..scenario.scenario import Scenario
+from ..scenario.stored import StoredTask, needs_format_2
 from .manifest import Manifest, ShardRecord, error_rates, splits_of
 
 # Pydantic would reorder the keys of a TypedDict and convert its values, but the seal and recipe hash them as stored.
 StoredScenario = Annotated[ScenarioSettings, GetPydanticSchema(lambda _, handler: handler(dict[str, Any]))]
 
 _KEY_ORDER = (
-    *("format", "name", "digest", "concepts", "classes", "multilabel_classes", "renderer_version", "error_rates"),
-    *("splits", "scenario", "recipe", "files", "seal"),
+    *("format", "name", "digest", "concepts", "hidden_concepts", "classes", "multilabel_classes", "renderer_version"),
+    *("error_rates", "splits", "scenario", "recipe", "files", "seal"),
 )
 
 
 class DrawnManifest(Manifest):
     renderer_version: int
     scenario: StoredScenario
+    hidden_concepts: list[str] = Field(default_factory=list)
+    """The names for the column `hidden_concepts`. Stored only where there are any."""
 
     @classmethod
     def of(cls, scenario: Scenario, recipe: str, records: dict[str, ShardRecord]) -> "DrawnManifest":
         splits = splits_of(records)
         concepts = scenario.vocabulary.concepts
         manifest = cls(
-            format=1,
+            format=2 if needs_format_2(scenario) else 1,
             name=scenario.name,
             digest="",
             concepts=concepts,
@@ -43,6 +47,8 @@ class DrawnManifest(Manifest):
             recipe=recipe,
             files=records,
         )
+        if scenario.hidden:
+            manifest.hidden_concepts = scenario.vocabulary.hidden_concepts
         manifest.digest = manifest.derived_digest()
         manifest.seal = manifest.derived_seal()
         return manifest
@@ -56,10 +62,12 @@ class DrawnManifest(Manifest):
     def is_consistent(self) -> bool:
         planned_rows = {name: self.settings(name)["splits"] for name in ("task", *self.scenario["domains"])}
         rows = {name: {key: split.rows for key, split in splits.items()} for name, splits in self.splits.items()}
+        vocabulary = self.vocabulary
         return (
             super().is_consistent()
             and self.name == self.scenario["name"]
-            and (self.concepts, self.classes) == (self.vocabulary.concepts, self.vocabulary.classes)
+            and (self.concepts, self.classes) == (vocabulary.concepts, vocabulary.classes)
+            and self.hidden_concepts == vocabulary.hidden_concepts
             and self.error_rates.keys() == self.scenario["labels"].keys()
             and rows == planned_rows
         )
@@ -73,8 +81,11 @@ class DrawnManifest(Manifest):
 
     @property
     def vocabulary(self) -> Vocabulary:
-        groups = tuple(tuple(self.scenario["concepts"][group]) for group in GROUPS)
-        return Vocabulary.of(groups, self.scenario["palette"])
+        return StoredTask.model_validate(self.scenario).vocabulary
+
+    @property
+    def classifier(self) -> Classes:
+        return StoredTask.model_validate(self.scenario).classifier
 
     def settings(self, domain: str) -> DomainSettings:
         return self.scenario["task"] if domain == "task" else self.scenario["domains"][domain]

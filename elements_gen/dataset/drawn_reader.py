@@ -1,6 +1,7 @@
 """The scenes and images of a dataset folder that was drawn from a scenario."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +12,12 @@ from ..common.errors import ElementsError
 from ..common.fields import rgb
 from ..common.rng import Stream
 from ..concepts.colors import is_dark
-from ..labels.class_rules import NearestRow
+from ..labels.stated_rules import stated_rule
 from ..rendering.rendering import RENDERER_VERSION, Painting
 from ..scenes.attributes import scene_attributes
 from ..scenes.sampling import Sampler
 from ..scenes.scenes import Scenes
+from ..scenes.type_looks import type_looks
 from ..settings.domains import Domain
 from .columns import matrix, read_scenes
 from .decoding import decode_images
@@ -44,14 +46,24 @@ class DrawnDataset(Dataset):
         if self.manifest.seal is None and not self._unsealed_scenario_fits():
             raise edited_manifest_error(self.path)
         self.vocabulary = self.manifest.vocabulary
+        self._classifier = self.manifest.classifier
+        # Only classes of one's own depend on the domains' settings.
+        domains = [self._domain(name) for name in ("task", *self.manifest.scenario["domains"]) if self._has_own_classes]
         self.label_space = LabelSpace(
             self.vocabulary.concepts,
             self.vocabulary.classes,
             self.vocabulary.group_columns,
-            NearestRow(self.vocabulary.carries),
+            stated_rule(self._classifier, self.vocabulary, domains, self.image_size),
             self.vocabulary.phrases,
             self.manifest.multilabel_classes,
         )
+
+    @property
+    def _has_own_classes(self) -> bool:
+        return bool(self.vocabulary.own_classes)
+
+    def _domain(self, name: str) -> Domain:
+        return Domain.model_validate(self.manifest.settings(name))
 
     def _unsealed_scenario_fits(self) -> bool:
         try:
@@ -83,15 +95,21 @@ class DrawnDataset(Dataset):
         return probed[:, None] == np.array(self.vocabulary.concepts)
 
     def subgroups(self, domain: str, split: str) -> list[str]:
-        """Set rows apart by their background, where the split has both light and dark ones.
+        """Set rows apart by their background, where the split has light and dark ones, or several that are concepts.
 
         Args:
             domain: `task`, or the name of an auxiliary domain.
             split: One of the domain's splits.
 
         Returns:
-            Words for each row. They are empty if all backgrounds are of one kind.
+            Words for each row. They are empty if all backgrounds are of one kind, or the class names the kind.
         """
+        if group := self.vocabulary.defined_looks.get("background"):
+            types = self.scenes(domain, split).objects["type"][:, 0]
+            grounds = type_looks(self.vocabulary, self.image_size).concept_of("background")[types]
+            if not self._has_own_classes or (grounds == grounds[0]).all():
+                return super().subgroups(domain, split)
+            return [f"with the {group.name} {group.concepts[number]}" for number in grounds]
         colors = self.table(domain, split, ["scene"])["scene"].combine_chunks().field("background").to_pylist()
         dark = is_dark(np.array([rgb(color) for color in colors]))
         if dark.all() or not dark.any():
@@ -114,7 +132,21 @@ class DrawnDataset(Dataset):
         return not settings["mixed"] and not settings["probe"]
 
     def has_classes(self, domain: str) -> bool:
-        return self.has_exclusive_groups(domain)
+        return self._has_own_classes or self.has_exclusive_groups(domain)
+
+    def hidden_concepts(self, domain: str, split: str) -> np.ndarray:
+        """Read the true labels of the concepts that no model is given.
+
+        Args:
+            domain: `task`, or the name of an auxiliary domain.
+            split: One of the domain's splits.
+
+        Returns:
+            0 or 1 for each row and each of `vocabulary.hidden_concepts` (n, H).
+        """
+        if not self.vocabulary.hidden:
+            return np.zeros((self.split(domain, split).rows, 0), dtype=np.int8)
+        return matrix(self.table(domain, split, ["hidden_concepts"])["hidden_concepts"])
 
     def multilabels(self, domain: str, split: str) -> np.ndarray:
         return matrix(self.table(domain, split, ["multilabel"])["multilabel"])
@@ -133,7 +165,7 @@ class DrawnDataset(Dataset):
             return None
         look = Domain.model_validate({key: value for key, value in task.items() if key not in _STATISTICS})
         stream = Stream(self.manifest.scenario["seed"], "task", "independent reference")
-        return Sampler(look, self.vocabulary, self.image_size, stream)(range(count))
+        return Sampler(look, self.vocabulary, self.image_size, stream, self._classifier)(range(count))
 
     def share_scenes(self, first: str, second: str) -> bool:
         first_stream = self.manifest.settings(first)["scenes_of"] or first
@@ -150,7 +182,9 @@ class DrawnDataset(Dataset):
         Returns:
             One scene for each row.
         """
-        return read_scenes(self.table(domain, split, ["objects", "scene"]), self.vocabulary, self.image_size)
+        scenes = read_scenes(self.table(domain, split, ["objects", "scene"]), self.vocabulary, self.image_size)
+        region = self._domain(domain).region(self.image_size) if self.vocabulary.own_groups else None
+        return replace(scenes, classifier=self._classifier, region=region)
 
     def images(
         self, domain: str, split: str, rows: np.ndarray | None = None, *, redraw: bool = True

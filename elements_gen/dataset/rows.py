@@ -26,21 +26,23 @@ class SplitRows:
     def labels(self, scenes: Scenes) -> tuple[dict[str, np.ndarray], Scenes | None]:
         """The columns that are neither id, image nor scene; and the counterfactual scenes, if asked for."""
         scenario = self.scenario
-        names = np.array([*scenes.vocabulary.concepts, ""])
         columns: dict[str, np.ndarray] = {
             "label": scenes.label.astype(np.int64),
             "concepts": scenes.concepts.astype(np.int8),
         }
+        if scenario.hidden:
+            columns["hidden_concepts"] = scenes.hidden_concepts.astype(np.int8)
         for name, label_set in self.label_sets.items():
             corrupt = label_set.corrupter(scenes, Stream(scenario.seed, f"labels {name}", self.split))
-            columns[f"concepts_{name}"] = corrupt(scenario.error_factors[name]).astype(np.int8)
+            columns[f"concepts_{name}"] = corrupt(scenario.error_factors[name])
         if scenario.multilabel:
             columns["multilabel"] = multilabels(scenario.multilabel, scenes).astype(np.int8)
         if self.settings.probe:
-            columns["probe"] = names[scenes.probe]
+            columns["probe"] = np.array(scenes.vocabulary.concepts)[scenes.probe]
         if not self.settings.counterfactuals:
             return columns, None
         changed, pairs = counterfactuals(scenes, self.sample.weights > 0, self.sample.stream)
+        names = np.array([*scenes.vocabulary.all_concepts, ""])
         columns["counterfactual_from"], columns["counterfactual_to"] = names[pairs.T]
         columns["counterfactual_concepts"] = changed.concepts.astype(np.int8)
         return columns, changed

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ..concepts.looks import Region
 from ..concepts.vocabulary import GROUPS
 from ..scenes.scenes import Scenes
-from ..settings.domains import Region
 from ..settings.patterns import Pattern
 
 
@@ -14,7 +14,7 @@ class MultilabelClass(Pattern):
 
     @property
     def name(self) -> str:
-        words = ["|".join(getattr(self, group)) or "*" for group in GROUPS]
+        words = ["|".join(getattr(self, group)) or "*" for group in GROUPS] + list(self.has)
         if self.position:
             words.append("x={:g}-{:g} y={:g}-{:g}".format(*self.position.x, *self.position.y))
         return " ".join(words)

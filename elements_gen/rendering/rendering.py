@@ -8,7 +8,7 @@ import numpy as np
 from ..common import photos
 from ..common.errors import ElementsError
 from ..concepts.colors import blend
-from ..concepts.shapes import SHAPES, runs
+from ..concepts.shapes import runs
 from ..concepts.textures import TEXTURES, Texture, periods, tile
 from ..concepts.vocabulary import SHAPE, TEXTURE
 from ..scenes.placement import TURNS
@@ -28,7 +28,7 @@ _BATCH_BYTES = 2 << 20  # a batch stays in the processor's cache between paintin
 def _stamps(scenes: Scenes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each object as a `STAMP` (n, slots), and the shapes' runs and the textures' tiles that the stamps point into."""
     objects, vocabulary = scenes.objects, scenes.vocabulary
-    shapes = [SHAPES[name] for name in vocabulary.shapes]
+    shapes = list(vocabulary.outlines.values())
     textures = [TEXTURES[name] for name in vocabulary.textures]
     shape_numbers = vocabulary.parts[objects["type"], SHAPE]
     texture_numbers = vocabulary.parts[objects["type"], TEXTURE]

@@ -63,6 +63,12 @@ def _nearest(colors: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     return np.maximum(np.maximum(apart[0], apart[1]), apart[2]).min(axis=1)
 
 
+def ink_distance(first: Look, second: Look, vocabulary: Vocabulary) -> int:
+    """How near, in levels, any colour comes in the first look to itself in the second."""
+    pairs = zip(_inks(first, vocabulary), _inks(second, vocabulary), strict=True)
+    return min(int(_nearest(inks, rival_inks).min()) for inks, rival_inks in pairs)
+
+
 def check_colors(look: Look, task: Look, vocabulary: Vocabulary) -> None:
     """Two names never share a colour, within this look or between it and the task's."""
     names, inks = vocabulary.colors, _inks(look, vocabulary)

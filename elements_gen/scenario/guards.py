@@ -2,68 +2,93 @@
 
 from functools import lru_cache
 
-import numpy as np
-
 from ..common.errors import SettingError, within_setting
-from ..concepts.shapes import SHAPES
+from ..concepts.colors import thousandths
+from ..concepts.legibility import shape_problem
 from ..concepts.textures import TEXTURES
-from ..concepts.visibility import MAX_TURN, MIN_BODY
+from ..concepts.visibility import MAX_TURN
 from ..concepts.vocabulary import Vocabulary
 from ..scenes.frequencies import probed_concepts, type_weights
-from ..scenes.placement import box_side, capacity
 from ..settings.domains import Domain, Look
 from ..settings.patterns import matching
-from .color_guards import check_background, check_colors, check_hue, check_textures
+from .color_guards import check_background, check_colors, check_hue, check_photos, check_textures
+from .group_guards import check_concepts_differ, check_domain_leaves_looks, check_looks_have_one_owner, with_concepts
+from .room_guards import check_regions_are_apart, check_room
+
+_SMALLEST_SIDES = 12
+"""Shapes are checked at this many sides from the smallest up, since rounding to pixels treats each differently."""
 
 
-def check_domain(domain: Domain, task: Domain, vocabulary: Vocabulary, image_size: int) -> None:
+def check_domains(domains: dict[str, Domain], vocabulary: Vocabulary, image_size: int) -> None:
+    """`domains` has the task and the auxiliary domains. Errors have their path from the top of the scenario."""
+    check_looks_have_one_owner(vocabulary)
+    checked_photos = set()
+    for name, domain in domains.items():
+        path = ["task"] if name == "task" else ["domains", name]
+        with within_setting(*path):
+            check_domain_leaves_looks(domain, vocabulary)
+        try:
+            _check_domain(domain, domains["task"], vocabulary, image_size)
+            for look in domain.looks:
+                if look.background.photos and look not in checked_photos:
+                    with within_setting("background", "photos"):
+                        check_photos(next(with_concepts(look, vocabulary)), vocabulary, image_size)
+                    checked_photos.add(look)
+        except SettingError as error:
+            if group := vocabulary.defined_looks.get(str(error.path[-1])):
+                where = "" if name == "task" else f"in the domain {name} "
+                raise SettingError(where + error.problem, "concepts", group.name) from None
+            raise error.under(*path) from None
+    if vocabulary.own_shapes:
+        _check_shapes([look for domain in domains.values() for look in domain.looks], vocabulary, image_size)
+
+
+def _check_domain(domain: Domain, task: Domain, vocabulary: Vocabulary, image_size: int) -> None:
     weights = type_weights(domain, vocabulary)
     if domain.probe and not len(probed_concepts(weights, vocabulary)):
         raise SettingError("needs a concept that some objects carry and others do not.", "probe")
-    if domain.probe == "exists" and domain.carriers[1] > domain.objects[0]:
-        raise SettingError(f"cannot exceed the {domain.objects[0]} objects of an image. Lower it.", "carriers")
+    counted = vocabulary.defined_looks.get("objects")
+    fewest = min(look.objects[0] for look in counted.looks) if counted else domain.objects[0]
+    if domain.probe == "exists" and domain.carriers[1] > fewest:
+        raise SettingError(f"cannot exceed the {fewest} objects of an image. Lower it.", "carriers")
     for number, tie in enumerate(domain.ties):
         matching(tie.when, vocabulary, "ties", number, "when")
         if "objects" in tie.look.model_fields_set and not domain.one_type:
             raise SettingError("cannot be tied where objects differ in type.", "ties", number, "look", "objects")
+    task_look = next(with_concepts(task.look(0), vocabulary))
     for ties, look in enumerate(domain.looks):
         last_tie = ties.bit_length() - 1
         path = ("ties", last_tie, "look") if ties else ()
         with within_setting(*path):
-            _check_look(look, task.look(0), vocabulary, image_size)
+            _check_look(look, task_look, vocabulary, image_size)
+    if not domain.one_type:
+        check_regions_are_apart(vocabulary, image_size)
 
 
 @lru_cache(maxsize=256)
 def _check_look(look: Look, task: Look, vocabulary: Vocabulary, image_size: int) -> None:
-    _check_room(look, image_size)
+    on_each_background = list(with_concepts(look, vocabulary))
+    look = on_each_background[0]
+    check_room(look, vocabulary, image_size)
     _check_rotation(look, vocabulary)
     check_hue(look, vocabulary)
     check_colors(look, task, vocabulary)
-    check_background(look, vocabulary)
+    for variant in on_each_background:
+        check_background(variant, vocabulary)
     check_textures(look, vocabulary, image_size)
+    check_concepts_differ(look, task, vocabulary, image_size)
 
 
-def _check_room(look: Look, image_size: int) -> None:
-    smallest, largest = look.sides(image_size)
-    if smallest < MIN_BODY:
-        raise SettingError(
-            f"gives objects of {smallest} px, too small to show a shape or texture; the least is {MIN_BODY} px. "
-            "Raise size or image_size.",
-            "size",
-        )
-    if look.blur > smallest / 8:
-        raise SettingError(f"melts the shape of objects of {smallest} px. Keep it to {smallest / 8:g}.", "blur")
-    rotations = np.arange(look.rotation[0], look.rotation[1] + 1)
-    box = int(box_side(np.array(largest), rotations).max())
-    region = look.position.pixels(image_size)
-    room = capacity(region, box)
-    if room < look.objects[1]:
-        left, top, right, bottom = region
-        raise SettingError(
-            f"cannot fit: {look.objects[1]} objects of up to {box} px would overlap or leave a region of "
-            f"{right - left} by {bottom - top} px, which holds {room}. Lower objects or size.",
-            "objects",
-        )
+def _check_shapes(looks: list[Look], vocabulary: Vocabulary, image_size: int) -> None:
+    """A shape must differ from the others of any domain, so the turn is that between the extremes of all."""
+    turn = max(look.rotation[1] for look in looks) - min(look.rotation[0] for look in looks)
+    for look in dict.fromkeys(next(with_concepts(look, vocabulary)) for look in looks):
+        smallest, largest = look.sides(image_size)
+        for side in range(smallest, largest + 1)[:_SMALLEST_SIDES]:
+            for scale in look.texture_scale:
+                if found := shape_problem(vocabulary, side, turn, thousandths(scale), look.blur):
+                    name, problem = found
+                    raise SettingError(problem, "shapes", name)
 
 
 def _check_rotation(look: Look, vocabulary: Vocabulary) -> None:
@@ -79,7 +104,7 @@ def _check_rotation(look: Look, vocabulary: Vocabulary) -> None:
 
 def _confusions_when_turned(vocabulary: Vocabulary) -> dict[str, str]:
     """The concepts that depend on their direction, and what each would be taken for."""
-    confusions = {name: SHAPES[name].when_turned for name in vocabulary.shapes}
+    confusions = {name: shape.when_turned for name, shape in vocabulary.outlines.items()}
     confusions |= {name: TEXTURES[name].when_turned for name in vocabulary.textures if TEXTURES[name].when_turned}
     for name in vocabulary.textures:
         if TEXTURES[name].turned_twin in vocabulary.textures:

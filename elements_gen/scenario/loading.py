@@ -9,7 +9,9 @@ from ..common.errors import ElementsError, SettingError, suggestion
 from ..common.fields import plain_key, plain_keys
 from ..common.files import is_desktop_litter
 from ..common.yaml_files import Document, read_document
+from ..concepts.own_groups import ConceptLook
 from ..settings.domains import distinct_names
+from .concept_groups import written_groups
 from .scenario import Scenario
 from .upstream import from_upstream, is_upstream
 
@@ -87,12 +89,16 @@ def _extended(document: Document, folder: Path, depth: int) -> Document:
 
 
 def _merged(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
-    """Settings override one by one, label sets whole. A null removes a domain, a label set or all of either."""
+    """Settings override one by one, label sets whole. A null removes a domain, a label set, or an own group."""
+    base = _without_looks(base, _defined_looks(overrides.get("concepts")))
     merged = base | overrides
     for key in ("concepts", "task"):
         if _both_mappings(base.get(key), overrides.get(key)):
             merged[key] = plain_keys(base[key]) | plain_keys(overrides[key])
-    for key in ("palette", "domains", "labels"):
+    for name in written_groups(base.get("concepts")):
+        if isinstance(merged["concepts"], dict) and merged["concepts"].get(name, ()) is None:
+            del merged["concepts"][name]
+    for key in ("shapes", "palette", "domains", "labels"):
         if _both_mappings(base.get(key), overrides.get(key)):
             entries = distinct_names(base[key])
             for name, entry in distinct_names(overrides[key]).items():
@@ -104,6 +110,26 @@ def _merged(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
                     entries[name] = entry
             merged[key] = entries
     return merged
+
+
+def _defined_looks(concepts: Any) -> set[str]:
+    """The settings that define concepts in `concepts`, as a user wrote it."""
+    looks = [look for group in written_groups(concepts).values() for look in group.values()]
+    return {key for look in looks if isinstance(look, Mapping) for key in ConceptLook.from_shorthand(plain_keys(look))}
+
+
+def _without_looks(scenario: dict[str, Any], looks: set[str]) -> dict[str, Any]:
+    """A group that a file adds overrides the looks that the task and the domains of its parent set."""
+
+    def without(domain: Any) -> Any:
+        if not isinstance(domain, Mapping):
+            return domain
+        return {key: value for key, value in domain.items() if plain_key(key) not in looks}
+
+    remaining = {key: without(value) if key == "task" else value for key, value in scenario.items()}
+    if isinstance(scenario.get("domains"), Mapping):
+        remaining["domains"] = {name: without(domain) for name, domain in scenario["domains"].items()}
+    return remaining
 
 
 def _both_mappings(first: Any, second: Any) -> bool:

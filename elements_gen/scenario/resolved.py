@@ -3,7 +3,10 @@
 They follow the fields of `Scenario` and `Domain`. A range is a list of its two ends.
 """
 
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
+
+FORMAT_2_KEYS = ("shapes", "hidden", "classes", "class_noise")
+"""They are stored only where they are used, so that a scenario without them keeps its manifest."""
 
 
 class RegionSettings(TypedDict):
@@ -15,6 +18,7 @@ class PatternSettings(TypedDict):
     shape: list[str]
     color: list[str]
     texture: list[str]
+    has: NotRequired[list[str]]
 
 
 class MultilabelSettings(PatternSettings):
@@ -31,7 +35,7 @@ class BackgroundSettings(TypedDict):
 
 
 class LookSettings(TypedDict, total=False):
-    """A domain has all of these keys, and a tie only those that it changes."""
+    """A domain has all of these keys but those that define concepts, and a tie only those that it changes."""
 
     objects: list[int]
     size: list[float]
@@ -45,6 +49,17 @@ class LookSettings(TypedDict, total=False):
     background: BackgroundSettings
     noise: float
     blur: float
+
+
+class ConceptSettings(LookSettings, total=False):
+    """A concept of one's own has only the keys that it was given."""
+
+    phrase: str | None
+
+
+class OwnShapeSettings(TypedDict):
+    corners: list[list[float]]
+    phrase: str
 
 
 class CorrelationSettings(TypedDict):
@@ -97,9 +112,15 @@ class ScenarioSettings(TypedDict):
     description: str
     seed: int
     image_size: int
-    concepts: dict[str, list[str]]
-    """The names in each group."""
+    shapes: NotRequired[dict[str, list[list[float]] | OwnShapeSettings]]
+    """Each polygon's corners, alone or with a phrase."""
+    concepts: dict[str, list[str] | dict[str, ConceptSettings]]
+    """The names in each group. In a group of one's own, each has its look."""
     palette: dict[str, str]
+    hidden: NotRequired[list[str]]
+    classes: NotRequired[dict[str, dict[str, Any] | Literal["otherwise"]]]
+    """Each class's condition."""
+    class_noise: NotRequired[float]
     task: DomainSettings
     domains: dict[str, DomainSettings]
     labels: dict[str, LabelSetSettings]

@@ -1,45 +1,33 @@
 """The scenario: a vocabulary, a task, auxiliary domains and label sets. One that validates can be drawn."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, cast
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_serializer, model_validator
 
 from ..common.errors import ElementsError, SettingError, suggestion, within_setting
-from ..common.fields import Color, OneOrMore, Strict, Whole, Word, plain_keys
+from ..common.fields import Color, OneOrMore, Share, Strict, Whole, Word, plain_keys
 from ..common.rng import Stream
-from ..concepts.colors import COLORS
-from ..concepts.shapes import SHAPES
-from ..concepts.textures import TEXTURES
-from ..concepts.vocabulary import GROUPS, Vocabulary
+from ..concepts.vocabulary import Vocabulary
+from ..labels.classes import ClassConditions, Classes
 from ..labels.label_errors import PILOT_ROWS, LabelSet
 from ..labels.multilabel import MultilabelClass
 from ..scenes.sampling import Sampler
+from ..scenes.scenes import Scenes
 from ..settings.domains import MAX_ROWS, Domain, Name, distinct_names
-from ..settings.patterns import matching
-from .color_guards import check_photos
-from .guards import check_domain
-from .resolved import ScenarioSettings
-from .sweeps import sweep_steps
+from ..settings.patterns import knowing, matching
+from .class_guards import check_classes
+from .concept_groups import RESERVED, Concepts, Shapes, make_vocabulary, written_concepts
+from .guards import check_domains
+from .name_guards import check_names
+from .resolved import FORMAT_2_KEYS, ScenarioSettings
+from .sweeps import MAX_DOMAINS, MAX_LABEL_SETS, label_set_steps, spelt_out, sweep_steps
 
 MAX_IMAGE_SIZE = 1024
-MAX_DOMAINS = 200
-MAX_LABEL_SETS = 200
-MAX_GROUP_SIZE = 24
-"""At most 31, since digests hold the class in 16 bits."""
-# Columns of score tables, and rows of the benchmark.
-_RESERVED = {"id", "predicted_class", "task", "none"}
+_ALL_PILOT_ROWS = 20 * PILOT_ROWS
 # A Hugging Face config of the first name would displace `task`; the second is a folder of the dataset.
 _RESERVED_DOMAINS = {"default", "labels"}
-
-Group = Annotated[OneOrMore[Word], Field(min_length=1, max_length=MAX_GROUP_SIZE)]
-
-
-class Concepts(Strict):
-    shape: Group = ("square", "circle", "triangle", "plus")
-    color: Group = ("red", "green", "blue")
-    texture: Group = ("solid", "spots_polka", "stripes_diagonal")
 
 
 class Scenario(Strict):
@@ -55,9 +43,17 @@ class Scenario(Strict):
     description: str = Field("", max_length=2000)
     seed: Annotated[Whole, Field(ge=0, lt=2**128)] = 0
     image_size: Annotated[Whole, Field(ge=16, le=MAX_IMAGE_SIZE)] = 256
+    shapes: Shapes = Field(default_factory=dict)
+    """Polygons of your own, by name, for use in `concepts.shape`."""
     concepts: Concepts = Concepts()
     palette: Annotated[dict[Name, Color], BeforeValidator(distinct_names)] = Field(default_factory=dict)
     """Colours of your own, by name, for use in `concepts.color`."""
+    hidden: OneOrMore[Word] = ()
+    """Groups or concepts that no model is given."""
+    classes: ClassConditions = Field(default_factory=dict)
+    """Each class's condition, or `otherwise`. The first that holds counts. Without any, a class is an object type."""
+    class_noise: Share = 0.0
+    """The share of images whose class is drawn anew at random."""
     task: Domain
     domains: dict[Name, Domain] = Field(default_factory=dict)
     """Auxiliary domains. Each starts from `task` and overrides what differs."""
@@ -80,22 +76,26 @@ class Scenario(Strict):
             return value
         with within_setting("task"):
             task = _settings(value.get("task"))
-        expanded = dict(value)
-        for section, limit in (("domains", MAX_DOMAINS), ("labels", MAX_LABEL_SETS)):
-            with within_setting(section):
-                entries = distinct_names(value.get(section) or {})
-            if not isinstance(entries, Mapping):
-                continue
-            expanded[section] = {}
-            for name, entry in entries.items():
-                with within_setting(section, name):
-                    steps = _domain_steps(name, entry, task) if section == "domains" else _label_set_steps(name, entry)
-                if clash := steps.keys() & expanded[section].keys():
-                    raise SettingError(f"gives the name {min(clash)} a second time. Rename one.", section, name)
-                expanded[section] |= steps
-                if len(expanded[section]) > limit:
-                    raise SettingError(f"has more than the limit of {limit} entries.", section)
-        return expanded
+        with within_setting("domains"):
+            domains = spelt_out(value.get("domains"), partial(_domain_steps, task=task), MAX_DOMAINS)
+        with within_setting("labels"):
+            labels = spelt_out(value.get("labels"), label_set_steps, MAX_LABEL_SETS)
+        given = {key: item for key, item in value.items() if item is not None or key not in FORMAT_2_KEYS}
+        return given | {"domains": domains, "labels": labels}
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _with_own_names(cls, value: Any, validate: Any) -> "Scenario":
+        with knowing(written_concepts(value)):
+            return validate(value)
+
+    @model_serializer(mode="wrap")
+    def _without_what_has_no_effect(self, dump: Any) -> dict[str, Any]:
+        settings = {key: value for key, value in dump(self).items() if value or key not in FORMAT_2_KEYS}
+        for domain in (settings.get("task", {}), *settings.get("domains", {}).values()):
+            for key in self.vocabulary.defined_looks:
+                domain.pop(key, None)
+        return settings
 
     @model_validator(mode="after")
     def _can_be_drawn(self) -> "Scenario":
@@ -104,16 +104,13 @@ class Scenario(Strict):
             raise SettingError(
                 f"and the domains' make {self.row_count:,} rows; the limit is {MAX_ROWS:,}.", "task", "splits"
             )
-        checked = set()
-        for name, domain in self.all_domains.items():
-            path = ["task"] if name == "task" else ["domains", name]
-            with within_setting(*path):
-                check_domain(domain, self.task, self.vocabulary, self.image_size)
-                for look in domain.looks:
-                    if look.background.photos and look not in checked:
-                        with within_setting("background", "photos"):
-                            check_photos(look, self.vocabulary, self.image_size)
-                        checked.add(look)
+        check_domains(self.all_domains, self.vocabulary, self.image_size)
+        if self.classes:
+            check_classes(self.classifier, self.vocabulary, ((name, self.pilot(name)) for name in self.all_domains))
+        elif self.class_noise and not any(domain.one_type for domain in self.all_domains.values()):
+            raise SettingError(
+                "has no classes to change, since every domain mixes types. Add `classes`.", "class_noise"
+            )
         for name, label_set in self.labels.items():
             with within_setting("labels", name):
                 label_set.check(self.vocabulary)
@@ -123,20 +120,8 @@ class Scenario(Strict):
         return self
 
     def _check_names(self) -> None:
-        for name in self.palette:
-            if name in COLORS or name in SHAPES or name in TEXTURES or name in _RESERVED:
-                raise SettingError("has a meaning already. Choose another name.", "palette", name)
-        for group, known in zip(GROUPS, ([*SHAPES], [*COLORS, *self.palette], [*TEXTURES]), strict=True):
-            names = getattr(self.concepts, group)
-            for name in names:
-                if name not in known:
-                    advice = " Define colours of your own under `palette`." if group == "color" else ""
-                    raise SettingError(
-                        f"has an unknown {group}, {name}. {suggestion(name, known)}{advice}", "concepts", group
-                    )
-                if names.count(name) > 1:
-                    raise SettingError(f"names {name} twice. Name it once.", "concepts", group)
-        for section, taken in (("domains", _RESERVED | _RESERVED_DOMAINS), ("labels", _RESERVED | set(self.domains))):
+        check_names(self.concepts, self.palette, self.shapes)
+        for section, taken in (("domains", RESERVED | _RESERVED_DOMAINS), ("labels", RESERVED | set(self.domains))):
             if clash := taken & set(getattr(self, section)):
                 raise SettingError(
                     "is reserved or taken: domains and label sets share one namespace. Rename it.", section, min(clash)
@@ -145,8 +130,12 @@ class Scenario(Strict):
     @cached_property
     def vocabulary(self) -> Vocabulary:
         """The concepts and the object types."""
-        groups = tuple(getattr(self.concepts, group) for group in GROUPS)
-        return Vocabulary.of(groups, self.palette)
+        return make_vocabulary(self.concepts, self.palette, self.shapes, self.hidden, self.classes)
+
+    @property
+    def classifier(self) -> Classes:
+        """What gives scenes their classes."""
+        return Classes(self.classes, self.class_noise)
 
     @property
     def class_names(self) -> list[str]:
@@ -155,10 +144,10 @@ class Scenario(Strict):
 
     @cached_property
     def error_factors(self) -> dict[str, float]:
-        """What each label set's rates are multiplied by. The pilot's stream is fixed: seed and splits play no part."""
+        """What each label set's rates are multiplied by, as found on the task's `pilot`."""
         factors = dict.fromkeys(self.labels, 1.0)
         if targeted := {name: labels for name, labels in self.labels.items() if labels.error_rate is not None}:
-            pilot = self.model_copy(update={"seed": 0}).sampler("task", "pilot stream")(range(PILOT_ROWS))
+            pilot = self.pilot("task")
             for name, label_set in targeted.items():
                 with within_setting("labels", name):
                     factors[name] = label_set.calibrate(pilot)
@@ -199,7 +188,19 @@ class Scenario(Strict):
         """
         settings = self.domain(domain)
         stream = Stream(self.seed, settings.scenes_of or domain, split)
-        return Sampler(settings, self.vocabulary, self.image_size, stream)
+        return Sampler(settings, self.vocabulary, self.image_size, stream, self.classifier)
+
+    def pilot(self, domain: str) -> Scenes:
+        """Draw sample scenes, on which the seed and the splits have no effect.
+
+        Args:
+            domain: `task`, or the name of an auxiliary domain.
+
+        Returns:
+            20,000 scenes. Where there are over 20 auxiliary domains, each of those has fewer.
+        """
+        rows = PILOT_ROWS if domain == "task" else min(PILOT_ROWS, _ALL_PILOT_ROWS // max(1, len(self.domains)))
+        return self.model_copy(update={"seed": 0}).sampler(domain, "pilot stream")(range(rows))
 
     def resolved(self) -> ScenarioSettings:
         """Spell the scenario out.
@@ -224,7 +225,3 @@ def _domain_steps(name: str, entry: Any, task: dict[str, Any]) -> dict[str, Any]
     if "sweep" in overrides:
         inherited["scenes_of"] = name
     return sweep_steps(name, inherited | overrides)
-
-
-def _label_set_steps(name: str, entry: Any) -> dict[str, Any]:
-    return sweep_steps(name, plain_keys(entry)) if isinstance(entry, Mapping) else {name: entry}

@@ -1,12 +1,36 @@
 """`sweep`: one setting and a list of values become a series of domains or label sets, its steps."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..common.errors import SettingError
+from ..common.errors import SettingError, within_setting
 from ..common.fields import plain_key, plain_keys
+from ..settings.domains import distinct_names
 
 MAX_STEPS = 50
+MAX_DOMAINS = 200
+MAX_LABEL_SETS = 200
+
+
+def spelt_out(section: Any, steps_of: Callable[[str, Any], dict[str, Any]], limit: int) -> Any:
+    """`domains` or `labels` as a user wrote it, with each entry replaced by its steps."""
+    entries = distinct_names(section or {})
+    if not isinstance(entries, Mapping):
+        return section
+    expanded: dict[str, Any] = {}
+    for name, entry in entries.items():
+        with within_setting(name):
+            steps = steps_of(name, entry)
+        if clash := steps.keys() & expanded.keys():
+            raise SettingError(f"gives the name {min(clash)} a second time. Rename one.", name)
+        expanded |= steps
+        if len(expanded) > limit:
+            raise SettingError(f"has more than the limit of {limit} entries.")
+    return expanded
+
+
+def label_set_steps(name: str, entry: Any) -> dict[str, Any]:
+    return sweep_steps(name, plain_keys(entry)) if isinstance(entry, Mapping) else {name: entry}
 
 
 def sweep_steps(name: str, settings: dict[str, Any]) -> dict[str, dict[str, Any]]:

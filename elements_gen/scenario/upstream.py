@@ -9,8 +9,9 @@ from pydantic import Field
 from ..common.errors import SettingError
 from ..common.fields import Strict, Whole, Word
 from ..common.yaml_files import Document
+from ..concepts.looks import MAX_OBJECTS, Region
 from ..concepts.vocabulary import GROUPS
-from ..settings.domains import MAX_OBJECTS, MAX_ROWS, Region
+from ..settings.domains import MAX_ROWS
 from .scenario import MAX_IMAGE_SIZE
 
 

@@ -4,9 +4,23 @@ import numpy as np
 
 from .scenes import Scenes
 
+_ATTRIBUTES_OF_LOOK = {
+    "objects": ["the number of objects"],
+    "size": ["the objects' size"],
+    "position": ["the objects' distance from the left", "the objects' distance from the top"],
+    "brightness": ["the objects' brightness"],
+    "background": ["the background's brightness", "the background's gradient", "the background's clutter"],
+}
+
 
 def scene_attributes(scenes: Scenes) -> dict[str, np.ndarray]:
-    """Each attribute's value (n,), by the words that name it. Those of objects are means over a scene's objects."""
+    """Each attribute's value (n,), by the words that name it. An attribute that defines a concept is left out."""
+    defining = {name for key in scenes.vocabulary.defined_looks for name in _ATTRIBUTES_OF_LOOK[key]}
+    return {name: values for name, values in _all_attributes(scenes).items() if name not in defining}
+
+
+def _all_attributes(scenes: Scenes) -> dict[str, np.ndarray]:
+    """Those of objects are means over a scene's objects."""
     objects, backgrounds, side = scenes.objects, scenes.ground, scenes.image_size
 
     def mean(values: np.ndarray) -> np.ndarray:

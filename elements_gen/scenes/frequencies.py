@@ -15,7 +15,7 @@ _TOLERANCE = 1e-3
 
 
 class _Demand(NamedTuple):
-    """Of the objects whose type is `counted` or `rest` (C,), `share` must be `counted`."""
+    """Of the objects whose type is `counted` or `rest` (T,), `share` must be `counted`."""
 
     setting: tuple[str, str | int]
     counted: np.ndarray
@@ -24,7 +24,7 @@ class _Demand(NamedTuple):
 
 
 def type_weights(domain: Domain, vocabulary: Vocabulary) -> np.ndarray:
-    """Whole-number weights (C,), as near to uniform as the settings allow.
+    """Whole-number weights (T,), as near to uniform as the settings allow.
 
     Whole numbers make every sum exact, whichever order a machine adds them in.
     """
@@ -35,7 +35,7 @@ def type_weights(domain: Domain, vocabulary: Vocabulary) -> np.ndarray:
 
 
 def _allowed_types(domain: Domain, vocabulary: Vocabulary) -> np.ndarray:
-    allowed = np.full(len(vocabulary.classes), not domain.only)
+    allowed = np.full(len(vocabulary.parts), not domain.only)
     for number, pattern in enumerate(domain.only):
         allowed |= matching(pattern, vocabulary, "only", number)
     for number, pattern in enumerate(domain.hold_out):
@@ -49,7 +49,7 @@ def _demands(domain: Domain, vocabulary: Vocabulary) -> list[_Demand]:
     demands = []
     for concept, share in sorted(domain.frequencies.items()):
         with within_setting("frequencies", concept):
-            carriers = vocabulary.carries[:, vocabulary.column(concept)]
+            carriers = vocabulary.carriers(concept)
         demands.append(_Demand(("frequencies", concept), carriers, ~carriers, share))
     for number, correlation in enumerate(domain.correlations):
         given = matching(correlation.given, vocabulary, "correlations", number, "given")
@@ -93,6 +93,6 @@ def _rescale(weights: np.ndarray, demand: _Demand) -> None:
 
 
 def probed_concepts(weights: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
-    """The concepts that have both positives and negatives among the types that appear."""
+    """The given concepts that have both positives and negatives among the types that appear."""
     carries = vocabulary.carries[weights > 0]
     return np.flatnonzero(carries.any(axis=0) & ~carries.all(axis=0))

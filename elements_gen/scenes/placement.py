@@ -30,9 +30,15 @@ def capacity(region: tuple[int, int, int, int], box: int) -> int:
 
 @njit(cache=True, nogil=True)
 def _draw(states: np.ndarray, slot: int, choices: int) -> int:
-    """The next number below `choices` from an object's row_boxes 64-bit congruential generator."""
+    """The next number below `choices` from an object's own 64-bit congruential generator."""
     states[slot] = states[slot] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return int(np.int64(states[slot] >> np.uint64(32)) * choices >> 32)
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _touch(dx: int, dy: int, box: int, other_box: int) -> bool:
+    """Whether a box, whose corner lies (dx, dy) from another's, comes too near to it."""
+    return -box - GAP < dx < other_box + GAP and -box - GAP < dy < other_box + GAP
 
 
 @njit(cache=True, nogil=True)
@@ -43,7 +49,7 @@ def _scatter(boxes: np.ndarray, states: np.ndarray, width: int, height: int, cor
             x, y = _draw(states, slot, width - box + 1), _draw(states, slot, height - box + 1)
             for earlier in range(slot):
                 dx, dy = x - corners[earlier, 0], y - corners[earlier, 1]
-                if -box - GAP < dx < boxes[earlier] + GAP and -box - GAP < dy < boxes[earlier] + GAP:
+                if _touch(dx, dy, box, boxes[earlier]):
                     break
             else:
                 corners[slot, 0], corners[slot, 1] = x, y
@@ -81,3 +87,38 @@ def place(boxes: np.ndarray, counts: np.ndarray, seeds: np.ndarray, width: int, 
         else:
             _deal_into_grid(row_boxes, states, width, height, corners[row])
     return corners
+
+
+@njit(cache=True, nogil=True)
+def settle(
+    boxes: np.ndarray,
+    corners: np.ndarray,
+    is_placed: np.ndarray,
+    is_waiting: np.ndarray,
+    regions: np.ndarray,
+    seeds: np.ndarray,
+) -> np.ndarray:
+    """Leave each waiting box at its corner if that is free and within its region, and else look for one that is.
+
+    `corners` and `is_placed` are changed in place. Returns whether every box of each scene found a place: (n,).
+    """
+    for row in range(len(boxes)):
+        states = seeds[row].astype(np.uint64)
+        for slot in range(boxes.shape[1]):
+            if not is_waiting[row, slot]:
+                continue
+            box, (left, top, right, bottom) = boxes[row, slot], regions[row, slot]
+            x, y = corners[row, slot]
+            for _ in range(256):
+                is_free = left <= x <= right - box and top <= y <= bottom - box
+                for other in range(boxes.shape[1]):
+                    dx, dy = x - corners[row, other, 0], y - corners[row, other, 1]
+                    if is_placed[row, other] and _touch(dx, dy, box, boxes[row, other]):
+                        is_free = False
+                if is_free:
+                    corners[row, slot, 0], corners[row, slot, 1] = x, y
+                    is_placed[row, slot] = True
+                    break
+                x = left + _draw(states, slot, right - left - box + 1)
+                y = top + _draw(states, slot, bottom - top - box + 1)
+    return (is_waiting & ~is_placed).sum(axis=1) == 0

@@ -2,15 +2,18 @@
 
 import numpy as np
 
-from ..common.fields import rgb
 from ..common.photos import list_photos
-from ..common.rng import Stream, weighted
+from ..common.rng import Stream
 from ..concepts.colors import thousandths
 from ..concepts.vocabulary import Vocabulary
 from ..settings.domains import Domain, Look
-from .frequencies import probed_concepts, type_weights
+from .arrays import BACKGROUND, OBJECT
+from .backgrounds import with_background
+from .object_types import TypeSampler
 from .placement import box_side, place
-from .scenes import BACKGROUND, DIRECTIONS, OBJECT, Scenes
+from .regions import place_in_regions
+from .scenes import Classifier, Scenes
+from .type_looks import type_looks
 
 
 class Sampler:
@@ -21,16 +24,27 @@ class Sampler:
         vocabulary: The concepts.
         image_size: The side of an image in pixels.
         stream: The random numbers. Streams that differ in seed, name or split give independent scenes.
+        classifier: What gives the scenes their classes. Without one, a class is a type.
     """
 
-    def __init__(self, domain: Domain, vocabulary: Vocabulary, image_size: int, stream: Stream) -> None:
+    def __init__(
+        self,
+        domain: Domain,
+        vocabulary: Vocabulary,
+        image_size: int,
+        stream: Stream,
+        classifier: Classifier | None = None,
+    ) -> None:
         self.domain = domain
         self.vocabulary = vocabulary
         self.image_size = image_size
         self.stream = stream
-        self.weights = type_weights(self.domain, self.vocabulary)
+        self.classifier = classifier
+        self._type_looks = type_looks(vocabulary, image_size)
+        self._types = TypeSampler(domain, vocabulary, self._type_looks, stream)
+        self.weights = self._types.weights
         self._looks = domain.looks
-        self._slots = self.domain.most_objects
+        self._region = domain.region(image_size)
         self.photos: tuple[str, ...] = ()
         self._photo_ranges = {}
         for folder in dict.fromkeys(look.background.photos for look in self._looks):
@@ -49,61 +63,30 @@ class Sampler:
             One scene for each index.
         """
         rows = np.asarray(rows, dtype=np.int64)
-        counts = self.stream.integers("objects", rows, *self.domain.objects)
-        types, probe = self._types(rows, counts)
-        ties = self._ties(rows, types, counts)
-        objects = np.zeros((len(rows), self._slots), dtype=OBJECT)
+        types, probe = self._types(rows)
+        ties = self._ties(rows, types)
+        objects = np.zeros(types.shape, dtype=OBJECT)
         backgrounds = np.zeros(len(rows), dtype=BACKGROUND)
         for taken in np.unique(ties):
             part = np.flatnonzero(ties == taken) if self.domain.ties else slice(None)
             objects[part] = self._objects(rows[part], types[part], self._looks[taken])
-            backgrounds[part] = self._backgrounds(rows[part], self._looks[taken])
-        return Scenes(self.vocabulary, self.image_size, rows, objects, backgrounds, probe, self.photos)
+            backgrounds[part] = self._backgrounds(rows[part], types[part], self._looks[taken])
+        return Scenes(
+            self.vocabulary,
+            self.image_size,
+            rows,
+            objects,
+            backgrounds,
+            probe,
+            self.photos,
+            self.classifier,
+            self._region,
+        )
 
-    def _types(self, rows: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each slot's type (n, slots), and each row's probed concept or -1."""
-        if self.domain.probe:
-            return self._probe_types(rows, counts)
-        unprobed = np.full(len(rows), -1)
-        if self.domain.mixed:
-            return weighted(self.stream.bits("type", rows, self._slots), self.weights), unprobed
-        if self.domain.frequencies or self.domain.correlations:
-            types = weighted(self.stream.bits("type", rows)[:, 0], self.weights)
-        else:
-            types = self._dealt(rows)
-        return np.repeat(types[:, None], self._slots, axis=1), unprobed
-
-    def _probe_types(self, rows: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Rows come in pairs, a positive and then a negative, that take the concepts in turn."""
-        concepts = probed_concepts(self.weights, self.vocabulary)
-        probe = concepts[rows // 2 % len(concepts)]
-        is_positive = rows % 2 == 0
-        carrying = np.repeat(is_positive[:, None], self._slots, axis=1)
-        if self.domain.probe == "exists":
-            # Earlier slots are placed first and so more freely; the carriers start at a random one.
-            turn = (np.arange(self._slots) + self.stream.bits("first carrier", rows)) % counts
-            carrying &= turn < self.stream.integers("carriers", rows, *self.domain.carriers)
-        bits = self.stream.bits("type", rows, self._slots)
-        types = np.zeros_like(bits)
-        for concept in np.unique(probe):
-            examples = probe == concept
-            carries = self.vocabulary.carries[:, concept]
-            with_concept = weighted(bits[examples], np.where(carries, self.weights, 0))
-            without_concept = weighted(bits[examples], np.where(carries, 0, self.weights))
-            types[examples] = np.where(carrying[examples], with_concept, without_concept)
-        return types, probe
-
-    def _dealt(self, rows: np.ndarray) -> np.ndarray:
-        """Each block of rows is a permutation of the types that appear."""
-        allowed = np.flatnonzero(self.weights)
-        blocks, block = np.unique(rows // len(allowed), return_inverse=True)
-        order = np.argsort(self.stream.bits("deal", blocks, len(allowed)), axis=1, kind="stable")
-        return allowed[order[block, rows % len(allowed)]]
-
-    def _ties(self, rows: np.ndarray, types: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    def _ties(self, rows: np.ndarray, types: np.ndarray) -> np.ndarray:
         """One bit for each tie that the row takes."""
         taken = np.zeros(len(rows), dtype=np.int64)
-        present = np.arange(self._slots) < counts
+        present = self._present(rows, types, self.domain)
         for number, tie in enumerate(self.domain.ties):
             matches = (tie.when.types(self.vocabulary)[types] & present).any(axis=1)
             rates = np.where(matches, tie.rate, tie.otherwise)[:, None]
@@ -117,32 +100,43 @@ class Sampler:
         for name in ("brightness", "color_contrast", "texture_scale", "texture_contrast"):
             low, high = getattr(look, name)
             ranges[name] = (thousandths(low), thousandths(high))
-        drawn = {name: self.stream.integers(name, rows, *ends, self._slots) for name, ends in ranges.items()}
-        counts = self.stream.integers("objects", rows, *look.objects)
-        left, top, right, bottom = look.position.pixels(self.image_size)
+        drawn = {name: self._types.within(name, rows, types, ends) for name, ends in ranges.items()}
+        present = self._present(rows, types, look)
         boxes = box_side(drawn["body"], drawn["rotation"])
-        seeds = self.stream.bits("place", rows, self._slots)
-        corners = place(boxes, counts[:, 0], seeds, right - left, bottom - top)
-        drawn |= {"size": boxes, "x": left + corners[..., 0], "y": top + corners[..., 1]}
+        if self._type_looks.room is None:
+            corners = self._corners(rows, types, boxes, present, look)
+        else:
+            rooms = box_side(self._type_looks.room[types], drawn["rotation"])
+            corners = self._corners(rows, types, rooms, present, look) + (rooms // 2 - boxes // 2)[..., None]
+        drawn |= {"size": boxes, "x": corners[..., 0], "y": corners[..., 1]}
         objects = np.empty(types.shape, dtype=OBJECT)
-        objects["type"] = np.where(np.arange(self._slots) < counts, types, -1)
+        objects["type"] = np.where(present, types, -1)
         for name, values in drawn.items():
             objects[name] = values
         return objects
 
-    def _backgrounds(self, rows: np.ndarray, look: Look) -> np.ndarray:
+    def _present(self, rows: np.ndarray, types: np.ndarray, look: Look) -> np.ndarray:
+        """Whether each slot holds an object: (n, slots)."""
+        return np.arange(types.shape[1]) < self._types.within("objects", rows, types[:, :1], look.objects)
+
+    def _corners(
+        self, rows: np.ndarray, types: np.ndarray, boxes: np.ndarray, present: np.ndarray, look: Look
+    ) -> np.ndarray:
+        seeds = self.stream.bits("place", rows, types.shape[1])
+        if self._type_looks.regions is not None:
+            return place_in_regions(boxes, present, self._type_looks.regions[types], seeds)
+        left, top, right, bottom = look.position.pixels(self.image_size)
+        return place(boxes, present.sum(axis=1), seeds, right - left, bottom - top) + np.array([left, top])
+
+    def _backgrounds(self, rows: np.ndarray, types: np.ndarray, look: Look) -> np.ndarray:
         settings = look.background
-        backgrounds = np.zeros(len(rows), dtype=BACKGROUND)
-        colors = np.array([rgb(color) for color in settings.color])
-        backgrounds["color"] = colors[self.stream.integers("ground", rows, 0, len(colors) - 1)[:, 0]]
-        if settings.gradient:
-            backgrounds["gradient"] = rgb(settings.gradient)
-            backgrounds["direction"] = self.stream.integers("direction", rows, 1, len(DIRECTIONS) - 1)[:, 0]
+        backgrounds = with_background(np.zeros(len(rows), dtype=BACKGROUND), settings, self.stream, rows)
+        for number, background in enumerate(self._type_looks.backgrounds):
+            has_it = self._type_looks.concept_of("background")[types[:, 0]] == number
+            backgrounds[has_it] = with_background(backgrounds[has_it], background, self.stream, rows[has_it])
         photos = self._photo_ranges[settings.photos] if settings.photos else (-1, -1)
         backgrounds["photo"] = self.stream.integers("photo", rows, *photos)[:, 0]
-        backgrounds["clutter"] = settings.clutter
         backgrounds["seed"] = self.stream.bits("ground seed", rows)[:, 0]
-        backgrounds["strength"] = thousandths(settings.strength)
         backgrounds["noise"] = thousandths(look.noise)
         backgrounds["blur"] = thousandths(look.blur)
         return backgrounds

@@ -2,17 +2,15 @@
 
 import re
 from collections.abc import Mapping
-from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_serializer, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_serializer, field_validator
 
-from ..common.errors import SettingError, suggestion
-from ..common.fields import Color, Degrees, Number, OneOrMore, Range, Share, Strict, Whole, Word, lowered
-from ..concepts.vocabulary import group_of
-from .patterns import Pattern
+from ..common.errors import SettingError
+from ..common.fields import Degrees, Number, Range, Share, Strict, Whole, Word, lowered
+from ..concepts.looks import BRIGHTNESS, OBJECTS, SIZE, Background, Brightness, Count, Edges, Region, Strength
+from .patterns import Pattern, group_of
 
-MAX_OBJECTS = 64
 MAX_ROWS = 20_000_000
 MAX_SPLITS = 30
 MAX_TIES = 4
@@ -45,74 +43,21 @@ def distinct_names(value: Any) -> Any:
 
 
 Name = Annotated[Word, AfterValidator(_safe_name)]
-Count = Annotated[Whole, Field(ge=1, le=MAX_OBJECTS)]
 Rows = Annotated[Whole, Field(ge=1, le=MAX_ROWS)]
-Strength = Annotated[Number, Field(gt=0, le=1)]
-HALVES = {"left": {"x": (0, 0.5)}, "right": {"x": (0.5, 1)}, "top": {"y": (0, 0.5)}, "bottom": {"y": (0.5, 1)}}
-
-
-class Region(Strict):
-    """Part of the image, in shares of its side from the top left; or left, right, top or bottom."""
-
-    x: Range[Share] = (0.0, 1.0)
-    y: Range[Share] = (0.0, 1.0)
-
-    @classmethod
-    def from_shorthand(cls, value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        half = "bottom" if lowered(value) == "bot" else lowered(value)
-        if half not in HALVES:
-            raise SettingError(f"is not a half of the image. {suggestion(half, HALVES)}")
-        return HALVES[half]
-
-    def pixels(self, side: int) -> tuple[int, int, int, int]:
-        """Left, top, right and bottom edge."""
-        return round(self.x[0] * side), round(self.y[0] * side), round(self.x[1] * side), round(self.y[1] * side)
-
-
-class Background(Strict):
-    """The ground. A colour or a list of colours is short for `color`."""
-
-    color: Annotated[OneOrMore[Color], Field(min_length=1, max_length=32)] = ("#ffffff",)
-    """Each image takes one of these."""
-    gradient: Color | None = None
-    """Fade to this colour, in one of four directions."""
-    clutter: Annotated[Whole, Field(ge=0, le=200)] = 0
-    """The number of grey strokes behind the objects."""
-    photos: Path | None = None
-    """A folder of photos, relative to the scenario file. Each image takes a crop of one."""
-    strength: Share = 1.0
-    """How far the gradient, clutter or photo departs from `color`."""
-
-    @classmethod
-    def from_shorthand(cls, value: Any) -> Any:
-        return {"color": value} if isinstance(value, str | list | tuple) else value
-
-    @model_validator(mode="after")
-    def _photo_or_gradient(self) -> "Background":
-        if self.photos and self.gradient:
-            raise SettingError("has both photos and a gradient, and the photos would cover it. Keep one.")
-        return self
-
-    @field_serializer("photos", when_used="json")
-    def _folder_name_only(self, photos: PurePath | None) -> str | None:
-        """Manifests and cards are published, and the rest of the path is the user's own business."""
-        return photos.name if photos else None
 
 
 class Look(Strict):
     """Everything about a scene but its concepts. A range is drawn from anew for each object (`objects`: image)."""
 
-    objects: Range[Count] = (4, 4)
+    objects: Range[Count] = OBJECTS
     """Objects in an image."""
-    size: Range[Strength] = (0.1875, 0.3125)
+    size: Range[Strength] = SIZE
     """An object's side, as a share of the image's."""
     position: Region = Region()
     """Objects lie wholly within this region."""
     rotation: Degrees = (0, 0)
     """Whole degrees clockwise. One number means up to that many either way."""
-    brightness: Range[Annotated[Number, Field(ge=0.2, le=1)]] = (0.6, 1.0)
+    brightness: Range[Brightness] = BRIGHTNESS
     """Multiplies the object's colour."""
     hue_drift: Degrees = (0, 0)
     """Whole degrees of hue. One number means up to that many either way."""
@@ -208,7 +153,7 @@ class Domain(Look):
 
     @property
     def one_type(self) -> bool:
-        """Whether all objects of an image are of one type, so that every image has a class."""
+        """Whether all objects of an image are of one type."""
         return not self.mixed and self.probe is None
 
     @property
@@ -220,6 +165,18 @@ class Domain(Look):
     def looks(self) -> list[Look]:
         """The `look` for every combination of ties. The first takes no tie."""
         return [self.look(ties) for ties in range(2 ** len(self.ties))]
+
+    def region(self, image_size: int) -> Edges:
+        """Find where objects may lie, with any ties or none.
+
+        Args:
+            image_size: The image's side in pixels.
+
+        Returns:
+            The left, top, right and bottom edge.
+        """
+        lefts, tops, rights, bottoms = zip(*(look.position.pixels(image_size) for look in self.looks), strict=True)
+        return min(lefts), min(tops), max(rights), max(bottoms)
 
     def look(self, ties: int) -> Look:
         """The look of an image that takes some of the ties. A later tie overrides an earlier.
