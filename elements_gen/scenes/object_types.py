@@ -66,11 +66,10 @@ class TypeSampler:
             examples = probe == concept
             carries = self._vocabulary.carries[:, concept]
             carriers, others = self.weights * carries, self.weights * ~carries
-            leaders = np.where(
-                is_positive[examples],
-                weighted(leader_bits[examples], carriers),
-                weighted(leader_bits[examples], others),
-            )
+            leaders = np.zeros(examples.sum(), dtype=np.int64)
+            if self._looks.image_kind.any():
+                of_carriers, of_others = (weighted(leader_bits[examples], weights) for weights in (carriers, others))
+                leaders = np.where(is_positive[examples], of_carriers, of_others)
             with_concept[examples] = self._alike(leaders, bits[examples], carriers)
             without_concept[examples] = self._alike(leaders, bits[examples], others)
         carrying = np.repeat(is_positive[:, None], self.slots, axis=1)

@@ -86,8 +86,8 @@ class Sampler:
     def _ties(self, rows: np.ndarray, types: np.ndarray) -> np.ndarray:
         """One bit for each tie that the row takes."""
         taken = np.zeros(len(rows), dtype=np.int64)
-        present = self._present(rows, types, self.domain)
         for number, tie in enumerate(self.domain.ties):
+            present = self._present(rows, types, self.domain)
             matches = (tie.when.types(self.vocabulary)[types] & present).any(axis=1)
             rates = np.where(matches, tie.rate, tie.otherwise)[:, None]
             takes_tie = self.stream.chance(f"tie {number}", rows, rates)[:, 0]

@@ -72,8 +72,8 @@ class Pattern(Strict):
             if unknown := [name for name in names if name not in concepts]:
                 if group in cls.model_fields:
                     continue
-                problem = f"names {unknown[0]}, which is not a {group} of this scenario."
-                raise SettingError(f"{problem} {suggestion(unknown[0], concepts)}", group)
+                advice = suggestion(unknown[0], concepts)
+                raise SettingError(f"names {unknown[0]}, which is not in that group. {advice}", group)
             del settings[group]
             settings["has"] = [*(_words(settings.get("has")) or ()), *names]
         return settings
