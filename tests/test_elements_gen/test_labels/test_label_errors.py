@@ -79,3 +79,24 @@ def test_a_target_rate_is_met_whatever_the_split_size(tmp_path):
 def test_a_rate_out_of_reach_is_refused_with_the_highest():
     with pytest.raises(ElementsError, match=r"asks for 40.0% wrong labels, but these steps reach at most 30.0%"):
         load_scenario(small(labels={"many": {"error_rate": 0.4, "steps": [{"kind": "drop", "rate": 0.1}]}}))
+
+
+def test_a_forgotten_label_stays_unknown_through_later_steps(batch):
+    forget = {"kind": "forget", "concepts": "square", "when": "red"}
+    later = [
+        {"kind": "swap", "concepts": ["square", "circle"]},
+        {"kind": "flip"},
+        {"kind": "add", "concepts": "square"},
+    ]
+    labels, red = corrupt(batch, forget, *later), batch.concepts[:, RED]
+    assert np.array_equal(labels[:, SQUARE], np.where(red, -1, 1))
+    assert np.array_equal(labels[:, CIRCLE], 1 - np.where(red, batch.concepts[:, CIRCLE], batch.concepts[:, SQUARE]))
+
+
+def test_the_error_rate_counts_known_labels_and_leaves_the_rate_of_forgetting(tmp_path):
+    labels = {"sparse": {"error_rate": 0.1, "steps": [{"kind": "forget", "rate": 0.6}, {"kind": "flip"}]}}
+    data = generate(small({"splits": {"train": 2000}}, labels=labels), tmp_path)
+    made, truth = data.concepts("task", "train", "sparse"), data.concepts("task", "train")
+    assert (made == -1).mean() == pytest.approx(0.6, abs=0.01)
+    assert (made != truth)[made >= 0].mean() == pytest.approx(0.1, abs=0.01)
+    assert data.manifest.error_rates["sparse"]["all"] == pytest.approx((made != truth)[made >= 0].mean())
