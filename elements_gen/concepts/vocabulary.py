@@ -162,7 +162,7 @@ class Vocabulary:
         Returns:
             One of `group_names`.
         """
-        _require(concept, self.all_concepts, "concept")
+        self.place(concept)
         return next(name for name, group in zip(self.group_names, self.groups, strict=True) if concept in group)
 
     def carriers(self, concept: str, group: str | None = None) -> np.ndarray:
@@ -175,8 +175,24 @@ class Vocabulary:
         Returns:
             True or False for each type (T,).
         """
-        self._require_in(concept, group)
-        return self.carries_all[:, self.all_concepts.index(concept)]
+        return self.carries_all[:, self.place(concept, group)]
+
+    def place(self, concept: str, group: str | None = None) -> int:
+        """Find a given or hidden concept. Raises `SettingError` if there is no such concept.
+
+        Args:
+            concept: Its name.
+            group: One of `group_names`, if the concept must belong to it.
+
+        Returns:
+            Its place in `all_concepts`.
+        """
+        choices = self.groups[self.group_names.index(group)] if group else self.all_concepts
+        if concept not in choices:
+            raise SettingError(
+                f"names {concept}, which is not a {group or 'concept'} of this scenario. {suggestion(concept, choices)}"
+            )
+        return self.all_concepts.index(concept)
 
     def column(self, concept: str, group: str | None = None) -> int:
         """Find a concept. Raises `SettingError` if there is no such concept, or it is hidden.
@@ -188,16 +204,7 @@ class Vocabulary:
         Returns:
             Its place in `concepts`.
         """
-        self._require_in(concept, group)
+        self.place(concept, group)
         if concept in self.hidden:
             raise SettingError(f"names {concept}, which is hidden and so has no column.")
         return self.concepts.index(concept)
-
-    def _require_in(self, concept: str, group: str | None) -> None:
-        choices = self.groups[self.group_names.index(group)] if group else self.all_concepts
-        _require(concept, list(choices), group or "concept")
-
-
-def _require(concept: str, choices: list[str], kind: str) -> None:
-    if concept not in choices:
-        raise SettingError(f"names {concept}, which is not a {kind} of this scenario. {suggestion(concept, choices)}")

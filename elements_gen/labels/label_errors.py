@@ -79,7 +79,7 @@ class LabelSet(Strict):
         for number, step in enumerate(self.steps):
             with within_setting("steps", number, "concepts"):
                 for concept in step.concepts or ():
-                    vocabulary.carriers(concept)
+                    vocabulary.place(concept)
             if step.when:
                 step.when.check(vocabulary, "steps", number, "when")
         if self.steps and all(step.concepts and vocabulary.hidden.issuperset(step.concepts) for step in self.steps):
@@ -99,9 +99,7 @@ class LabelSet(Strict):
         names, everywhere = scenes.vocabulary.all_concepts, np.ones(len(scenes), dtype=bool)
         targets = []
         for step in self.steps:
-            for name in step.concepts or ():
-                scenes.vocabulary.carriers(name)  # refuses an unknown name
-            columns = [names.index(name) for name in step.concepts or names]
+            columns = [scenes.vocabulary.place(name) for name in step.concepts or names]
             targets.append((columns, step.when.holds(scenes) if step.when else everywhere))
         # Hidden concepts are struck too, and then left out. So hiding one changes no label of another.
         corrupt = self.prepared(scenes.all_concepts, targets, scenes.rows, stream)

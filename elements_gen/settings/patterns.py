@@ -88,8 +88,8 @@ class Pattern(Strict):
         named = {group: list(getattr(self, group)) for group in GROUPS if getattr(self, group)}
         for group, names in named.items():
             for name in names:
-                vocabulary.carriers(name)  # a misspelt short form lands in the wrong group, so suggest from all groups
-                vocabulary.carriers(name, group)
+                vocabulary.place(name)  # a misspelt short form lands in the wrong group, so suggest from all groups
+                vocabulary.place(name, group)
         for name in self.has:
             named.setdefault(vocabulary.group_of(name), []).append(name)
         return named
@@ -98,7 +98,7 @@ class Pattern(Strict):
         """Whether each type matches: (T,)."""
         matches = np.ones(len(vocabulary.parts), dtype=bool)
         for names in self.concepts_by_group(vocabulary).values():
-            matches &= np.any([vocabulary.carriers(name) for name in names], axis=0)
+            matches &= vocabulary.carries_all[:, [vocabulary.place(name) for name in names]].any(axis=1)
         return matches
 
 
