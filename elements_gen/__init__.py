@@ -10,6 +10,7 @@ from .common.yaml_files import Document, first_problem, read_document
 from .common.yaml_writing import yaml_text
 from .concepts.vocabulary import GROUPS, Vocabulary
 from .dataset.added_labels import write_added_labels
+from .dataset.class_shares import class_shares, describe_classes
 from .dataset.drawn_reader import DrawnDataset
 from .dataset.fetching import DataSource, open_dataset
 from .dataset.generation import generate
@@ -25,6 +26,7 @@ from .dataset.row_ids import Part, RowId
 from .ingesting.ingestion import ingest
 from .labels.class_rules import ClassRule, NearestRow
 from .labels.label_errors import LabelSet
+from .labels.table_errors import TableLabelSet, table_labels
 from .rendering.rendering import RENDERER_VERSION, Painting, render
 from .scenario.editor_schema import json_schema
 from .scenario.loading import ScenarioSource, builtin_scenarios, load_scenario
@@ -77,6 +79,7 @@ __all__ = [
     "SettingError",
     "Stream",
     "Strict",
+    "TableLabelSet",
     "Vocabulary",
     "Word",
     "array_grid",
@@ -86,7 +89,9 @@ __all__ = [
     "captions",
     "check_table_file",
     "checksum",
+    "class_shares",
     "contact_sheet",
+    "describe_classes",
     "every_change",
     "executor",
     "find_keys",
@@ -114,6 +119,7 @@ __all__ = [
     "render",
     "sample_rows",
     "suggestion",
+    "table_labels",
     "unpacked_size",
     "write_added_labels",
     "write_text",

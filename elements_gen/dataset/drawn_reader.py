@@ -56,7 +56,13 @@ class DrawnDataset(Dataset):
             stated_rule(self._classifier, self.vocabulary, domains, self.image_size),
             self.vocabulary.phrases,
             self.manifest.multilabel_classes,
+            self._partly_hidden_groups(),
         )
+
+    def _partly_hidden_groups(self) -> list[list[int]]:
+        given = self.vocabulary.concepts
+        columns = [[given.index(name) for name in group if name in given] for group in self.vocabulary.groups]
+        return [group for group in columns if len(group) > 1 and group not in self.vocabulary.group_columns]
 
     @property
     def _has_own_classes(self) -> bool:

@@ -11,6 +11,7 @@ from ..dataset.ingested_manifest import MAX_SIDE, MIN_SIDE
 from ..dataset.ingested_reader import IngestedDataset
 from .from_python import checked_label_sets
 from .from_table import Roles
+from .injected_errors import injected_errors
 from .layouts import read_layout
 from .sources import read_source
 from .writing import Job, write_folder
@@ -33,6 +34,7 @@ def ingest(
     domain: Any = None,
     task: object = None,
     unknown: object = None,
+    labels: str | Path | None = None,
     label_sets: Mapping[str, Any] | None = None,
     size: int | None = None,
     seed: int = 0,
@@ -60,6 +62,7 @@ def ingest(
         domain: A column, or a value for each image. Each value is a domain.
         task: The value of `domain` in the rows of the task.
         unknown: A value that marks an unknown label in the table, besides an empty cell.
+        labels: A YAML file of a scenario's `labels`: errors to make in the true labels.
         label_sets: Surrogate labels by name, each (n, K) in the order of the images and of the dataset's concepts.
         size: The side at which backbones read the images. By default 224, or less for small images.
         seed: Decides the splits and the order of their rows.
@@ -93,6 +96,8 @@ def ingest(
         raise ElementsError("--layout takes a folder, which has its own labels. Leave out --table, or --layout.")
 
     surrogates = checked_label_sets(label_sets or {}, rows)
+    if labels is not None:
+        surrogates |= injected_errors(Path(labels).expanduser(), rows, int(seed), taken=surrogates)
     credits = " ".join(filter(None, (rows.credit, credit)))
     job = Job(rows, surrogates, name or out.resolve().name, credits, size and int(size), int(seed))
     return write_folder(job, originals, out, workers)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from elements_gen import Document, ElementsError, RowDataset
+from elements_gen import Document, DrawnDataset, ElementsError, RowDataset
 
 from ..runtime.devices import computing_in, exact_fp32, is_out_of_memory
 from ..runtime.torch_settings import seeded
@@ -43,7 +43,8 @@ def load_backbone(name: BackboneName, data: RowDataset, device: torch.device, pr
     if not data.has_images:
         raise ElementsError(f"{data} holds activations and no images, so {spec.label} cannot run. Name `{STORED}`.")
     if (spec.source, spec.name) == ("builtin", "synthetic"):
-        return Synthetic(len(data.label_space.concepts), device)
+        hidden = data.vocabulary.hidden_concepts if isinstance(data, DrawnDataset) else []
+        return Synthetic(len(data.label_space.concepts), device, len(hidden))
     return load_network(spec, data.image_size, device, precision, data)
 
 

@@ -116,5 +116,5 @@ class Network:
         tables = (scenes.objects, scenes.ground)
         arrays = [np.ascontiguousarray(table[name]) for table in tables for name in table.dtype.names or ()]
         digest = hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
-        pixels = [RENDERER_VERSION, scenes.image_size, scenes.vocabulary.groups, scenes.vocabulary.paints, digest]
+        pixels = [RENDERER_VERSION, scenes.image_size, *scenes.vocabulary.drawing_key, digest]
         return self._cached(pixels, drawn(scenes), len(scenes), "Activations of changed scenes")

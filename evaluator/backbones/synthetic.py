@@ -18,13 +18,14 @@ class Synthetic:
     """a = Σ c_k · directions[k] + the look + noise, the last two in directions at right angles to all concepts.
 
     So `directions @ a` is the true concepts, to rounding, in every domain. It reads scenes and never pixels.
+    Hidden concepts have directions of their own, so that they can leak.
     """
 
     key: dict[str, Any] | None = None
 
-    def __init__(self, concept_count: int, device: torch.device) -> None:
+    def __init__(self, concept_count: int, device: torch.device, hidden_count: int = 0) -> None:
         self.spec = BackboneSpec.model_validate("synthetic")
-        width = concept_count + SPARE
+        width = concept_count + hidden_count + SPARE
         # The orthonormal cosine basis: dense, and the same on every machine.
         places = np.arange(width) + 0.5
         self._basis = (
@@ -44,5 +45,8 @@ class Synthetic:
         noise = Stream(0, "synthetic", "").bits("noise", ground["seed"], SPARE) / 2**32 - 0.5
         spare = NOISE * 12**0.5 * noise + np.pad(np.stack(look, axis=1), ((0, 0), (0, SPARE - len(look))))
         return (
-            torch.tensor(np.hstack([scenes.concepts, spare]), dtype=torch.float32).to(self._basis.device) @ self._basis
+            torch.tensor(np.hstack([scenes.concepts, scenes.hidden_concepts, spare]), dtype=torch.float32).to(
+                self._basis.device
+            )
+            @ self._basis
         )

@@ -41,15 +41,17 @@ def echo_digest(data: elements_gen.Dataset) -> None:
 
 
 def preview(scenario: Scenario, out: Annotated[Path, Option(help="The PNG file to write.")], seed: Seed = None) -> None:
-    """Draw a labelled contact sheet of every domain."""
+    """Draw a labelled contact sheet of every domain, and show the classes' shares."""
     if out.suffix.lower() != ".png":
         raise ElementsError(f"{out} must end in .png.")
     require_replaceable(out, "preview", PREVIEW_MARK.encode())
-    picture = elements_gen.contact_sheet(elements_gen.load_scenario(scenario, seed=seed))
+    loaded = elements_gen.load_scenario(scenario, seed=seed)
+    picture = elements_gen.contact_sheet(loaded, shares=True)
     notes = PngInfo()
     notes.add_text("Software", PREVIEW_MARK)
     with elements_gen.atomically(out) as partial:
         picture.save(partial, "PNG", pnginfo=notes)
+    echo(elements_gen.describe_classes(loaded))
     echo(out)
 
 

@@ -38,7 +38,10 @@ SHELL_BLOCKS = {
     "pip install": "test_real_backbone.py",
     "python scripts/bench_": "test_the_speed_benchmarks_run",
     "python scripts/null_": "test_the_speed_benchmarks_run",
-    "python scripts/error_on_photos": "test_the_error_on_photographs_is_estimated",
+    "elements ingest ": "test_layouts.py",
+    "elements study real ": "test_real_data.py",
+    "git clone ": "is no command of ours",
+    "git -C ": "is no command of ours",
     "python examples/": "test_the_example_models_train_and_are_scored",
     "pytest examples/": "test_main_job.py",
     "dask ": "test_cluster.py",
@@ -144,11 +147,3 @@ def test_the_speed_benchmarks_run(script, tmp_path):
     assert not re.search(r"\b(nan|inf)\b", printed)
     for gap in re.findall(r"gap ([-+\d.e]+)", printed):  # between our result and the rival's
         assert float(gap) < 1e-3
-
-
-@pytest.mark.slow
-def test_the_error_on_photographs_is_estimated():
-    if not (cards := ROOT.parent / "shared" / "cards").is_dir():
-        pytest.skip("the photographs are not beside the checkout")
-    printed = subprocess.check_output([sys.executable, ROOT / "scripts/error_on_photos.py", cards], text=True)
-    assert float(re.search(r"sets all +([\d.]+)", printed)[1]) >= 0.85

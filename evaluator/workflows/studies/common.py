@@ -5,11 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from elements_gen import DrawnDataset
 
 from ...bench.bench import Bench
+from ...fitting.probes import fit_probes
 from ...labellers.labelling import label
+from ...submissions.projection import Projection
+from ...submissions.submission import Submission, describe
 from .runner import Row, Settings
 
 
@@ -21,6 +25,12 @@ def drawn_dataset(bench: Bench) -> DrawnDataset:
     """A study draws its own data, so it has a folder and scenes."""
     assert isinstance(bench.data, DrawnDataset)
     return bench.data
+
+
+def probes_of(bench: Bench, activations: Tensor, labels: Tensor) -> Submission:
+    """Probes fitted to some of the task's train rows."""
+    about = describe(name="probes", scale="logit", trained_on="task", backbone=bench.backbone_spec)
+    return Submission(about, Projection(fit_probes(activations, labels), bench.vocabulary.concepts))
 
 
 def means(rows: Sequence[Row], by: Sequence[str], keys: Sequence[str]) -> list[Row]:

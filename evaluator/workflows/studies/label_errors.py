@@ -8,17 +8,17 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from elements_gen import GROUPS, ElementsError, LabelSet, Part, Stream, Vocabulary
+from elements_gen import ElementsError, LabelSet, Part, Stream, Vocabulary
 
 from ...bench.bench import Bench
 from ...diagnose.labels import diagnose_labels
 from ...fitting.probes import fit_probes
-from ...metrics.decoding import decode, exact_share
 from ...metrics.intervals import accuracy
 from ...metrics.label_errors import error_gradient
 from ...reports.records import LabelRule
+from ...scoring.score import score_only
 from ...views.charts import canvas, literal, style
-from .common import add_model_labels, column, drawn_dataset, means, pearson
+from .common import add_model_labels, column, drawn_dataset, means, pearson, probes_of
 from .common import base_scenario as scenario  # noqa: F401
 from .runner import Job, Row, Settings
 
@@ -30,15 +30,16 @@ KEYS = ("error_rate", "h_star", "rho", "rho_within")
 
 def random_rule(vocabulary: Vocabulary, dice: random.Random) -> list[dict[str, Any]]:
     """One to five steps, each of a random kind, on random concepts of one group, cued by a concept of another."""
-    groups, steps = [(name, group) for name, group in zip(GROUPS, vocabulary.groups, strict=True) if len(group) > 1], []
+    given = [[name for name in group if name in vocabulary.concepts] for group in vocabulary.groups]
+    groups, steps = [group for group in given if len(group) > 1], []
     if len(groups) < 2:
         raise ElementsError("Systematic rules need two groups of at least two concepts each.")
     for _ in range(dice.randint(1, 5)):
-        (_, targets), (cue_group, cues) = dice.sample(groups, 2)
+        targets, cues = dice.sample(groups, 2)
         kind = dice.choice(["flip", "add", "drop", "swap"])
         concepts = dice.sample(targets, 2 if kind == "swap" else dice.randint(1, 2))
         steps.append(
-            {"kind": kind, "concepts": concepts, "rate": dice.uniform(0.5, 1), "when": {cue_group: dice.choice(cues)}}
+            {"kind": kind, "concepts": concepts, "rate": dice.uniform(0.5, 1), "when": {"has": dice.choice(cues)}}
         )
     return steps
 
@@ -68,10 +69,7 @@ def _measure(
     if steps is not None:
         row["names_the_cue"] = _names_the_cue(report.detail.get("label_rules", []), steps)
     if fitting:
-        test, groups = bench.rows("task", "test").truth, bench.vocabulary.groups
-        scores = fit_probes(activations, labels)(bench.activations("task", "test"))
-        shares = decode(scores, torch.ones_like(test[0], dtype=torch.bool), groups)
-        row["h_star"] = float(exact_share(shares, test, groups).mean())
+        row["h_star"] = score_only(["h_star"], probes_of(bench, activations, labels), bench).h_star.value
         row["gradient"] = float(error_gradient(activations - activations.mean(dim=0), labels - truth).norm())
     return {"seed": seed, "train_rows": len(labels)} | row
 
@@ -160,7 +158,7 @@ def true_call(bench: Bench, rate: float, seed: int) -> list[Row]:
 
 def jobs(bench: Bench, settings: Settings) -> list[Job]:
     labellers = add_model_labels(bench, settings, ["image_text", "detector_class", "detector_all", "examples"])
-    positives = len(GROUPS) / len(bench.vocabulary.concepts)
+    positives = float(bench.rows("task", "train").truth.mean())
     reach = {"flip": 1, "drop": positives, "add": 1 - positives}
     all_jobs: list[Job] = [
         (random_errors, {"kind": kind, "rate": rate, "seed": seed})

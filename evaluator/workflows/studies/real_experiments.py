@@ -8,17 +8,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from elements_gen import Dataset, LabelSet, LabelSpace, Stream, corrupt_table
+from elements_gen import Dataset, LabelSpace, Stream, TableLabelSet, table_labels
 
 from ...bench.bench import Bench
-from ...fitting.probes import fit_probes
 from ...labellers.labelling import LabellingJob
 from ...methods.runner import fit
 from ...metrics.decoding import free_concepts
 from ...scoring.score import score_only
-from ...submissions.projection import Projection
-from ...submissions.submission import Submission, describe
+from ...submissions.submission import Submission
 from ...submissions.tables import Table
+from .common import probes_of
 from .projections import project
 from .runner import Row
 
@@ -38,9 +37,7 @@ def _figures(keys: tuple[str, ...], submission: Submission, bench: Bench) -> Row
 def _probes(bench: Bench, labels: Tensor) -> Submission:
     """Probes fitted to `labels` (n, K) of the task's train rows, which have NaN where a row is left out."""
     rows = ~labels.isnan().all(dim=1)
-    probes = fit_probes(bench.activations("task", "train")[rows], labels[rows])
-    about = describe(name="probes", scale="logit", trained_on="task", backbone=bench.backbone_spec)
-    return Submission(about, Projection(probes, bench.vocabulary.concepts))
+    return probes_of(bench, bench.activations("task", "train")[rows], labels[rows])
 
 
 def _taught(bench: Bench, labels: dict[str, np.ndarray]) -> Row:
@@ -81,14 +78,13 @@ def _random_rule(space: LabelSpace, dice: random.Random, rate: float) -> list[di
 
 
 def _corrupted(bench: Bench, steps: list[dict[str, Any]], seed: int) -> dict[str, np.ndarray]:
-    label_set, data = LabelSet.model_validate(steps), bench.data
-    return {
-        split: corrupt_table(
-            label_set, data.concepts("task", split), data.label_space.concepts, Stream(seed, "study", split)
-        )
-        for split in ("train", "validation", "test")
-        if data.has("task", split)
-    }
+    label_sets, data = {"errors": TableLabelSet.model_validate(steps)}, bench.data
+
+    def of_split(split: str) -> np.ndarray:
+        truth, stream = data.concepts("task", split), Stream(seed, "study", split)
+        return table_labels(label_sets, truth, data.label_space.concepts, {}, np.arange(len(truth)), stream)["errors"]
+
+    return {split: of_split(split) for split in ("train", "validation", "test") if data.has("task", split)}
 
 
 def label_errors(bench: Bench, strength: float, seed: int) -> list[Row]:

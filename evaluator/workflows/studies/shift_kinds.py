@@ -10,13 +10,16 @@ from elements_gen import Vocabulary
 
 
 def shift_kinds(vocabulary: Vocabulary, work: Path) -> dict[str, list[dict[str, Any]]]:
-    """For each kind, the settings of a domain at each strength. A photo is put into the folder `work`."""
+    """For each kind, the settings of a domain at each strength. A photo is put into the folder `work`.
+
+    A look that defines a group of concepts cannot be shifted, so those kinds are left out.
+    """
     photos = work / "photos"
     photos.mkdir(exist_ok=True)
     shutil.copy(Path(matplotlib.get_data_path(), "sample_data", "grace_hopper.jpg"), photos)  # in the public domain
-    shapes, colors, textures = vocabulary.groups
+    shapes, colors, textures, *_ = vocabulary.groups
     pairs = list(zip(colors, shapes, strict=False))
-    return {
+    kinds: dict[str, list[dict[str, Any]]] = {
         "ground": [{"background": "#c0c0c0"}, {"background": "#282828"}],
         "gradient": [{"background": {"gradient": "#404040"}}],
         "clutter": [{"background": {"clutter": strokes}} for strokes in (20, 120)],
@@ -43,3 +46,11 @@ def shift_kinds(vocabulary: Vocabulary, work: Path) -> dict[str, list[dict[str, 
         "probe": [{"probe": "forall"}, {"probe": "exists"}, {"probe": "exists", "carriers": 2}],
         "ood": [{"objects": 1, "size": [0.5, 0.8], "background": "#282828", "noise": 0.1}],
     }
+    return {
+        kind: shifts for kind, shifts in kinds.items() if not _looks_set_by(shifts) & vocabulary.defined_looks.keys()
+    }
+
+
+def _looks_set_by(shifts: list[dict[str, Any]]) -> set[str]:
+    looks = [*shifts, *(tie["look"] for shift in shifts for tie in shift.get("ties", ()))]
+    return {key for look in looks for key in look}

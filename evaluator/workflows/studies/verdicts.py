@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from elements_gen import Vocabulary, load_scenario
+from elements_gen import ElementsError, Vocabulary, load_scenario
 
 from ...bench.bench import Bench
 from ...methods.runner import fit
@@ -30,6 +30,8 @@ _MOST_TRIES = 200
 def scenario(settings: Settings, work: Path) -> dict[str, Any]:
     """The given scenario's task, drawn anew for each `settings.draw`, with random shifted and tied domains."""
     base, dice = load_scenario(settings.scenario), random.Random(f"verdicts {settings.draw}")
+    if base.hidden or base.classes or base.class_noise or base.vocabulary.own_groups:
+        raise ElementsError("Faults are planted in a task of three given groups, whose class is the object type.")
     task = base.model_dump() | {"name": f"{base.name} with planted causes", "seed": settings.draw, "labels": {}}
     rows = base.task.splits.get("train", 0) // 5
     kinds = shift_kinds(base.vocabulary, work)
