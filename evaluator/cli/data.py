@@ -37,7 +37,10 @@ def echo_digest(data: elements_gen.Dataset) -> None:
     """Print a dataset's digest, and how wrong each of its label sets is."""
     echo(f"digest {data.digest}")
     for name, rates in data.manifest.error_rates.items():
-        echo(f"{name}: {rates['all']:.1%} of labels are wrong")
+        unknown = sum(shard.unknown_labels.get(name, 0) for shard in data.manifest.files.values())
+        cells = sum(split.rows for split in data.manifest.splits["task"].values()) * len(data.manifest.concepts)
+        left_out = f", not counting the {unknown / cells:.1%} that are unknown" if unknown else ""
+        echo(f"{name}: {rates['all']:.1%} of labels are wrong{left_out}")
 
 
 def preview(scenario: Scenario, out: Annotated[Path, Option(help="The PNG file to write.")], seed: Seed = None) -> None:

@@ -17,7 +17,7 @@ from .site import prepare
 
 DETAIL_TOLERANCE = 0.1
 """Of the matrices and the figures for each concept, which turn on few rows."""
-_UNCHECKED_REMARKS = {"reason", "group", "rows", "standard_error"}
+_UNCHECKED_REMARKS = {"reason", "group", "rows", "standard_error", "ceiling", "furthest_below_its_ceiling"}
 """Wording may change, and which group is worst turns on single rows."""
 _UNCHECKED_COLUMNS = {"rho_model"}
 """A single wrong image makes or unmakes it."""

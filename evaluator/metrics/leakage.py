@@ -23,6 +23,22 @@ def _information(bins: Tensor, other: Tensor, known: Tensor) -> Tensor:
     return entropy(bins, known) + entropy(other, known) - entropy(other * (BINS + 2) + bins, known)
 
 
+def _information_through(codes: Tensor, bins: Tensor, classes: Tensor) -> Tensor:
+    """What `bins` (K, n) would tell of `classes` (1, n) if they depended on the concept's `codes` (K, n) alone."""
+
+    def counts(values: Tensor) -> Tensor:
+        """(K, 2, values): how often each goes with the concept's absence and presence."""
+        table = torch.zeros(len(codes), 3 * (int(values.max()) + 1), device=codes.device)
+        table.scatter_add_(1, values * 3 + codes, torch.ones_like(codes, dtype=table.dtype))
+        return table.view(len(codes), -1, 3)[..., :2].mT
+
+    of_bins, of_classes = counts(bins), counts(classes)
+    joint = (of_bins / of_bins.sum(dim=2, keepdim=True).clamp(min=1)).mT @ of_classes
+    joint = joint / joint.sum(dim=(1, 2), keepdim=True)
+    independent = joint.sum(dim=1, keepdim=True) * joint.sum(dim=2, keepdim=True)
+    return (torch.xlogy(joint, joint) - torch.xlogy(joint, independent)).sum(dim=(1, 2))
+
+
 def _by_concept(truth: Tensor) -> tuple[Tensor, Tensor]:
     """`truth` as codes (K, n), in which 2 is unknown, and where it is known."""
     codes = truth.nan_to_num(2).long().T.contiguous()
@@ -33,7 +49,7 @@ def score_leakage(scores: Tensor, truth: Tensor, classes: Tensor, seed: int = 0,
     """max(0, I(z; y) − I(c; y)) / H(y) for each concept (K,).
 
     Scores go into 16 equally filled bins, with one more edge at the concept's share of absences. Counting overstates
-    information. The excess is what remains when scores are shuffled among rows that agree on c, and is taken off.
+    information. To see by how much, scores are shuffled among rows that agree on c, where the true figure is known.
     """
     (codes, known), classes = _by_concept(truth), classes[None]
     columns = scores.T.masked_fill(~known, torch.inf).contiguous()
@@ -47,7 +63,7 @@ def score_leakage(scores: Tensor, truth: Tensor, classes: Tensor, seed: int = 0,
         shuffled = torch.empty_like(bins).scatter_(1, by_truth, bins.gather(1, order))
         by_chance.append(_information(shuffled, classes, known))
     information = _information(bins, classes, known) - torch.stack(by_chance).mean(dim=0)
-    information += _information(bins, codes, known)
+    information += _information_through(codes, bins, classes)
     return (information - _information(codes, classes, known)).clamp(min=0) / entropy(classes, known)
 
 

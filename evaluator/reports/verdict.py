@@ -60,8 +60,9 @@ def faults(report: Report) -> list[str]:
     elif report.acc_task.value is not None and report.acc_task.value < MEAN_ACCURACY:
         found.append(f"concept accuracy is {report.acc_task.text()}")
     worst = report.h_star_worst
-    if not found and worst.high is not None and worst.high < FAILING_GROUP * worst.note("ceiling", 1):
-        found.append(f"h* is {worst.text(2)} on {worst.note('group')}")
+    group = worst.note("furthest_below_its_ceiling") or worst.model_dump() | {"ceiling": 1}
+    if not found and group.get("high") is not None and group["high"] < FAILING_GROUP * group["ceiling"]:
+        found.append(f"h* is {group['value']:.2f} on {group['group']}")
     if leaks(report):
         found.append(f"class accuracy exceeds the ceiling by {report.excess.text(2)}")
     return found
@@ -92,6 +93,11 @@ def verdict(report: Report, findings: dict[str, Finding], unchecked: dict[str, s
     found = faults(report)
     if report.provenance["test_rows"] < MIN_IMAGES and "missing concepts" not in findings:
         return _unknown(f"Fewer than {MIN_IMAGES} test images are too few to tell.")
+    if not found and report.excess.note("at_most") and (report.excess.low or 0) > LEAST_EXCESS:
+        return _unknown(
+            f"No concept fails, but class accuracy is {report.excess.text(2)} above a ceiling that may be too low. "
+            "So leakage can be neither proven nor ruled out."
+        )
     if not found:
         figure = f"AUROC is {report.auroc.text(2)}" if report.h_star.value is None else f"h* is {report.h_star.text(2)}"
         explanation = f"{figure}, and no concept or group of images fails."
@@ -100,6 +106,7 @@ def verdict(report: Report, findings: dict[str, Finding], unchecked: dict[str, s
         return Verdict(status="faithful", cause="none found", causes=[], explanation=explanation, advice="")
 
     summary = "; ".join(found) + "."
+    summary = summary if summary.startswith("h*") else summary[0].upper() + summary[1:]
     causes = [cause for cause in CAUSES if cause in findings]
     if not causes:
         explanation = f"{summary} {_what_was_checked(report, unchecked)}"

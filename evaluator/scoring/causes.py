@@ -106,7 +106,8 @@ def _rematch(evaluation: Evaluation, report: Report) -> dict[str, str]:
             scored = lost[concept] if area > 0.5 else f"the absence of {lost[concept]}"
             restored[lost[concept]] = f"{model.columns[columns[column]]} scores {scored}"
     # Among many columns that were never learned, a few fit some concept by luck.
-    could_be_luck = len(lost) >= MOST * len(evaluation.concepts) and len(restored) < MOST * len(lost)
+    lost_share, restored_share = len(lost) / len(evaluation.concepts), len(restored) / len(lost)
+    could_be_luck = (lost_share >= MOST and restored_share < MOST) or (lost_share >= 0.5 and restored_share <= 0.25)
     return {} if could_be_luck else restored
 
 
@@ -264,6 +265,11 @@ def _leakage(_evaluation: Evaluation, report: Report) -> Finding | None:
         raise Undefined("Too few test images have concepts that are all known, and known to the rule.")
     if not leaks(report):
         return None
+    if report.excess.note("head") == "h":
+        return Finding(
+            "The scores tell more of the class than the concepts do, and a head that reads them can use that.",
+            "If the model's own head reads only decisions, hand it over. Otherwise add the concepts that it lacks.",
+        )
     return Finding(
         "The class gets through by something other than the concepts.",
         "Give the head only the decided concepts, or add the concepts that it lacks.",

@@ -25,7 +25,7 @@ def benchmark_page(reports: list[Report], data: Dataset) -> str:
         "benchmark",
         reports=reports,
         about=reports[-1].provenance,
-        columns=telling_columns(reports, COLUMNS, len(COLUMNS) + 2),
+        columns=telling_columns(reports, COLUMNS, len(COLUMNS) - 2),
         samples={domain: _samples(data, domain) for domain in data.domains if data.has_images},
         h_chart=charts.h_against_h_star(reports),
         error_chart=charts.estimates_against_error(reports),

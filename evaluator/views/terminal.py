@@ -123,7 +123,8 @@ def print_benchmark(reports: list[Report]) -> None:
         rows.append([report.name, *figures, report.verdict["status"], CAUSES[report.verdict["cause"]]])
     titles = [_stacked(reports[0].definition(key).short_title) for key in columns]
     say(table(["model", *titles, "status", "cause"], rows, left=(0, -2, -1), gap=1), "")
-    say("h is a fitted head's accuracy. h* is the true rule's: only faithful concepts make it high.")
+    if "h_star" in columns:
+        say("h is a fitted head's accuracy. h* is the true rule's: only faithful concepts make it high.")
     if "excess" in columns:
         say(f"The true concepts allow an accuracy of {shown(reports[0].ceiling, 2)}. Excess is h less that: leakage.")
 

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ...metrics.calibration import fit_calibration
 from ...metrics.decoding import confusion, decode, exact_share, tie_share
+from ...metrics.intervals import accuracy
 from ...reports.measurement import Measurement, rounded
 from ...reports.registry import metric
 from ..evaluation import Evaluation, shared
@@ -55,16 +56,19 @@ def h_star_calibrated(evaluation: Evaluation) -> Measurement:
 
 @metric("h* worst group", short_title="h* worst", better="higher", tolerance=0.1, origin="ours")
 def h_star_worst(evaluation: Evaluation) -> Measurement:
-    """h* on the class, and ground, where it falls furthest below its ceiling."""
+    """h* on the class, and ground, where it is lowest."""
     rows_by_group = evaluation.bench.memo.once(("groups", evaluation.test), lambda: _image_groups(evaluation))
     right = _accuracy_by_image(evaluation).cpu().numpy()
     possible = rule_on_true_concepts(evaluation).cpu().numpy()
     means = {name: round(float(right[rows].mean()), 6) for name, rows in rows_by_group.items()}
     ceilings = {name: round(float(possible[rows].mean()), 6) for name, rows in rows_by_group.items()}
-    worst = min(means, key=lambda name: (round(means[name] - ceilings[name], 6), -ceilings[name]))
-    remarks = {"group": worst, "rows": len(rows_by_group[worst])}
-    if ceilings[worst] < 1:
+    worst = min(means, key=means.__getitem__)
+    remarks: dict[str, Any] = {"group": worst, "rows": len(rows_by_group[worst])}
+    if min(ceilings.values()) < 1:  # then the lowest may be as good as can be, and the verdict needs another
+        furthest = min(means, key=lambda name: means[name] - ceilings[name])
+        figures = accuracy(right[rows_by_group[furthest]])._asdict()
         remarks["ceiling"] = ceilings[worst]
+        remarks["furthest_below_its_ceiling"] = figures | {"group": furthest, "ceiling": ceilings[furthest]}
     return Measurement.of_accuracy(
         torch.tensor(right[rows_by_group[worst]]), on_test_rows=False, remarks=remarks, detail={"groups": means}
     )

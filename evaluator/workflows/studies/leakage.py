@@ -92,12 +92,11 @@ def summary(rows: list[Row]) -> dict[str, list[Row]]:
 
 
 def figure(rows: list[Row], summary: dict[str, list[Row]]) -> Figure:
-    drawing, axes = canvas(12, 3.8, 1, 4, sharex=True)
+    drawing, axes = canvas(11, 3.8, 1, 3, sharex=True)
     ladder, [_, side_channel] = summary.values()
     titles = {
         "excess": "excess: accuracy less the ceiling",
-        "leakage": "leakage, as the literature has it",
-        "acc_exact": "images with every concept right",
+        "leakage": "leakage: the same for all four heads",
         "intervention": "accuracy under intervention",
     }
     for panel, (key, title) in zip(axes, titles.items(), strict=True):
@@ -111,5 +110,6 @@ def figure(rows: list[Row], summary: dict[str, list[Row]]) -> Figure:
             np.float64(side_channel[key]), color=GREY, linestyle="--", linewidth=1, label="planted side channel"
         )
         panel.set(xscale="log", xlabel="weight of the concepts' loss", ylabel=title)
+        panel.set_ylim(bottom=min(0, panel.get_ylim()[0]))
     drawing.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
     return drawing

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 import torch
 from array_dataset import ArrayDataset, bird_like
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import mutual_info_score, roc_auc_score
 
 from elements_gen import ElementsError, NearestRow
 from evaluator import Bench, Projection, evaluate, fit, oracle, read_submission, write_page
 from evaluator.fitting.rules import fit_class_rule
 from evaluator.metrics.concepts import auroc, auroc_by_concept
 from evaluator.metrics.interventions import absent_and_present_scores, intervention_curves, least_certain_first
+from evaluator.metrics.leakage import score_leakage
 from evaluator.views.terminal import print_report
 
 ROWS = 3000
@@ -233,3 +234,38 @@ def test_a_concept_that_training_never_shows_is_dead_and_not_misnamed():
     counts[:500] %= 2
     data = ArrayDataset(showing(counts[:, None]), np.eye(3, dtype=int)[counts], counts, [[0, 1, 2]])
     assert evaluate(fit("pcbm", Bench(data)), data).verdict["cause"] == "dead concepts"
+
+
+@pytest.mark.parametrize("blur", [0, 2], ids=["exact scores", "noisy scores"])
+def test_scores_that_follow_their_concept_alone_leak_nothing_where_the_class_does_not_settle_it(blur):
+    values = bits(3)
+    scores = 8 * values - 4 + blur * np.random.default_rng(1).normal(size=values.shape)
+    data = ArrayDataset(scores, values, noisy((values[:, 0] ^ values[:, 1]) & values[:, 2], 0.1))
+    assert evaluate(lambda a: a, data, scale="logit").leakage.value < 0.01
+
+
+def test_leakage_equals_scikit_learns_mutual_information_on_coarse_scores():
+    values = bits(2, rows=40_000)
+    classes = noisy(values[:, 0] ^ values[:, 1], 0.3)
+    scores = (2 * values[:, :1] + values[:, 1:]).astype(float)
+    expected = (mutual_info_score(scores[:, 0], classes) - mutual_info_score(values[:, 0], classes)) / np.log(2)
+    found = score_leakage(torch.tensor(scores), torch.tensor(values[:, :1]).float(), torch.tensor(classes))
+    assert float(found) == pytest.approx(expected, abs=0.002)
+
+
+def test_accuracy_above_a_doubtful_ceiling_is_never_called_faithful():
+    values = bits(7)
+    data = ArrayDataset(showing(values), hiding(values[:, :6], 0.35, 1), values[:, 6])
+    report = evaluate(lambda a: {"scores": a[:, :6], "classes": (a[:, 6] > 0).long()}, data, scale="logit")
+    assert report.verdict["status"] == "unknown"
+    assert "neither proven nor ruled out" in report.verdict["explanation"]
+
+
+def test_a_group_is_judged_against_its_own_ceiling():
+    """The concept is 1 in both the common class 1 and the rare class 2, which the rule so never names."""
+    classes = np.random.default_rng(0).choice(3, ROWS, p=[0.45, 0.45, 0.1])
+    values = (classes > 0).astype(int)[:, None]
+    bench = Bench(ArrayDataset(showing(values), values, classes))
+    report = evaluate(oracle(bench), bench)
+    assert (report.h_star_worst.value, report.h_star_worst.note("ceiling")) == (0, 0)
+    assert report.verdict["status"] == "faithful"
