@@ -32,11 +32,7 @@ def concept_chances(scores: Tensor, groups: Groups, logits: bool) -> Tensor:
     standard = (scores - mean) / deviation
     chances = torch.empty_like(standard)
     if free := free_concepts(groups, scores.shape[1]):
-        if logits:  # a start in the middle would split the absences of a rare concept in two
-            own_chances = scores[:, free].sigmoid()
-            chances[:, free] = (_two_clusters(standard[:, free], own_chances) + own_chances) / 2
-        else:
-            chances[:, free] = _two_clusters(standard[:, free], (3 * standard[:, free]).sigmoid())
+        chances[:, free] = _free_chances(standard[:, free], scores[:, free].sigmoid() if logits else None)
     if groups:
         columns = [concept for group in groups for concept in group]
         chances[:, columns] = _fit_groups(standard[:, columns], [len(group) for group in groups])
@@ -87,8 +83,21 @@ def _fit_groups(scores: Tensor, sizes: list[int]) -> Tensor:
     return chances
 
 
-def _two_clusters(scores: Tensor, start: Tensor) -> Tensor:
-    """For each column of standardised `scores`, the chance of the upper of two Gaussians that share a variance."""
+def _free_chances(scores: Tensor, own_chances: Tensor | None) -> Tensor:
+    """From standardised `scores`. A start in the middle suits a concept whose scores have shifted, but splits the
+    absences of a rare one in two. So the model's own chances are a second start, and the likelier fit counts."""
+    chances, likelihood = _two_clusters(scores, (3 * scores).sigmoid())
+    if own_chances is None:
+        return chances
+    from_own, own_likelihood = _two_clusters(scores, own_chances)
+    return (torch.where(own_likelihood > likelihood, from_own, chances) + own_chances) / 2
+
+
+def _two_clusters(scores: Tensor, start: Tensor) -> tuple[Tensor, Tensor]:
+    """For each column of standardised `scores`, the chance of the upper of two Gaussians that share a variance.
+
+    Also each column's mean log likelihood, up to a constant.
+    """
     chances = start
     for _ in range(ROUNDS):
         share = chances.mean(dim=0).clamp(_TINY, 1 - _TINY)
@@ -96,4 +105,6 @@ def _two_clusters(scores: Tensor, start: Tensor) -> Tensor:
         lower = ((1 - chances) * scores).mean(dim=0) / (1 - share)
         variance = 1 - share * upper.square() - (1 - share) * lower.square() + RIDGE / 2
         chances = ((upper - lower) / variance * (scores - (upper + lower) / 2) + share.logit()).sigmoid()
-    return chances
+    in_upper = share.log() - (scores - upper).square() / (2 * variance)
+    in_lower = (1 - share).log() - (scores - lower).square() / (2 * variance)
+    return chances, (torch.logaddexp(in_upper, in_lower) - variance.log() / 2).mean(dim=0)
