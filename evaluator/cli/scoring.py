@@ -58,6 +58,7 @@ def evaluate(
     trained_on: TrainedOn = None,
     labels: Labels = None,
     alias: Aliases = None,
+    match: Annotated[bool, Option("--match", help="Pair unnamed columns with the concepts.")] = False,
     id_column: Annotated[str | None, Option(help="The table's column of ids, where that is in doubt.")] = None,
     metrics: Metrics = None,
     html: Annotated[Path | None, Option(help="Also write the report as this HTML file.")] = None,
@@ -75,7 +76,7 @@ def evaluate(
     _declare(metrics)
     dataset = open_dataset(data)
     report = evaluator.evaluate(
-        submission, dataset, on=on, id_column=id_column, device=device, precision=precision, **about
+        submission, dataset, on=on, match=match, id_column=id_column, device=device, precision=precision, **about
     )
     echo(report.to_json()) if as_json else print_report(report)
     if html:

@@ -88,3 +88,17 @@ def moments(values: Tensor) -> tuple[Tensor, Tensor]:
     mean = torch.where(constant, values[0], values.mean(dim=0))
     deviation = (values - mean).square().mean(dim=0).sqrt()
     return mean, torch.where(constant, 1, deviation.clamp(min=1e-30))
+
+
+def only_top(scores: Tensor, count: int) -> Tensor:
+    """Make a sparse code.
+
+    Args:
+        scores: (n, columns).
+        count: How many to keep in each row.
+
+    Returns:
+        The highest `count` of each row where they are positive, and 0 elsewhere.
+    """
+    values, columns = scores.topk(min(count, scores.shape[1]), dim=1)
+    return torch.zeros_like(scores).scatter(1, columns, values.relu())

@@ -36,6 +36,7 @@ def evaluate(
     trained_on: str | None = None,
     labels: str | None = None,
     aliases: Mapping[str, str] | None = None,
+    match: bool = False,
     backbone: Any = None,
     layer: str | None = None,
     layout: Layout | None = None,
@@ -61,6 +62,7 @@ def evaluate(
         trained_on: The domain that the model was fitted on, or "none".
         labels: The label set that it was fitted with, if not the true labels.
         aliases: The dataset's name for each concept that the model calls otherwise.
+        match: Pair the model's columns with the concepts by what they score, whatever their names and number.
         backbone: A backbone's name, or a module or function of your own that takes the model's inputs.
         layer: The submodule of the backbone, or else of the model, whose output is the activations.
         layout: The order of that output's axes, where it cannot be established: channels_first, channels_last or
@@ -81,6 +83,7 @@ def evaluate(
     with exact_fp32(), ExitStack() as stack:
         bench = data if isinstance(data, Bench) else Bench(data, None, device=device, precision=precision)
         given = _without_none(scale=scale, name=name, trained_on=trained_on, labels=labels, aliases=aliases)
+        given |= {"match": True} if match else {}
         if backbone is not None and not callable(backbone):
             given["backbone"] = as_spec(dict(as_spec(backbone)) | _without_none(layer=layer, layout=layout))
             backbone = layer = layout = None

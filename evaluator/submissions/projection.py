@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from elements_gen import ElementsError, atomically
 
-from ..fitting.linear import Linear
+from ..fitting.linear import Linear, only_top
 from .model_outputs import as_names, as_tensor
 from .schema import PROJECTION, FileSettings, HeadInput
 from .scorer import ClassPredictions, Corrections, Images, Outputs, Scorer
@@ -49,6 +49,7 @@ class Projection(Scorer):
         classes: The names of the head's outputs.
         source: What messages call it.
         head_reads: What the head takes: the `scores`, their `probabilities`, or `decisions` of 0 and 1.
+        top_k: Keep only this many of an image's highest scores, where they are positive. The others become 0.
     """
 
     output: Linear
@@ -60,6 +61,7 @@ class Projection(Scorer):
     classes: list[str] | None = None
     source: str = "The projection"
     head_reads: str = "scores"
+    top_k: int | None = None
 
     def __post_init__(self) -> None:
         if self.between_layers not in ("relu", "softmax"):
@@ -89,7 +91,8 @@ class Projection(Scorer):
             )
         for layer in self.hidden:
             activations = layer(activations).relu() if self.between_layers == "relu" else layer(activations).softmax(1)
-        return self.output(activations)
+        scores = self.output(activations)
+        return scores if self.top_k is None else only_top(scores, self.top_k)
 
     def outputs(self, images: Images) -> Outputs:
         scores = self(images.activations)
@@ -125,7 +128,7 @@ class Projection(Scorer):
 
     @property
     def directions(self) -> Tensor | None:
-        return None if self.hidden else self.output.weight
+        return None if self.hidden or self.top_k else self.output.weight
 
     @property
     def can_be_rerun(self) -> bool:
@@ -172,6 +175,7 @@ class Projection(Scorer):
             "concepts": self.concepts,
             "between_layers": between_layers,
             "classes": self.classes,
+            "top_k": self.top_k,
             "head_reads": None if self.head_reads == "scores" else self.head_reads,
         }
 
@@ -205,4 +209,5 @@ def read_projection(path: Path, settings: FileSettings) -> Projection:
         settings.classes,
         str(path),
         settings.head_reads,
+        settings.top_k,
     ).checked()

@@ -33,6 +33,8 @@ class Description(Strict):
     trained_on: Word | None = None
     labels: Word | None = None
     unlabelled: bool | None = None
+    match: bool | None = None
+    """Its columns have no names that count. Scoring pairs them with the concepts."""
     scale: Scale
     aliases: dict[Text, Text] = Field(default_factory=dict)
 
@@ -55,6 +57,7 @@ class FileSettings(Description):
     between_layers: Literal["relu", "softmax"] = "relu"
     classes: list[Text] | None = None
     head_reads: HeadInput = "scores"
+    top_k: Annotated[int, Field(ge=1)] | None = None
 
     @model_validator(mode="after")
     def _one_source_of_labels(self) -> "FileSettings":
