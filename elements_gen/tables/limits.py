@@ -6,7 +6,7 @@ from pathlib import Path
 from ..common.errors import ElementsError
 
 MAX_BYTES = 1 << 30
-MAX_COLUMNS = 10_000
+MAX_COLUMNS = 40_000
 MAX_CELLS = 100_000_000
 
 

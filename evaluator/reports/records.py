@@ -55,6 +55,13 @@ class RankedSet(TypedDict):
 
 
 @with_config(_OPEN)
+class MatchedColumn(TypedDict):
+    column: str
+    mirrored: bool
+    """Whether the column is low where the concept is present."""
+
+
+@with_config(_OPEN)
 class Detail(TypedDict, total=False):
     confusion: Matrix
     """(K, K): where the decoding sends the images that have each concept."""
@@ -73,6 +80,10 @@ class Detail(TypedDict, total=False):
     intervention_uncertain: list[float | None]
     intervention_noisy: list[float | None]
     purity: Matrix
+    match: dict[str, MatchedColumn]
+    """For each concept, the unnamed column that it was paired with."""
+    match_matrix: dict[str, list[float | None]]
+    """The AUROC for each concept of the paired columns, and of the strongest others."""
     ranking: dict[str, list[RankedSet]]
     """Of auxiliary sets, for each concept."""
     sets: dict[str, dict[str, Any]]

@@ -53,7 +53,8 @@ def _missing(_evaluation: Evaluation, report: Report) -> Finding | None:
     if not missing:
         return None
     return Finding(
-        f"The model has no column for {some(missing)}.", "Add those concepts, or give their columns aliases."
+        f"The model has no column for {some(missing)}.",
+        "Add those concepts, or give their columns aliases. If the columns have no meaningful names, pass `match`.",
     )
 
 
@@ -91,7 +92,7 @@ def _rematched(evaluation: Evaluation, report: Report) -> dict[str, str]:
 def _rematch(evaluation: Evaluation, report: Report) -> dict[str, str]:
     model, untaught = evaluation.model, _never_taught(evaluation)
     lost = [name for name in _lost_concepts(evaluation, report, INFORMATIVE) if name not in untaught]
-    if not lost:
+    if not lost or model.match:
         return {}
     concepts = [evaluation.concepts.index(name) for name in lost]
     columns = [model.matched[concept] for concept in concepts]

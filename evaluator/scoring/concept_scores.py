@@ -1,6 +1,7 @@
 """`ConceptScores`: a model's outputs for each image, matched to a dataset's concepts."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +11,7 @@ from torch import Tensor
 from elements_gen import ElementsError, Part, Scenes, loose_name, plain_name
 
 from ..bench.bench import Bench
+from ..metrics.pairing import Pairing, pair_columns
 from ..metrics.undefined import Undefined
 from ..submissions.matching import match_columns
 from ..submissions.scales import check_logits, check_probabilities
@@ -19,6 +21,15 @@ from ..submissions.table_rows import RowIndex
 
 _LARGEST_SCORE = 1e30
 _CLASS_COLUMN = "label"
+
+
+@dataclass(frozen=True)
+class Match:
+    """How unnamed columns were paired with the concepts."""
+
+    part: Part
+    labels: Tensor
+    pairing: Pairing
 
 
 class ConceptScores:
@@ -34,13 +45,35 @@ class ConceptScores:
         concepts = bench.vocabulary.concepts
         self.notes = self.scorer.check(bench.data, self.about.aliases)
         self.columns = self.scorer.concepts or concepts
-        self.matched = match_columns(self.columns, self.about.aliases, concepts, self.scorer.source)
+        self._outputs: dict[Part, Outputs] = {}
+        self.match = self._paired() if self.about.match else None
+        if self.match:
+            self.matched = self.match.pairing.columns
+        else:
+            self.matched = match_columns(self.columns, self.about.aliases, concepts, self.scorer.source)
         """For each of the dataset's concepts, the model's column, or -1."""
         self.has = torch.tensor(self.matched, device=bench.device) >= 0
         """Whether the model scores each of the dataset's concepts."""
         self.missing = [name for name, column in zip(concepts, self.matched, strict=True) if column < 0]
-        self.extra = [name for column, name in enumerate(self.columns) if column not in self.matched]
-        self._outputs: dict[Part, Outputs] = {}
+        unmatched = [name for column, name in enumerate(self.columns) if column not in self.matched]
+        self.extra = [] if self.match else unmatched
+        """The columns that count for h alone. A dictionary's are left out, or h would be the backbone's."""
+
+    def _paired(self) -> Match:
+        """On rows and labels that the model was allowed, where it says which those are and has scores for them."""
+        if self.about.aliases:
+            raise ElementsError(f"{self.about.name}: aliases name columns, and `match` ignores names. Keep one.")
+        data, label_set = self.bench.data, self.about.labels
+        home = self.about.trained_on if self.about.trained_on in data.domains else "task"
+        for part in (Part(home, "validation"), Part(home, "train"), Part("task", "validation"), Part("task", "train")):
+            with suppress(Undefined):
+                scores = self.outputs(part).scores
+                labels = self.bench.labels(
+                    *part, label_set if label_set in data.label_sets and part.domain == home else None
+                )
+                if not labels.isnan().all():
+                    return Match(part, labels, pair_columns(scores, labels, self.about.scale))
+        raise ElementsError(f"{self.scorer.source} has no scores to match on. Add those of the task's validation rows.")
 
     def outputs(self, part: Part) -> Outputs:
         """In the model's own order of columns. Raises `Undefined` if the dataset or the model lacks the part."""
@@ -74,7 +107,7 @@ class ConceptScores:
             RowIndex(self.scorer.source, []).require_whole(self.bench.rows(*test).ids)
         self._refuse_true_classes(test)
         matched = [column for column in self.matched if column >= 0]
-        values = torch.cat(scored)[:, matched].cpu().double().numpy()
+        values = torch.cat([scores[:, matched] for scores in scored]).cpu().double().numpy()
         if matched and self.about.scale == "probability":
             check_probabilities(self.scorer.source, values)
         if matched and self.about.scale == "logit" and self.scorer.may_squash_logits:
@@ -89,7 +122,22 @@ class ConceptScores:
 
     def aligned(self, values: Tensor) -> Tensor:
         """From the model's columns (n, columns, ...) to the dataset's (n, K, ...), with 0 for a missing concept."""
-        return torch.cat([values, torch.zeros_like(values[:, :1])], dim=1)[:, self.matched]
+        has = self.has.to(values.device).view(1, -1, *[1] * (values.ndim - 2))
+        return torch.where(has, values[:, self.matched], 0)
+
+    def _concept_scores(self, outputs: Outputs) -> Tensor:
+        scores = self.aligned(outputs.scores)
+        return self.match.pairing.oriented(scores) if self.match else scores
+
+    def answers_in_models_order(self, answers: Tensor) -> Tensor:
+        """An expert's 0 or 1 (n, K) for each of the model's columns, which may be mirrored."""
+        if self.match:
+            answers = torch.where(self.match.pairing.slopes.to(answers.device) < 0, 1 - answers, answers)
+        return self.in_models_order(answers)
+
+    def scores_in_models_order(self, scores: Tensor) -> Tensor:
+        """The reverse of `of`."""
+        return self.in_models_order(self.match.pairing.as_given(scores) if self.match else scores)
 
     def in_models_order(self, cells: Tensor) -> Tensor:
         """From the dataset's columns (n, K) to the model's, with 0 for a column that matches no concept."""
@@ -99,17 +147,17 @@ class ConceptScores:
 
     def of(self, part: Part) -> Tensor:
         """The scores (n, K), in the dataset's order of concepts."""
-        return self.aligned(self.outputs(part).scores)
+        return self._concept_scores(self.outputs(part))
 
     def of_scenes(self, scenes: Scenes) -> Tensor:
-        return self.aligned(self.outputs_of_scenes(scenes).scores)
+        return self._concept_scores(self.outputs_of_scenes(scenes))
 
     def outputs_of_scenes(self, scenes: Scenes) -> Outputs:
         return self._scored(self.bench.drawn_images(scenes, "changed scenes"))
 
     def every_column(self, part: Part) -> Tensor:
         """All of the model's scores (n, columns), in an order that does not depend on the order they came in."""
-        return self.outputs(part).scores[:, self._canonical_order]
+        return self.of(part)[:, self.has] if self.match else self.outputs(part).scores[:, self._canonical_order]
 
     @cached_property
     def _canonical_order(self) -> list[int]:
@@ -125,7 +173,10 @@ class ConceptScores:
     def directions(self) -> Tensor | None:
         """(K, d), if the model is linear in the activations."""
         directions = self.scorer.directions
-        return None if directions is None else self.aligned(directions.T.to(self.bench.device)).T
+        if directions is None:
+            return None
+        directions = self.aligned(directions.T.to(self.bench.device))
+        return (directions * self.match.pairing.slopes.to(directions) if self.match else directions).T
 
 
 class OwnActivations:

@@ -139,6 +139,26 @@ def concept_matrix(report: Report, key: str, rows: str, columns: str, low: float
     return _uri(figure)
 
 
+def match_matrix(report: Report) -> str | None:
+    """Unnamed columns by concepts, with the pairs ringed."""
+    if "match_matrix" not in report.detail:
+        return None
+    (places, names), columns = _shown_concepts(report), report.detail["match_matrix"]
+    pairs = [report.detail["match"].get(list(report.concepts)[place]) for place in places]
+    paired = [pair["column"] for pair in pairs if pair]
+    shown = list(dict.fromkeys([*paired, *columns]))[: MOST_CONCEPTS + 6]
+    figure, axes = canvas(3.2 + 0.3 * len(names), 1.7 + 0.2 * len(shown))
+    image = axes.imshow(
+        np.array([columns[name] for name in shown])[:, places], cmap="RdBu", vmin=0, vmax=1, aspect="auto"
+    )
+    axes.plot([k for k, pair in enumerate(pairs) if pair], range(len(paired)), "o", color="white", mec="black")
+    axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
+    axes.set_yticks(range(len(shown)), map(literal, shown), size=8)
+    axes.set(xlabel="concept", ylabel=f"the {len(shown)} strongest of {report.dead_columns.note('columns'):,} columns")
+    figure.colorbar(image, ax=axes, label="AUROC")
+    return _uri(figure)
+
+
 def _bars(axes: Axes, report: Report, keys: dict[str, str]) -> None:
     places, names = _shown_concepts(report)
     rows, height = np.arange(len(names)), 0.8 / len(keys)

@@ -36,6 +36,11 @@ def model_page(report: Report, picture_of: PictureOf, lead: str = "") -> str:
     """`lead` is a sentence to stand above all else."""
     pictures = [
         (
+            "Which column stands for which concept",
+            charts.match_matrix(report),
+            "A dot marks the column that each concept was paired with. Red columns are low where it is present.",
+        ),
+        (
             "Which concepts are confused",
             charts.concept_matrix(report, "confusion", "true concept", "top score of its group"),
             "A row shows where the true rule sends the images with that concept. A faithful model is all diagonal.",

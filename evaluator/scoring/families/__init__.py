@@ -15,6 +15,7 @@ IN_DISPLAY_ORDER = (
     "responses",
     "interventions",
     "leakage",
+    "dictionaries",
 )
 
 # A module that is not listed comes last.
