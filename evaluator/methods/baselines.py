@@ -55,6 +55,24 @@ def pcbm_svm(activations: Tensor, labels: Tensor, seed: int, examples: int = 50,
     return Projection(svms.standardised(torch.zeros_like(lengths), torch.where(lengths > 0, lengths, 1)))
 
 
+def pattern_cav(activations: Tensor, labels: Tensor) -> Projection:
+    """Take each concept's pattern (Pahde et al., 2022): the mean of its positives less that of its negatives.
+
+    Args:
+        activations: (n, d).
+        labels: (n, K), with NaN where unknown.
+
+    Returns:
+        A projection whose scores are -1 at the negatives' mean and 1 at the positives'.
+    """
+    present, absent = ((labels == value).to(activations) for value in (1, 0))
+    high, low = (side.T @ activations / side.sum(dim=0)[:, None] for side in (present, absent))
+    pattern = high - low
+    weight = (2 * pattern / pattern.square().sum(dim=1, keepdim=True)).nan_to_num(0)
+    bias = -(weight * (high + low) / 2).sum(dim=1)
+    return Projection(Linear(weight, torch.where(bias.isnan(), torch.where(present.any(dim=0), 1, -1), bias)))
+
+
 def random_projection(activations: Tensor, labels: Tensor, seed: int) -> Projection:
     """Draw a Gaussian direction for each concept.
 
