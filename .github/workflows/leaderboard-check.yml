@@ -24,9 +24,18 @@ jobs:
           proposed=$(git rev-parse HEAD)
           git checkout --quiet HEAD^1
           git restore --source="$proposed" -- 'leaderboard/*/*'
-      - name: Validate every entry
-        run: scripts/setup vlm && scripts/run leaderboard check --no-recompute
+      - name: Restore the activations that the main branch has worked out
+        uses: actions/cache/restore@v4
+        with:
+          path: |
+            ~/.cache/elements-activations
+            ~/.cache/huggingface/hub
+          key: activations-${{ hashFiles('evaluator/backbones/**', 'evaluator/leaderboard/tracks.py') }}
+          restore-keys: activations-
+      - run: scripts/setup vlm
       - name: Recompute the changed entries
+        env:
+          ELEMENTS_CACHE: /home/runner/.cache/elements-activations
         run: |
           changed=()
           while IFS= read -r -d '' entry; do

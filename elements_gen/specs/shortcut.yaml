@@ -1,4 +1,5 @@
 # If faint stripes always come on a dark ground, does a probe learn the stripes or the ground?
+# Frozen as part of benchmark version 1: its digest is pinned.
 #   elements benchmark shortcut --on untied --out runs/shortcut
 # Compare pcbm-task with pcbm-untied, then run it again with --on reversed.
 name: shortcut

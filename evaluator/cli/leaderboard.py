@@ -38,7 +38,7 @@ def add(
     track: Annotated[str, Option(help="See `elements leaderboard tracks`.")],
     name: Name = None,
     url: Annotated[str | None, Option(help="An https link to the paper or the code.")] = None,
-    hub: Annotated[str | None, Option(help="OWNER/NAME@COMMIT of a dataset that holds the large files.")] = None,
+    hub: Annotated[str | None, Option(help="OWNER/NAME of a public Hub dataset to upload to.")] = None,
     replace: Annotated[bool, Option("--replace", help="Replace your entry of the same name.")] = False,
     root: Root = ROOT,
 ) -> None:
@@ -51,7 +51,8 @@ def add(
     folder = adding.add(board, track, submissions, name=name, url=url, hub=hub, replace=replace)
     entry = read_entry(folder, board)
     ranked = "" if entry.ranked else f" It is not ranked: that takes {RANKED_SEEDS} seeds."
-    echo(f"{folder}: h* {entry.mean('h_star'):.3f}, {entry.tier}.{ranked} Commit it and open a pull request.")
+    figure = f"{entry.ranked_by} {entry.mean(entry.ranked_by):.3f}"
+    echo(f"{folder}: {figure}, {entry.tier}.{ranked} Commit it and open a pull request.")
 
 
 @app.command()
@@ -140,6 +141,6 @@ def publish(
     public: Annotated[bool, Option("--public", help="Let anyone read them.")] = False,
     root: Root = ROOT,
 ) -> None:
-    """Publish both frozen datasets to the Hub, and record where they are."""
+    """Publish the frozen datasets to the Hub, and record where they are."""
     for name, place in Board(root).publish(owner, public).items():
         echo(f"{name}: {place}")

@@ -20,7 +20,8 @@ from ..submissions.submission import Submission, read_submission
 from . import tracks
 from .board import Board
 from .entries import FILE, MAX_LOCAL_BYTES, MAX_SEEDS, RANKED_SEEDS, Entry, entry_name, read_entry, write_entry
-from .runs import check_runs, fetch, reference_row, score_runs
+from .hub_files import fetch, uploaded
+from .runs import check_runs, reference_row, score_runs
 from .tracks import find_track
 
 
@@ -55,7 +56,8 @@ def add(
         control: Whether it is shown for comparison, and never ranked.
         reference: "oracle" or "chance", for the two rows that need no files.
         url: A link to the paper or the code.
-        hub: The dataset repository and commit that holds the large files.
+        hub: `owner/name` of a public dataset repository to upload the files to, or `owner/name@commit` of one that
+            holds them already.
 
     Returns:
         The entry's folder.
@@ -64,11 +66,8 @@ def add(
     if not 1 <= len(runs) <= MAX_SEEDS:
         raise ElementsError(f"An entry has 1 to {MAX_SEEDS} runs, and is ranked from {RANKED_SEEDS}.")
     control = control or runs[0].about.method == "class-readback"
-    tier = check_runs(runs, track, control)
-    if reference:
-        tier = "scores verified, training declared"
-    if rerun:
-        tier = "method rerun"
+    check_runs(runs, track, control)
+    upload_to = hub if hub and "@" not in hub else None
     name = name or runs[0].about.method or runs[0].about.name
     folder = board.root / track_name / _slug(f"{name} rerun" if rerun else name, runs[0])
     if folder.exists() and not (replace and (folder / FILE).is_file()):
@@ -78,16 +77,27 @@ def add(
     with tempfile.TemporaryDirectory() as scratch:
         staged = Path(scratch)
         stored_runs = runs if reference else _staged_runs(runs, bench, staged)
+        tier = "scores verified, training declared" if reference else check_runs(stored_runs, track, control)
         files = [path for path in sorted(staged.rglob("*")) if path.is_file()]
-        fields = {"track": track_name, "name": name, "url": url, "control": control, "tier": tier}
+        fields = {
+            "track": track_name,
+            "name": name,
+            "url": url,
+            "control": control,
+            "tier": "method rerun" if rerun else tier,
+        }
         checksums = {path.relative_to(staged).as_posix(): checksum(path) for path in files}
-        reports = score_runs(stored_runs, bench, track)
+        reports = score_runs(stored_runs, bench, track, control)
         try:
-            entry = Entry.model_validate(dict(fields, reference=reference, hub=hub, files=checksums, reports=reports))
+            entry = Entry.model_validate(
+                dict(fields, reference=reference, hub=None if upload_to else hub, files=checksums, reports=reports)
+            )
         except ValidationError as error:
             raise ElementsError(str(first_problem(error))) from None
+        if upload_to:
+            entry = uploaded(entry, staged, entry_name(folder), upload_to)
         seal = write_entry(entry, staged)
-        _keep_small(entry, staged, folder.name)
+        _keep_small(entry, staged)
         shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(staged, folder)
         folder.chmod(folder.parent.stat().st_mode)
@@ -107,7 +117,7 @@ def _staged_runs(runs: Sequence[Submission], bench: Bench, staged: Path) -> list
     return stored
 
 
-def _keep_small(entry: Entry, staged: Path, name: str) -> None:
+def _keep_small(entry: Entry, staged: Path) -> None:
     """Leave out the files that are on the Hub. Without a Hub repository, refuse an entry that needs one."""
     if entry.hub:
         for relative in entry.files:
@@ -115,10 +125,9 @@ def _keep_small(entry: Entry, staged: Path, name: str) -> None:
                 fetch(entry, relative)
                 (staged / relative).unlink()
     elif sum((staged / relative).stat().st_size for relative in (*entry.files, FILE)) > MAX_LOCAL_BYTES:
-        kept = shutil.copytree(staged, Path(tempfile.mkdtemp(prefix="elements-upload-"), name))
         raise ElementsError(
-            f"The entry is larger than {MAX_LOCAL_BYTES >> 20} MB. Upload the contents of {kept} to a dataset "
-            "repository on the Hub, and run this again with --hub OWNER/NAME@COMMIT."
+            f"The entry is larger than {MAX_LOCAL_BYTES >> 20} MB. Pass --hub OWNER/NAME, and its files are uploaded "
+            "to that public dataset repository on the Hugging Face Hub."
         )
 
 

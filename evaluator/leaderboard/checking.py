@@ -1,12 +1,13 @@
 """`leaderboard check` and `update`: an entry's figures, worked out again from its files. No entry's code is run."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from elements_gen import ElementsError
+from elements_gen import ElementsError, load_scenario
 
 from ..reports.registry import PROTOCOL, definitions
 from ..reports.report import Report
@@ -14,6 +15,7 @@ from .board import Board, is_only_litter
 from .entries import KEPT_DETAIL, Entry, entry_name, read_entry, write_entry
 from .runs import score_again
 from .site import prepare
+from .tracks import TRACKS
 
 DETAIL_TOLERANCE = 0.1
 """Of the matrices and the figures for each concept, which turn on few rows."""
@@ -21,6 +23,8 @@ _UNCHECKED_REMARKS = {"reason", "group", "rows", "standard_error", "ceiling", "f
 """Wording may change, and which group is worst turns on single rows."""
 _UNCHECKED_COLUMNS = {"rho_model"}
 """A single wrong image makes or unmakes it."""
+_UNCHECKED_DETAIL = {"worst_images", "match_matrix"}
+"""Which images and which unpaired columns are shown turns on rounding."""
 _CHECKED_PROVENANCE = (
     *("dataset", "dataset_digest", "test_digest", "test_rows", "on", "backbone", "precision"),
     *("method", "seed", "trained_on", "labels", "scale"),
@@ -45,8 +49,9 @@ def check(board: Board, folders: Sequence[Path] = (), *, recompute: bool = True)
         reports = score_again(entry, folder, board)
         if len(reports) != len(entry.reports):
             raise ElementsError("It has more reports than runs.")
+        class_names = load_scenario(TRACKS[entry.track].dataset).class_names
         for stored, recomputed in zip(entry.reports, reports, strict=True):
-            _compare(stored, recomputed, entry.outdated_metrics)
+            _compare(stored, recomputed, entry.outdated_metrics, class_names)
         prepare(entry, folder)
         outdated = [key for key in entry.outdated_metrics if key in entry.reports[0].metrics]
         unchecked = f", except those of protocol {entry.protocol}: {', '.join(outdated)}" if outdated else ""
@@ -82,7 +87,7 @@ def _for_each_entry(board: Board, folders: Sequence[Path], work: Callable[[Entry
             yield Outcome(entry_name(folder), True, words)
 
 
-def _compare(stored: Report, recomputed: Report, outdated: list[str]) -> None:
+def _compare(stored: Report, recomputed: Report, outdated: list[str], class_names: list[str]) -> None:
     """Whatever is stored, and still means the same, must come out again. What is newer than the entry is no fault."""
     for key, metric in stored.metrics.items():
         if key not in outdated:
@@ -93,7 +98,7 @@ def _compare(stored: Report, recomputed: Report, outdated: list[str]) -> None:
         figures = {key: figure for key, figure in row.items() if key not in {*outdated, *_UNCHECKED_COLUMNS}}
         _require_same(figures, recomputed.concepts.get(name), DETAIL_TOLERANCE, f"concepts.{name}")
     for key, value in stored.detail.items():
-        if key != "worst_images" and KEPT_DETAIL.get(key) not in outdated:
+        if key not in _UNCHECKED_DETAIL and KEPT_DETAIL.get(key) not in outdated:
             _require_same(value, recomputed.detail.get(key), DETAIL_TOLERANCE, f"detail.{key}")
     for key in _CHECKED_PROVENANCE:
         given, found = stored.provenance.get(key), recomputed.provenance.get(key)
@@ -103,17 +108,19 @@ def _compare(stored: Report, recomputed: Report, outdated: list[str]) -> None:
     if stored.protocol == PROTOCOL:
         verdict = {key: value for key, value in stored.verdict.items() if key in ("status", "cause")}
         _require_same(verdict, recomputed.verdict, 0, "verdict")
+    for key in stored.per_image.keys() - set(outdated):
+        if np.abs(stored.images(key) - recomputed.images(key)).mean() > definitions()[key].tolerance:
+            raise ElementsError(f"Its {definitions()[key].title} for each image is not what its scores give.")
     if "h_star" not in outdated:
-        _compare_images(stored, recomputed)
+        _compare_worst_images(stored, recomputed, class_names)
 
 
-def _compare_images(stored: Report, recomputed: Report) -> None:
+def _compare_worst_images(stored: Report, recomputed: Report, class_names: list[str]) -> None:
     shown = stored.detail.get("worst_images", [])
-    words = {word for image in shown for word in f"{image['true']} {image['predicted']}".replace("|", " ").split()}
-    if len(shown) != len(recomputed.detail.get("worst_images", [])) or not words <= recomputed.concepts.keys():
+    words = {word for image in shown for word in re.findall(r"[^\s|()]+", f"{image['true']} {image['predicted']}")}
+    known_words = {*recomputed.concepts, *" ".join(class_names).split(), "no", "concept"}
+    if len(shown) != len(recomputed.detail.get("worst_images", [])) or not words <= known_words:
         raise ElementsError("Its most wrong images are not what its scores give.")
-    if np.abs(stored.images("h_star") - recomputed.images("h_star")).mean() > definitions()["h_star"].tolerance:
-        raise ElementsError("Its h* for each image is not what its scores give.")
 
 
 def _require_same(stored: Any, recomputed: Any, tolerance: float, where: str) -> None:

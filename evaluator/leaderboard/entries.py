@@ -28,7 +28,11 @@ KEPT_DETAIL = {
     "worst_images": "h_star",
     "responses": "sensitivity",
     "intervention": "intervention",
+    "intervention_uncertain": "intervention_uncertain",
+    "intervention_noisy": "intervention_noisy",
     "purity": "impurity",
+    "match": "dead_columns",
+    "match_matrix": "dead_columns",
 }
 """The keys of a report's detail that an entry keeps, and the metric behind each."""
 
@@ -60,6 +64,8 @@ class Entry(BaseModel):
     """One of the two rows that need no files."""
     hub: Annotated[str, Field(pattern=r"^\w[\w.-]*/\w[\w.-]*@[0-9a-f]{40}$")] | None = None
     """The dataset repository and commit that holds, under the same paths, the files that are not in the folder."""
+    hub_folder: Annotated[str, Field(pattern=rf"^{SLUG}/{SLUG}-[0-9a-f]{{12}}$")] | None = None
+    """Where those paths start in the repository, if not at its top."""
     files: dict[Annotated[str, Field(pattern=r"^run-\d+(/\w[\w.-]*){1,2}$")], str] = Field(max_length=200)
     reports: list[Report] = Field(min_length=1, max_length=MAX_SEEDS)
     seal: str = ""
@@ -76,7 +82,11 @@ class Entry(BaseModel):
 
     @property
     def ranked(self) -> bool:
-        return not self.control and len(self.reports) >= RANKED_SEEDS and "h_star" not in self.outdated_metrics
+        return not self.control and len(self.reports) >= RANKED_SEEDS and self.ranked_by not in self.outdated_metrics
+
+    @property
+    def ranked_by(self) -> str:
+        return TRACKS[self.track].ranked_by
 
     @property
     def status(self) -> str | None:
@@ -95,9 +105,9 @@ class Entry(BaseModel):
         """The mean, if it may stand beside those of today's protocol."""
         return None if key in self.outdated_metrics else self.mean(key)
 
-    def h_star_by_image(self) -> np.ndarray:
-        """(seeds, n)."""
-        return np.stack([report.images("h_star") for report in self.reports])
+    def by_image(self, key: str | None = None) -> np.ndarray:
+        """(seeds, n): h*, or by default the figure that it is ranked by."""
+        return np.stack([report.images(key or self.ranked_by) for report in self.reports])
 
 
 def seal_of(written: dict[str, Any]) -> str:
@@ -108,14 +118,14 @@ def seal_of(written: dict[str, Any]) -> str:
 
 def write_entry(entry: Entry, folder: Path) -> str:
     """Write `entry.json`, sealed. Returns the seal."""
-    written = entry.model_dump(mode="json")
+    written = entry.model_dump(mode="json", exclude=None if entry.hub_folder else {"hub_folder"})
     written["seal"] = seal_of(written)
     write_text(folder / FILE, json.dumps(written, separators=(",", ":"), allow_nan=False) + "\n")
     return written["seal"]
 
 
-def slim(report: Report, first: bool) -> Report:
-    """What an entry keeps of a report: the built-in metrics, h* for each image, and the first seed's detail."""
+def slim(report: Report, ranked_by: str, first: bool) -> Report:
+    """What an entry keeps of a report: the built-in metrics, the figures that rank it, and the first seed's detail."""
     concepts = {
         name: {key: figure for key, figure in figures.items() if key not in report.user_metrics}
         for name, figures in report.concepts.items()
@@ -127,7 +137,7 @@ def slim(report: Report, first: bool) -> Report:
             "verdict": {key: value for key, value in report.verdict.items() if key != "advice"},
             "concepts": concepts if first else {},
             "detail": {key: value for key, value in report.detail.items() if first and key in KEPT_DETAIL},
-            "per_image": {"h_star": report.per_image["h_star"]},
+            "per_image": {key: report.per_image[key] for key in ("h_star", ranked_by)},
             "provenance": {key: value for key, value in report.provenance.items() if key != "defined_by"},
         }
     )
@@ -148,7 +158,7 @@ def read_entry(folder: Path, board: Board) -> Entry:
     if entry.reference and not (entry.control and entry.name == entry.reference and not entry.files):
         raise ElementsError("A reference row is a control under its own name, with no files.")
     for report in entry.reports:
-        _check_report(report, entry.protocol)
+        _check_report(report, entry.protocol, entry.ranked_by)
     return entry
 
 
@@ -187,13 +197,15 @@ def _check_files(entry: Entry, files: dict[str, Path]) -> None:
             raise ElementsError(f"{name} is missing.")
 
 
-def _check_report(report: Report, protocol: int) -> None:
+def _check_report(report: Report, protocol: int, ranked_by: str) -> None:
     if report.protocol > PROTOCOL:
         raise ElementsError(f"It was scored under protocol {report.protocol}, which is newer than this release.")
     if report.provenance.get("protocol") != protocol or report.user_metrics:
         raise ElementsError("Its reports must name one protocol, and hold only built-in metrics.")
-    if report.h_star.value is None:
-        raise ElementsError("Its reports must have a value for h*.")
-    images = report.images("h_star")
-    if len(images) != report.provenance.get("test_rows") or abs(images.mean() - report.h_star.value) >= 1e-6:
-        raise ElementsError("Its h* is not the mean of its figures for each image.")
+    for key in dict.fromkeys(("h_star", ranked_by)):
+        value, title = report.metric(key).value, definitions()[key].title
+        if value is None:
+            raise ElementsError(f"Its reports must have a value for {title}.")
+        images = report.images(key)
+        if len(images) != report.provenance.get("test_rows") or abs(images.mean() - value) >= 1e-6:
+            raise ElementsError(f"Its {title} is not the mean of its figures for each image.")

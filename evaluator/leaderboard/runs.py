@@ -4,11 +4,10 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from elements_gen import ElementsError, checksum, hub_call
+from elements_gen import ElementsError
 
 from ..bench.bench import Bench
 from ..methods.runner import oracle
@@ -17,7 +16,8 @@ from ..scoring.score import score
 from ..submissions.submission import Submission, describe, read_submission
 from ..submissions.tables import Table
 from .board import Board
-from .entries import MAX_HUB_BYTES, Entry, Tier, slim
+from .entries import Entry, Tier, slim
+from .hub_files import fetch
 from .tracks import TRACKS, Track
 
 
@@ -33,17 +33,31 @@ def check_runs(runs: Sequence[Submission], track: Track, control: bool) -> Tier:
     """That the runs are seeds of one method which keep the track's rules. Gives the tier that their form earns."""
     for run in runs:
         _check_rules(run, track, control)
-    shared = {"method", "backbone", "trained_on", "labels", "unlabelled"}
-    if len({(type(run.scorer), run.about.model_dump_json(include=shared)) for run in runs}) > 1:
+    if len(set(map(_what_seeds_share, runs))) > 1:
         raise ElementsError(
             "The runs of an entry must share one method, backbone, training and form. Enter the others apart."
         )
     if len(runs) > 1 and len({run.about.seed for run in runs} - {None}) < len(runs):
         raise ElementsError("Each run needs a `seed` of its own in its submission.yaml.")
-    fingerprints = [fingerprint for run in runs if (fingerprint := run.scorer.fingerprint()) is not None]
+    fingerprints = [
+        (fingerprint, run.about.backbone and run.about.backbone.sha256)
+        for run in runs
+        if (fingerprint := run.scorer.fingerprint()) is not None
+    ]
     if len(set(fingerprints)) < len(fingerprints) and runs[0].about.trained_on != "none":
         raise ElementsError("Two runs are copies of each other. Fit each seed on training rows resampled anew.")
     return "scores verified, training declared" if runs[0].scorer.can_be_rerun else "self-reported"
+
+
+def _what_seeds_share(run: Submission) -> tuple[type, str]:
+    """Each seed may have fine-tuned the backbone's weights in its own way."""
+    about = run.about
+    if about.backbone and about.backbone.is_local:
+        about = about.model_copy(
+            update={"backbone": about.backbone.model_copy(update={"sha256": None, "revision": None})}
+        )
+    shared = {"method", "backbone", "trained_on", "labels", "unlabelled", "match"}
+    return type(run.scorer), about.model_dump_json(include=shared)
 
 
 def _check_rules(run: Submission, track: Track, control: bool) -> None:
@@ -56,6 +70,8 @@ def _check_rules(run: Submission, track: Track, control: bool) -> None:
         )
     if not control and about.unlabelled and not track.unlabelled:
         raise ElementsError(f"{about.name} saw unlabelled task images. {track.rules}")
+    if not control and about.used_classes and not track.allows_classes:
+        raise ElementsError(f"{about.name} was trained with classes. {track.rules}")
     spec = about.backbone
     if spec and (spec.source, spec.name) == ("builtin", "synthetic"):
         raise ElementsError("The synthetic backbone reads the true concepts, so it cannot enter.")
@@ -63,8 +79,27 @@ def _check_rules(run: Submission, track: Track, control: bool) -> None:
         raise ElementsError("The cnn backbone is trained on the task's true labels, which this track does not allow.")
 
 
-def score_runs(runs: Sequence[Submission], bench: Bench, track: Track) -> list[Report]:
-    return [slim(score(run, bench, track.on), first=number == 0) for number, run in enumerate(runs)]
+def score_runs(runs: Sequence[Submission], bench: Bench, track: Track, control: bool) -> list[Report]:
+    reports = []
+    for number, run in enumerate(runs):
+        report = score(run, bench, track.on)
+        _check_figures(report, track, control)
+        reports.append(slim(report, track.ranked_by, first=number == 0))
+    return reports
+
+
+def _check_figures(report: Report, track: Track, control: bool) -> None:
+    for key in ("h_star", track.ranked_by):
+        if report.metric(key).value is None:
+            raise ElementsError(f"{report.name} has no {key}, which this track needs. {report.metric(key).reason}")
+    if track.ranked_by == "intervention" and report.intervention.note("covers") == "scores" and not control:
+        raise ElementsError(
+            f"{report.name} hands over no head, and this track corrects concepts through the entry's own. "
+            "Give a projection a `head`, or a network `intervene`."
+        )
+    matched_on = report.dead_columns.note("matched_on")
+    if matched_on and not matched_on.startswith(f"{track.trained_on}/"):
+        raise ElementsError(f"{report.name} had its columns matched on {matched_on}. {track.rules}")
 
 
 def score_again(entry: Entry, folder: Path, board: Board) -> list[Report]:
@@ -72,7 +107,7 @@ def score_again(entry: Entry, folder: Path, board: Board) -> list[Report]:
     track = TRACKS[entry.track]
     bench = board.bench(track.dataset, secret=entry.tier == "method rerun")
     if entry.reference:
-        return score_runs([reference_row(entry.reference, bench, track)], bench, track)
+        return score_runs([reference_row(entry.reference, bench, track)], bench, track, entry.control)
     with tempfile.TemporaryDirectory() as scratch:
         for relative in entry.files:
             copy = Path(scratch, relative)
@@ -82,19 +117,4 @@ def score_again(entry: Entry, folder: Path, board: Board) -> list[Report]:
         earned = check_runs(runs, track, entry.control)
         if entry.tier not in ("method rerun", earned):
             raise ElementsError(f"It claims the tier '{entry.tier}', but its files earn '{earned}'.")
-        return score_runs(runs, bench, track)
-
-
-def fetch(entry: Entry, relative: str) -> Path:
-    """One of the entry's files from its pinned commit on the Hub."""
-    from huggingface_hub import hf_hub_download
-
-    repo_id, _, commit = (entry.hub or "").partition("@")
-    where: dict[str, Any] = {"repo_id": repo_id, "filename": relative, "repo_type": "dataset", "revision": commit}
-    name = f"{entry.hub}/{relative}"
-    if hub_call(name, lambda: hf_hub_download(**where, dry_run=True)).file_size > MAX_HUB_BYTES:
-        raise ElementsError(f"{name} is larger than the limit of {MAX_HUB_BYTES >> 30} GB.")
-    path = Path(hub_call(name, lambda: hf_hub_download(**where)))
-    if checksum(path) != entry.files[relative]:
-        raise ElementsError(f"{name} is not the file that was scored: its checksum differs.")
-    return path
+        return score_runs(runs, bench, track, entry.control)

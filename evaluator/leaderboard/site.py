@@ -10,7 +10,7 @@ from PIL import Image
 
 from elements_gen import ElementsError, SceneDataset, load_scenario, output_folder, progress, write_text
 
-from ..backbones.spec import BackboneSpec
+from ..backbones.spec import SOURCES, BackboneSpec
 from ..metrics.intervals import Estimate
 from ..reports.registry import PROTOCOL, definitions
 from ..runtime.cache import cache_key
@@ -23,6 +23,7 @@ from .ranking import mean_interval, ranks
 from .tracks import DIGESTS, TRACKS, VERSION
 
 COLUMNS = ("h_star_calibrated", "h_star_worst", "h", "sim", "sim_scores", "acc_task")
+INTERVENTION_COLUMNS = ("excess", "h_own", "h_star", "acc_exact", "intervention_uncertain", "intervention_noisy")
 DIAGNOSTICS = ("d_discriminator", "d_committee", "error_rate", "rho", "rho_within", "rho_p")
 
 
@@ -31,7 +32,8 @@ class Row:
     entry: Entry
     page: str
     backbone: str
-    h_star: Estimate
+    figure: Estimate
+    """That which the track ranks by."""
     rank: dict[str, int] = field(default_factory=dict)
     """In the `open` view, and among its own `backbone`. Empty if it is not ranked."""
 
@@ -55,10 +57,10 @@ def _tell_backbones_apart(rows: list[Row]) -> None:
 def prepare(entry: Entry, folder: Path) -> tuple[Row, str]:
     """The entry's row, and its report's page. `check` calls this too, so that what passes is sure to show."""
     record = entry.reports[0].provenance["backbone"]
-    label = BackboneSpec.model_validate(record).label if record else ""
-    return Row(entry, f"reports/{entry_name(folder)}.html", label, mean_interval(entry.h_star_by_image())), _entry_page(
-        entry
-    )
+    label = ""
+    if record:
+        label = BackboneSpec.model_validate(record).label if record["source"] in (*SOURCES, "builtin") else "its own"
+    return Row(entry, f"reports/{entry_name(folder)}.html", label, mean_interval(entry.by_image())), _entry_page(entry)
 
 
 def _entry_page(entry: Entry) -> str:
@@ -89,7 +91,7 @@ def _rank(rows: list[Row]) -> None:
             fields["open", row.entry.track, row.entry.tier].append(row)
             fields["backbone", row.entry.track, row.entry.tier, row.backbone].append(row)
     for (view, *_), rivals in fields.items():
-        for row, rank in zip(rivals, ranks([row.entry.h_star_by_image() for row in rivals]), strict=True):
+        for row, rank in zip(rivals, ranks([row.entry.by_image() for row in rivals]), strict=True):
             row.rank[view] = rank
 
 
@@ -101,6 +103,7 @@ def _section(name: str, rows: list[Row]) -> dict[str, Any]:
     return {
         "name": name,
         "track": TRACKS[name],
+        "columns": COLUMNS if TRACKS[name].ranked_by == "h_star" else INTERVENTION_COLUMNS,
         "tiers": {tier: members for tier, members in by_tier.items() if members},
         "rows": rows,
         "diagnostics": {row.backbone: row.entry.reports[0] for row in diagnosed},
@@ -109,6 +112,7 @@ def _section(name: str, rows: list[Row]) -> dict[str, Any]:
 
 def _record(row: Row) -> dict[str, Any]:
     entry = row.entry
+    h_star = mean_interval(entry.by_image("h_star"))
     return {
         "track": entry.track,
         "tier": entry.tier,
@@ -118,8 +122,11 @@ def _record(row: Row) -> dict[str, Any]:
         "backbone": row.backbone,
         "control": entry.control,
         "seeds": len(entry.reports),
-        "h_star_low": row.h_star.low,
-        "h_star_high": row.h_star.high,
+        "ranked_by": entry.ranked_by,
+        "low": row.figure.low,
+        "high": row.figure.high,
+        "h_star_low": h_star.low,
+        "h_star_high": h_star.high,
         "status": entry.status,
         "protocol": entry.protocol,
     } | {key: entry.current_mean(key) for key, metric in definitions().items() if metric.is_built_in}
@@ -140,7 +147,7 @@ def build(board: Board, out: Path) -> dict[str, str]:
             except Exception as error:  # whatever a stranger's files set off, the other entries' pages stand
                 skipped[entry_name(folder)] = str(error) if isinstance(error, ElementsError) else repr(error)
             bar.update()
-        rows.sort(key=lambda row: (list(TRACKS).index(row.entry.track), -row.h_star.value, row.page))
+        rows.sort(key=lambda row: (list(TRACKS).index(row.entry.track), -row.figure.value, row.page))
         _tell_backbones_apart(rows)
         _rank(rows)
         write_csv(out / "leaderboard.csv", [_record(row) for row in rows])
@@ -151,7 +158,6 @@ def build(board: Board, out: Path) -> dict[str, str]:
             "leaderboard",
             sections=[_section(name, rows) for name in TRACKS],
             backbones=sorted({row.backbone for row in rows} - {""}),
-            columns=COLUMNS,
             diagnostics=DIAGNOSTICS,
             tiers=TIERS,
             version=VERSION,
