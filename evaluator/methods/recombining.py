@@ -10,17 +10,25 @@ from elements_gen import ElementsError
 from ..fitting.additive import discriminant, fit_additive
 from ..fitting.linear import Linear
 from ..fitting.probes import fit_probes
-from ..metrics.decoding import Groups, free_concepts
+from ..metrics.decoding import Groups, decode, exact_share, free_concepts
 from ..submissions.projection import Projection
 from .baselines import MAX_CLASSES
 from .complete_rows import complete_rows
 
 DEALS = 4
 """How often the labels are dealt anew in search of unseen combinations."""
+STEPS = 20
+"""Of the way from `pcbm`'s probes to those that have seen imagined rows."""
 
 
 def recombined(
-    activations: Tensor, labels: Tensor, groups: Groups, seed: int, spread: float = 4.0, penalty: float = 0.1
+    activations: Tensor,
+    labels: Tensor,
+    groups: Groups,
+    seed: int,
+    spread: float = 4.0,
+    penalty: float = 0.1,
+    price: float = 0.02,
 ) -> Projection:
     """Fit probes on the real rows and on imagined rows of unseen combinations. If none is unseen, this is `pcbm`.
 
@@ -33,6 +41,8 @@ def recombined(
         seed: Of the imagined rows.
         spread: How many times as widely imagined rows scatter as real ones, which allows for the model's error.
         penalty: The strength of the probes' L2 penalty.
+        price: The share of the training rows that may be lost against `pcbm`. The probes move back towards `pcbm`'s
+            until no more are.
 
     Returns:
         A linear projection whose scores are logits.
@@ -54,7 +64,13 @@ def recombined(
     imagined = expected(new_labels) + spread * (real - expected(real_labels))
     all_labels = torch.cat([labels, new_labels])[:, grouped]
     refitted = fit_probes(torch.cat([activations, imagined]), all_labels, penalty=penalty)
-    probes.weight[grouped], probes.bias[grouped] = refitted
+    bold = Linear(probes.weight.clone(), probes.bias.clone())
+    bold.weight[grouped], bold.bias[grouped] = refitted
+    needed = _accuracy(probes(real), real_labels, groups) - price
+    for step in range(STEPS, 0, -1):
+        blend = Linear(probes.weight.lerp(bold.weight, step / STEPS), probes.bias.lerp(bold.bias, step / STEPS))
+        if _accuracy(blend(real), real_labels, groups) >= needed:
+            return Projection(blend)
     return Projection(probes)
 
 
@@ -79,9 +95,7 @@ def composed(
     activations, labels = activations[complete], labels[complete]
     combinations = _all_combinations(groups, labels.shape[1]).to(labels)
     if not _is_among(labels, combinations).all():
-        raise ElementsError(
-            "composed needs labels of 0 and 1, with one concept of each group in a row. Use recombined."
-        )
+        raise ElementsError("composed needs labels of 0 and 1, with one concept of each group in a row. Use pcbm.")
     expected = fit_additive(activations, labels)
     classifier = discriminant(expected(combinations), activations - expected(labels), ridge)
     seen = _is_among(combinations, labels)
@@ -91,6 +105,11 @@ def composed(
         classifier = Linear(classifier.weight, classifier.bias + leads.quantile(price) * ~seen)
     output = Linear(combinations.T.contiguous(), labels.new_zeros(labels.shape[1]))
     return Projection(output, scale="probability", hidden=(classifier,), between_layers="softmax")
+
+
+def _accuracy(scores: Tensor, labels: Tensor, groups: Groups) -> Tensor:
+    """The share of rows with every concept decoded right."""
+    return exact_share(decode(scores, torch.ones_like(scores[0], dtype=torch.bool), groups), labels, groups).mean()
 
 
 def _unseen_combinations(labels: Tensor, sizes: list[int], generator: torch.Generator) -> Tensor:
