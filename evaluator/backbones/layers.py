@@ -77,11 +77,21 @@ class LayerTap:
         Returns:
             What `forward(inputs)` returns, and the activations (n, d) in float32.
         """
+        seen = self._read(forward, inputs)
+        return seen.result, self._pooled(seen.output, len(inputs))
+
+    def unpooled(self, forward: Forward, inputs: Tensor) -> Tensor:
+        """Like `run`, but gives only the layer's output, as (n, d, positions...) in float32."""
+        output = self._read(forward, inputs).output.float()
+        if self.layout == "tokens_first":
+            return output.permute(1, 2, 0)
+        return output.movedim(-1, 1) if self.layout == "channels_last" else output
+
+    def _read(self, forward: Forward, inputs: Tensor) -> _Pass:
         if self._shape is None:
             with _HOOK_LOCK, uncompiled():
                 self._establish(forward, inputs)
-        seen = self._observe(forward, inputs)
-        return seen.result, self._pooled(seen.output, len(inputs))
+        return self._observe(forward, inputs)
 
     def _observe(self, forward: Forward, inputs: Tensor, measure_widths: bool = False) -> _Pass:
         latest_widths: dict[str, int] = {}

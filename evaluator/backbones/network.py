@@ -13,6 +13,7 @@ from elements_gen import RENDERER_VERSION, ElementsError, Painting, RowDataset, 
 
 from ..runtime.cache import cached
 from ..runtime.devices import computing_in
+from .feature_maps import as_grid, last_map_layer
 from .layers import LayerTap
 from .libraries import Call, plain_call
 from .pipeline import batch_size, on_device, run_batches
@@ -32,6 +33,12 @@ class Backbone(Protocol):
     def activations(self, data: RowDataset, domain: str, split: str) -> Tensor: ...
 
     def on_scenes(self, scenes: Scenes) -> Tensor: ...
+
+    def feature_maps(self, batches: Iterable[np.ndarray]) -> Iterator[Tensor]:
+        """Unpooled maps (n, d, h, w) on the backbone's device, one for each batch of uint8 images. Never cached.
+
+        They are those of the spec's `layer`, or else the last map or the patch tokens before the pooling.
+        """
 
 
 def drawn(scenes: Scenes) -> Iterator[np.ndarray]:
@@ -75,6 +82,7 @@ class Network:
         self.normalise = Normaliser(spec.preprocessing, device)
         self.tap = LayerTap(self.module, spec.layer, spec.layout)
         self._run = partial(call, self.module)
+        self._map_tap = self.tap if spec.layer else None
         self.key: dict[str, Any] | None = None
         self.name_as(spec)
 
@@ -103,6 +111,18 @@ class Network:
                 f"{self.label} gives NaN or infinite activations in {self.precision}. Check its weights."
             )
         return values
+
+    def feature_maps(self, batches: Iterable[np.ndarray]) -> Iterator[Tensor]:
+        size = batch_size(self.device, self.normalise.size)
+        for images in batches:
+            yield torch.cat([self._maps(part) for part in on_device([images], size, self.device)])
+
+    def _maps(self, images: Tensor) -> Tensor:
+        inputs = self.normalise(images)
+        with computing_in(self.precision, self.device):
+            if self._map_tap is None:
+                self._map_tap = LayerTap(self.module, last_map_layer(self.module, self._run, inputs, self.label))
+            return as_grid(self._map_tap.unpooled(self._run, inputs), self.module, self.label).contiguous()
 
     def _cached(self, pixels: Any, batches: Iterable[np.ndarray], total: int, description: str) -> Tensor:
         found = cached("activations", [self.key, pixels], lambda: {"a": self.encode(batches, total, description)})

@@ -1,13 +1,16 @@
 """`stored`: the activations that a dataset holds in place of images."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from elements_gen import RowDataset, Scenes
 
 from ..metrics.undefined import Undefined
+from .feature_maps import no_maps
 from .spec import STORED, BackboneSpec
 
 
@@ -22,3 +25,6 @@ class Stored:
 
     def on_scenes(self, scenes: Scenes) -> Tensor:
         raise Undefined("Stored activations cannot be worked out for new images.")
+
+    def feature_maps(self, batches: Iterable[np.ndarray]) -> Iterator[Tensor]:
+        raise no_maps(STORED, "the dataset holds one vector for each image")

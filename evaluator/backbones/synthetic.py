@@ -1,5 +1,6 @@
 """`synthetic`: activations that are linear in the scene, so that the true concept directions are known."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from torch import Tensor
 
 from elements_gen import RowDataset, Scenes, Stream
 
+from .feature_maps import no_maps
 from .spec import BackboneSpec
 
 SPARE = 22
@@ -50,3 +52,6 @@ class Synthetic:
             )
             @ self._basis
         )
+
+    def feature_maps(self, batches: Iterable[np.ndarray]) -> Iterator[Tensor]:
+        raise no_maps("synthetic", "it reads scenes, and no pixels")
