@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from torch import Tensor, nn
@@ -34,6 +36,15 @@ class Published:
     call: Call = plain_call
     activations_version: int = 1
     """See `versions.py`."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import a library that comes with one of this package's extras."""
+    try:
+        return import_module(module)
+    except ImportError:
+        library = module.partition(".")[0]
+        raise ElementsError(f'This needs {library}. In the checkout, run: pip install ".[{extra}]"') from None
 
 
 def file_checksum(path: Path) -> str:

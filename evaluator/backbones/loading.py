@@ -1,6 +1,7 @@
 """From a backbone's name to a backbone whose weights and preprocessing are pinned."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,11 @@ from elements_gen import Document, DrawnDataset, ElementsError, RowDataset
 from ..runtime.devices import computing_in, exact_fp32, is_out_of_memory
 from ..runtime.torch_settings import seeded
 from .cnn import trained_cnn
+from .deferred import load_when_needed, remember
 from .libraries import Published
 from .network import Backbone, Network
+from .open_clip_models import from_open_clip
+from .pytorchcv_models import from_pytorchcv
 from .spec import DEFAULT_BACKBONE, STORED, BackboneSpec
 from .stored import Stored
 from .synthetic import Synthetic
@@ -23,7 +27,13 @@ from .transformers_models import from_transformers
 from .versions import activations_version, check_version
 
 BackboneName = BackboneSpec | Mapping[str, Any] | str
-_LIBRARIES = {"timm": from_timm, "torchvision": from_torchvision, "transformers": from_transformers}
+_LIBRARIES = {
+    "timm": from_timm,
+    "torchvision": from_torchvision,
+    "transformers": from_transformers,
+    "open_clip": from_open_clip,
+    "pytorchcv": from_pytorchcv,
+}
 _CPU = torch.device("cpu")
 _REFUSALS = (AssertionError, IndexError, RuntimeError, TypeError, ValueError)
 """The many ways in which models refuse an input."""
@@ -45,7 +55,8 @@ def load_backbone(name: BackboneName, data: RowDataset, device: torch.device, pr
     if (spec.source, spec.name) == ("builtin", "synthetic"):
         hidden = data.vocabulary.hidden_concepts if isinstance(data, DrawnDataset) else []
         return Synthetic(len(data.label_space.concepts), device, len(hidden))
-    return load_network(spec, data.image_size, device, precision, data)
+    load = partial(load_network, image_size=data.image_size, device=device, precision=precision, data=data)
+    return load_when_needed(spec, data.image_size, device, precision, load)
 
 
 def load_network(
@@ -81,6 +92,7 @@ def load_network(
     version = activations_version(published, network)
     check_version(spec, version)
     network.name_as(settled.model_copy(update={"activations_version": version if version > 1 else None}))
+    remember(network, image_size)
     return network
 
 

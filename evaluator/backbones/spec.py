@@ -12,7 +12,7 @@ from elements_gen import SettingError, Strict
 from .layouts import Layout
 
 DEFAULT_BACKBONE = "timm/resnet18.a1_in1k"
-SOURCES = ("timm", "torchvision", "transformers")
+SOURCES = ("timm", "torchvision", "transformers", "open_clip", "pytorchcv")
 STORED = "stored"
 OFFLINE = ("cnn", "synthetic", STORED)
 
@@ -45,7 +45,7 @@ class Preprocessing(Strict):
 
 
 class BackboneSpec(Strict):
-    source: Literal["timm", "torchvision", "transformers", "builtin"]
+    source: Literal["timm", "torchvision", "transformers", "open_clip", "pytorchcv", "builtin"]
     name: str = Field(min_length=1, max_length=500)
     revision: str | None = Field(None, pattern=r"^\w[\w.-]*$")
     layer: str | None = None
@@ -87,7 +87,7 @@ class BackboneSpec(Strict):
     def label(self) -> str:
         name = (
             f"{self.source}/{public_name(self.name)}"
-            if self.source in ("timm", "torchvision")
+            if self.source not in ("transformers", "builtin")
             else public_name(self.name)
         )
         weights = f" with weights {(self.sha256 or '')[:8]}" if self.is_local and self.source != "builtin" else ""

@@ -13,7 +13,7 @@ from torch import Tensor
 from elements_gen import ElementsError
 
 from ..runtime.devices import is_out_of_memory
-from .libraries import Published, file_checksum
+from .libraries import Published, file_checksum, import_extra
 from .spec import BackboneSpec
 from .weights import folder_checksum, load_weights, model_folder, named_weight_files, read_config, weight_files
 
@@ -29,10 +29,7 @@ class _Normalisation(NamedTuple):
 
 
 def import_transformers() -> ModuleType:
-    try:
-        import transformers
-    except ImportError:
-        raise ElementsError('This needs transformers. In the checkout, run: pip install ".[vlm]"') from None
+    transformers = import_extra("transformers", "vlm")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     return transformers

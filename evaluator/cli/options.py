@@ -17,7 +17,10 @@ Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
 Precision = Annotated[str, Option(help="Of the backbone: fp32, bf16 or fp16. Reports record it.")]
 Json = Annotated[bool, Option("--json", help="Print JSON in place of tables.")]
 Scheduler = Annotated[str | None, Option(help="A Dask scheduler's address. Its workers must share the folder.")]
-_BACKBONE = "A timm name, torchvision/NAME, transformers:NAME, cnn, synthetic, or a YAML file with a backbone's keys."
+_BACKBONE = (
+    "A timm name, torchvision/NAME, transformers:NAME, open_clip:NAME, pytorchcv:NAME, cnn, synthetic, "
+    "or a YAML file with a backbone's keys."
+)
 Backbone = Annotated[str, Option(help=_BACKBONE)]
 OptionalBackbone = Annotated[str | None, Option(help=_BACKBONE)]
 TrainedOn = Annotated[str | None, Option(help="The domain that the model was fitted on, or none.")]

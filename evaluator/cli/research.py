@@ -28,7 +28,9 @@ def study(
         int | None, Option(min=0, help="Another number gives other random tasks, errors and models.")
     ] = None,
     label_rows: Annotated[int | None, Option(help="Rows for the real labellers; 540 by default, 0 for none.")] = None,
-    image_text_model: Annotated[str | None, Option(help="A CLIP or SigLIP model; SigLIP by default.")] = None,
+    image_text_model: Annotated[
+        str | None, Option(help="A CLIP or SigLIP model; by default CLIP for table, else SigLIP.")
+    ] = None,
     detector: Annotated[str | None, Option(help="An OWL or Grounding DINO model; OWL-ViT by default.")] = None,
     example_model: Annotated[str | None, Option(help="A DINO model; DINOv2 small by default.")] = None,
     scheduler: Scheduler = None,
@@ -59,7 +61,9 @@ def study(
 
 def label(
     data: Annotated[Path, Argument(help="A dataset folder.")],
-    model: Annotated[str, Option(help="A CLIP, SigLIP, OWL, Grounding DINO or DINO model: a Hub name or a folder.")],
+    model: Annotated[
+        str, Option(help="A CLIP, SigLIP, OWL, Grounding DINO or DINO model: a Hub name, open_clip:NAME or a folder.")
+    ],
     name: Annotated[str, Option(help="The new label set's name.")],
     split: Annotated[list[str] | None, Option(help="SPLIT, or SPLIT=N for its first N rows; train by default.")] = None,
     domain: Annotated[str, Option(help="The domain to label.")] = "task",

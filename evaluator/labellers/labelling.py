@@ -147,6 +147,7 @@ def label(
     Args:
         data: The dataset, or its folder.
         model: A CLIP, SigLIP, OWL, Grounding DINO or DINO model: a folder, or a Hub name with an optional @REVISION.
+            OpenAI's CLIP is named as in open_clip:ViT-B-16.
         name: The new label set's name.
         rows: For each split to label, how many of its first rows, or None for all. By default, all of train.
         domain: The domain to label.

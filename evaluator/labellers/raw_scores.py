@@ -16,10 +16,13 @@ from elements_gen import (
     progress,
 )
 
+from ..backbones.libraries import file_checksum
+from ..backbones.open_clip_models import Clip, find_clip
 from ..backbones.pipeline import batch_size, rebatched, run_batches
 from ..backbones.weights import SETTINGS_FILES, folder_checksum, model_folder, read_config
 from ..runtime.cache import cached
 from .models import KINDS, Kind, Scorer, load_scorer
+from .open_clip_scores import clip_scorer
 
 VERSION = 2
 """Part of the cache key of raw scores. Raise it with any change to how they are worked out."""
@@ -33,7 +36,14 @@ class SavedModel:
     """A Hub name or a folder, as the user gave it."""
     folder: Path
     commit: str | None
-    kind: Kind
+    model_type: str
+    """A key of `KINDS`."""
+    clip: Clip | None = None
+    """Set if open_clip loads it, and not transformers."""
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.model_type]
 
     @property
     def public_name(self) -> str:
@@ -43,11 +53,14 @@ class SavedModel:
 
 def find_model(name: str) -> SavedModel:
     source, _, revision = name.partition("@")
+    if source.startswith(("open_clip:", "open_clip/")):
+        clip = find_clip(source[len("open_clip:") :], revision or None)
+        return SavedModel(f"open_clip/{clip.name}", clip.folder, clip.revision, "clip", clip)
     folder, commit = model_folder(source, revision or None)
     model_type = read_config(folder).get("model_type")
     if model_type not in KINDS:
         raise ElementsError(f"{source} is of type {model_type}. A labeller must be one of {', '.join(KINDS)}.")
-    return SavedModel(source, folder, commit, KINDS[model_type])
+    return SavedModel(source, folder, commit, model_type)
 
 
 class Labeller:
@@ -67,7 +80,9 @@ class Labeller:
             self._example_rows = _example_rows(data, example_count)
             ids = np.array(data.ids("task", "reference"))
             self.queries = {"examples": {concept: ids[rows].tolist() for concept, rows in self._example_rows.items()}}
-        self.weights_checksum = folder_checksum(model.folder, model.source)
+        self.weights_checksum = (
+            file_checksum(model.clip.weights) if model.clip else folder_checksum(model.folder, model.source)
+        )
         settings_checksums = [
             checksum(path) for pattern in SETTINGS_FILES for path in sorted(model.folder.glob(pattern))
         ]
@@ -94,6 +109,8 @@ class Labeller:
 
     @cached_property
     def _scorer(self) -> Scorer:
+        if self._model.clip:
+            return clip_scorer(self._model.clip, list(self._phrases.values()), self._device)
         examples = [
             np.concatenate(list(self._data.images("task", "reference", rows))) for rows in self._example_rows.values()
         ]

@@ -19,7 +19,7 @@ from filelock import FileLock
 from elements_gen import WORK, Dataset, ElementsError, ScenarioSource, generate, suggestion
 
 DEFAULT_LIMIT_GB = 10
-TENSOR_KINDS = ("activations", "fits", "labeller", "cnn")
+TENSOR_KINDS = ("activations", "fits", "labeller", "cnn", "backbones", "graphs")
 KINDS = (*TENSOR_KINDS, "datasets")
 
 _TENSOR_FILE = re.compile(r"[0-9a-f]{40}\.safetensors|\.[0-9a-f]{32}\.partial")

@@ -15,11 +15,10 @@ from torch import Tensor
 
 from elements_gen import ElementsError
 
-from ..backbones.libraries import IMAGENET
-from ..backbones.loading import as_spec, with_pinned_weights
-from ..backbones.spec import BackboneSpec
+from ..backbones.loading import with_pinned_weights
 from ..backbones.weights import read_tensors
 from ..fitting.linear import Linear
+from .imported_backbones import checkpoint_backbone
 from .projection import MAX_BYTES, Projection
 from .submission import Submission, describe
 
@@ -202,28 +201,6 @@ def _read_head(method: str, folder: Path) -> Linear:
     raise ElementsError("A concept bank holds no head, so --classes does not apply.")
 
 
-def _named_backbone(path: Path, arguments: dict[str, Any]) -> BackboneSpec:
-    """Those projects load torchvision's ResNets with the weights' own transform, which crops."""
-    advice = "Pass --backbone with the very weights and preprocessing that it was fitted on."
-    if "backbone" not in arguments:
-        raise ElementsError(f"{path}: it names no backbone. {advice}")
-    match = re.fullmatch(r"(resnet(?:18|34|50|101|152))(_v2)?", str(arguments["backbone"]))
-    if not match:
-        raise ElementsError(f"{path}: its backbone, {arguments['backbone']}, cannot be loaded by that name. {advice}")
-    architecture, v2_suffix = match.groups()
-    weights, size = ("IMAGENET1K_V2", 232) if v2_suffix else ("IMAGENET1K_V1", 256)
-    layer = arguments.get("feature_layer", "layer4")
-    mean, deviation = IMAGENET
-    return as_spec(
-        {
-            "source": "torchvision",
-            "name": f"{architecture}.{weights}",
-            "layer": None if layer == "layer4" else layer,  # layer4, averaged, is the pooled output
-            "preprocessing": {"size": size, "crop": 224, "interpolation": "bilinear", "mean": mean, "std": deviation},
-        }
-    )
-
-
 def import_checkpoint(
     method: str, path: str | Path, *, backbone: Any = None, classes: Path | None = None, **about: Any
 ) -> Submission:
@@ -233,6 +210,7 @@ def import_checkpoint(
         method: pcbm, lfcbm or vlgcbm.
         path: A PCBM concept bank, or the folder that the other two save.
         backbone: The backbone that it was fitted on, if the checkpoint does not name one that can be loaded.
+            The project's own name for CLIP or resnet18_cub, such as clip:RN50, brings its preprocessing along.
         classes: A text file that names the head's outputs, one a line. Without it the head is left out.
         **about: Keys of `submission.yaml`, such as `name` and `trained_on`.
 
@@ -243,7 +221,7 @@ def import_checkpoint(
     if method not in _READERS:
         raise ElementsError(f"{method} cannot be imported. Choose from {', '.join(_READERS)}.")
     projection, arguments = _READERS[method](path)
-    spec = _named_backbone(path, arguments) if backbone is None else as_spec(backbone)
+    spec = checkpoint_backbone(method, path, arguments, backbone)
     fine_tuned_weights = path / "backbone.pt"
     if fine_tuned_weights.is_file() and not spec.weights:
         read_tensors(fine_tuned_weights)  # refuses a file that holds more than tensors

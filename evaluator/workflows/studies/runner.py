@@ -42,6 +42,8 @@ STUDIES = {
 }
 """Each study's module, which has `jobs`, `summary` and `figure`, and `scenario` unless it takes a user's dataset."""
 
+SIGLIP = "google/siglip-base-patch16-224"
+
 Row = dict[str, Any]
 Job = tuple[Callable[..., list[Row]], dict[str, Any]]
 """A function of a bench, and its other arguments as plain data."""
@@ -60,7 +62,8 @@ class Settings:
     """Which random task, or which random models. Methods are chosen on some draws and reported on others."""
     label_rows: int = 540
     """Train rows that the real labellers label, and a fifth as many test rows. 0 leaves the labellers out."""
-    image_text_model: str = "google/siglip-base-patch16-224"
+    image_text_model: str = ""
+    """By default SigLIP, unless the study has a `DEFAULT_IMAGE_TEXT_MODEL`."""
     detector: str = "google/owlvit-base-patch32"
     example_model: str = "facebook/dinov2-small"
 
@@ -85,7 +88,11 @@ def run_study(
     if not hasattr(study, "scenario") and (dataset is None or settings.scenario):
         raise ElementsError(f"The study {name} takes a dataset folder, and no scenario: elements study {name} DIR")
     given_data = None if dataset is None else open_dataset(dataset)
-    settings = replace(settings, scenario=settings.scenario or getattr(study, "DEFAULT_SCENARIO", "quick"))
+    settings = replace(
+        settings,
+        scenario=settings.scenario or getattr(study, "DEFAULT_SCENARIO", "quick"),
+        image_text_model=settings.image_text_model or getattr(study, "DEFAULT_IMAGE_TEXT_MODEL", SIGLIP),
+    )
     with output_folder(out, "study") as work:
         data = given_data or generate(study.scenario(settings, work), out / "data", scheduler=scheduler)
         recipe = BenchRecipe(str(data.path.resolve()), settings.backbone, settings.device, run=uuid.uuid4().hex)

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ...bench.bench import Bench
+from ...labellers.raw_scores import find_model
 from ...methods.runner import fit
 from ...reports.registry import definitions
 from ...scoring.score import score
@@ -14,6 +15,8 @@ from .common import add_model_labels, column, means
 from .common import base_scenario as scenario  # noqa: F401
 from .runner import Job, Row, Settings
 
+DEFAULT_IMAGE_TEXT_MODEL = "open_clip:ViT-B-16"
+"""The one that Label-free CBM uses."""
 KEYS = ("sim", "acc_aux", "acc_task", "h", "h_star")
 # Label-free CBM's cutoffs suit CLIP's cosines. Other scores would lose concepts to their scale alone.
 _KEEP_ALL = {"similarity_cutoff": -1, "fit_cutoff": -1}
@@ -26,7 +29,7 @@ ROWS: dict[str, tuple[dict[str, Any], tuple[float, ...]]] = {
         {"method": "lfcbm", "labels": "random25", "options": _KEEP_ALL},
         (0.02, 0.75, 0.98, 1.00, 0.98),
     ),
-    "LFCBM, CLIP": ({"method": "lfcbm", "labels": "image_text", "options": _KEEP_ALL}, (0.05, 0.79, 0.56, 0.99, 0.54)),
+    "LFCBM, CLIP": ({"method": "lfcbm", "labels": "image_text"}, (0.05, 0.79, 0.56, 0.99, 0.54)),
     "VLG-CBM, Grounding DINO": ({"method": "vlgcbm", "labels": "detector_class"}, (0.02, 0.74, 0.85, 1.00, 0.04)),
 }
 """How each row is fitted, and the paper's figures for `KEYS`."""
@@ -43,9 +46,12 @@ def fit_row(bench: Bench, row: str, labeller: str, seed: int, **how: Any) -> lis
 
 def jobs(bench: Bench, settings: Settings) -> list[Job]:
     labellers = add_model_labels(bench, settings, ["image_text", "detector_class"])
+    fits = {row: how for row, (how, _) in ROWS.items()}
+    if labellers and find_model(settings.image_text_model).model_type != "clip":
+        fits["LFCBM, CLIP"] = fits["LFCBM, CLIP"] | {"options": _KEEP_ALL}
     return [
         (fit_row, {"row": row, "labeller": labellers.get(how.get("labels", ""), ""), "seed": seed, **how})
-        for row, (how, _) in ROWS.items()
+        for row, how in fits.items()
         if labellers or how.get("labels") not in ("image_text", "detector_class")
         for seed in range(settings.seeds)
     ]
