@@ -91,3 +91,20 @@ def cache_as(cache, name, folder):
     shutil.copytree(folder, repo / "snapshots" / commit)
     (repo / "refs").mkdir()
     (repo / "refs" / "main").write_text(commit)
+
+
+def save_open_clip(folder, resnet=True):
+    """A CLIP with OpenAI's tokenizer, laid out as its repositories are."""
+    import open_clip
+    from safetensors.torch import save_file
+
+    torch.manual_seed(0)
+    vision = {"layers": [1] * 4, "width": 4} if resnet else {"layers": 1, "width": 64, "patch_size": 16}
+    text = {"width": 8, "heads": 2, "layers": 1}
+    config = {"embed_dim": 8, "quick_gelu": True, "vision_cfg": vision | {"image_size": 64}, "text_cfg": text}
+    folder.mkdir(exist_ok=True)
+    model = open_clip.CLIP(**config).eval()
+    save_file(model.state_dict(), folder / "open_clip_model.safetensors")
+    (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": config}))
+    (folder / "config.json").write_text(json.dumps({"architecture": "clip"}))
+    return model

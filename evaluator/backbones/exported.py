@@ -14,7 +14,6 @@ from torch import Tensor, nn
 
 from ..runtime.cache import cached
 from ..runtime.devices import computing_in, is_out_of_memory
-from ..runtime.torch_settings import seeded
 
 FEWEST_PIXELS = 500 * 128 * 128
 """A smaller job would not repay the seconds that an export takes."""
@@ -93,7 +92,6 @@ def _export(encoding: _Encoding, images: Tensor) -> Tensor:
         with (
             warnings.catch_warnings(action="ignore"),
             redirect_stderr(io.StringIO()),
-            seeded(0, _CPU),
             computing_in("fp32", _CPU),
         ):
             program = torch.onnx.export(encoding.eval(), (images,), dynamo=True, verbose=False)

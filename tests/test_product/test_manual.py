@@ -68,6 +68,8 @@ def shrunk(tmp_path_factory):
 def sandbox(shrunk, hub, tiny_model, tmp_path, monkeypatch):
     for name, kind in MODELS.items():
         cache_as(Path(constants.HF_HUB_CACHE), name, tiny_model(kind))
+    # A random CLIP would lose every concept to Label-free CBM's cutoffs.
+    monkeypatch.setattr("evaluator.workflows.studies.table.DEFAULT_IMAGE_TEXT_MODEL", "google/siglip-base-patch16-224")
     (work := tmp_path / "work").mkdir()
     monkeypatch.chdir(work)
     monkeypatch.setattr("evaluator.reports.registry._declared", dict(definitions()))  # a page may declare metrics

@@ -197,5 +197,5 @@ def test_code_in_a_checkpoint_is_refused_and_never_run(tmp_path, cli):
 def test_a_backbone_that_we_cannot_load_is_not_replaced_by_a_namesake(tmp_path, cli):
     tensors = {"W_c": torch.ones(3, 8), "proj_mean": torch.ones(1, 3), "proj_std": torch.ones(1, 3)}
     assert cli(
-        "import", "lfcbm", saved(tmp_path / "lf", tensors, backbone="clip_RN50"), "--out", tmp_path / "out"
-    ).refused("clip_RN50")
+        "import", "lfcbm", saved(tmp_path / "lf", tensors, backbone="resnet18_places"), "--out", tmp_path / "out"
+    ).refused("resnet18_places")
