@@ -17,6 +17,7 @@ from .reports.report import Report as Report
 from .runtime.output_files import ElementsError as ElementsError
 from .scoring.evaluate import evaluate as evaluate
 from .scoring.evaluation import Evaluation as Evaluation
+from .scoring.live_submissions import module_submission as module_submission
 from .submissions.importers import import_checkpoint as import_checkpoint
 from .submissions.projection import Projection as Projection
 from .submissions.submission import Submission as Submission

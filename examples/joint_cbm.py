@@ -32,6 +32,9 @@ class JointCBM(nn.Module):
         scores = self.bottleneck(self.encoder(images))
         return {"scores": scores, "classes": self.head(scores.sigmoid())}
 
+    def intervene(self, scores: Tensor, truth: Tensor, corrected: Tensor) -> Tensor:
+        return self.head(torch.where(corrected, truth, scores.sigmoid()))
+
 
 def train(model: nn.Module, forward: Callable[[Tensor, Tensor], dict[str, Tensor]], scenario: str, steps: int) -> None:
     """`forward` takes images and their true concepts."""
@@ -56,7 +59,7 @@ def main(scenario: str = "quick", steps: str = "600") -> None:
     model = JointCBM(len(data.vocabulary.concepts), len(data.vocabulary.classes))
     train(model, lambda images, _: model(images), scenario, int(steps))
     report = evaluator.evaluate(
-        model, data, scale="logit", trained_on="task", layer="encoder", save="runs/examples/joint"
+        model, data, scale="logit", trained_on="task", layer="encoder", save="runs/examples/joint", export=True
     )
     evaluator.write_page(report, data, "runs/examples/joint.html")
     print(report)

@@ -109,7 +109,7 @@ class Bench:
         return self.memo.once(("attributes", part), lambda: self.data.attributes(*part))
 
     def images(self, part: Part) -> SplitImages:
-        return self.memo.once(part, lambda: SplitImages(self.data, part, self.backbone))
+        return self.memo.once(part, lambda: SplitImages(self.data, part, self.backbone, self.device))
 
     def drawn_images(self, scenes: Scenes, name: str) -> DrawnImages:
-        return DrawnImages(scenes, name, self.backbone)
+        return DrawnImages(scenes, name, self.backbone, self.device)

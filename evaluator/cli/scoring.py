@@ -33,6 +33,10 @@ def benchmark(
     backbone: Backbone = DEFAULT_BACKBONE,
     on: On = "task",
     seed: options.Seed = None,
+    method: Annotated[
+        list[str] | None, Option(help="Also fit this on the task: a built-in, or MODULE:FUNCTION. Repeat it for each.")
+    ] = None,
+    seeds: Annotated[int | None, Option(min=1, max=100, help="Fit each row this often, and show the means.")] = None,
     metrics: Metrics = None,
     device: Device = "auto",
     precision: Precision = "fp32",
@@ -42,9 +46,8 @@ def benchmark(
 
     _declare(metrics)
     spec = options.backbone_from(backbone)
-    print_benchmark(
-        evaluator.benchmark(scenario, out, backbone=spec, on=on, seed=seed, device=device, precision=precision)
-    )
+    settings: dict[str, Any] = {"on": on, "seed": seed, "methods": method or (), "seeds": seeds}
+    print_benchmark(evaluator.benchmark(scenario, out, backbone=spec, device=device, precision=precision, **settings))
     echo(f"Report: {out / 'report.html'}")
 
 
@@ -132,38 +135,47 @@ def fit(
     trained_on: Annotated[str | None, Option(help="The domain to fit on; task by default.")] = None,
     labels: Labels = None,
     unlabelled: Annotated[bool, Option("--unlabelled", help="Allow the task's train images, unlabelled.")] = False,
+    classes: Annotated[bool, Option(help="Allow the classes of the training rows.")] = True,
     seeds: Annotated[int | None, Option(min=1, max=100, help="Resample the rows: OUT/seed-0 and so on.")] = None,
     head: Annotated[bool, Option("--head", help="Add a sparse elastic-net head, for h_own.")] = False,
     option: Annotated[list[str] | None, Option(help="NAME=VALUE for the method. Repeat it for each.")] = None,
     name: Name = None,
     device: Device = "auto",
 ) -> None:
-    """Fit a method on a backbone's activations, and write its submission."""
+    """Fit a method on a backbone's activations or feature maps, or on the images, and write its submission."""
     from ..leaderboard.board import Board
     from ..leaderboard.tracks import find_track
-    from ..methods.runner import find_method
+    from ..methods.runner import method_reads
+    from ..scoring.live_submissions import save_or_keep_scores
     from ..submissions.folders import remove_submission, require_unedited
 
     if bool(track) == bool(data) or (track and (trained_on or labels or unlabelled)):
         raise ElementsError("Pass --data, or else --track with no --trained-on, --labels or --unlabelled.")
-    find_method(method)
+    needs_backbone = method_reads(method) != "images"
     settings: dict[str, Any] = {"trained_on": trained_on or "task", "labels": labels, "unlabelled": unlabelled}
     settings = (find_track(track).allowance if track else settings) | {"head": head, "name": name, "options": {}}
+    settings |= {} if classes else {"classes": False}
     for key, text in options.pairs(option, "--option").items():
         settings["options"][key] = text
         with suppress(json.JSONDecodeError):
             settings["options"][key] = json.loads(text)
     dataset = Board().dataset(find_track(track).dataset) if track else str(data)
-    bench = evaluator.Bench(dataset, options.backbone_from(backbone), device=device)
+    bench = evaluator.Bench(dataset, options.backbone_from(backbone) if needs_backbone else None, device=device)
+
+    def saved(run: evaluator.Submission, folder: Path) -> Path:
+        if failure := save_or_keep_scores(run, bench, folder):
+            echo(failure, err=True)
+        return folder
+
     if seeds is None and not track:
-        echo(evaluator.fit(method, bench, **settings).save(out))
+        echo(saved(evaluator.fit(method, bench, **settings), out))
         return
     with output_folder(out, "set of seeds"):
         earlier = set(out.glob("seed-*"))
         for folder in earlier:
             require_unedited(folder)
         runs = evaluator.fit_seeds(method, bench, seeds or 3, **settings)
-        written = [run.save(out / f"seed-{number}") for number, run in enumerate(runs)]
+        written = [saved(run, out / f"seed-{number}") for number, run in enumerate(runs)]
         for folder in earlier - set(written):  # a leftover seed would pass for one of this fit
             remove_submission(folder)
     echo("\n".join(map(str, written)))

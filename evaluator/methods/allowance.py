@@ -9,14 +9,28 @@ from torch import Tensor
 from elements_gen import ElementsError, Part
 
 from ..bench.bench import Bench
+from ..submissions.model_inputs import Reads
+from .image_rows import ImageRows, gathered
 
 
 class Allowance:
-    """The labelled rows of one train split, resampled if there is a seed, and perhaps the task's unlabelled rows."""
+    """The labelled rows of one train split, resampled if there is a seed, and perhaps the task's unlabelled rows.
+
+    All that it hands over is a copy. Images come in the form that the method `reads`.
+    """
 
     def __init__(
-        self, bench: Bench, domain: str, label_set: str | None, may_see_unlabelled: bool, seed: int | None
+        self,
+        bench: Bench,
+        domain: str,
+        label_set: str | None,
+        may_see_unlabelled: bool,
+        seed: int | None,
+        may_see_classes: bool = True,
+        reads: Reads = "activations",
     ) -> None:
+        self.may_see_classes, self.reads = may_see_classes, reads
+        self.gave_classes = False
         self.domain, self.label_set, self.may_see_unlabelled = domain, label_set, may_see_unlabelled
         self._bench, self._part, self._seed = bench, Part(domain, "train"), seed or 0
         self._labels = bench.labels(*self._part, label_set)
@@ -30,6 +44,28 @@ class Allowance:
     def _generator(self) -> torch.Generator:
         return torch.Generator().manual_seed(self._seed)
 
+    def inputs(self) -> tuple[Any, ...]:
+        """A method's first arguments: images with their labels inside, or else a tensor and the labels."""
+        if self.reads != "images":
+            return self._through_backbone(self._part, self._rows), self.labels()
+        classes = self._bench.rows(*self._part).classes[self._rows].cpu()
+        if not self.may_see_classes:
+            classes = torch.full_like(classes, -1)
+        self.gave_classes |= bool((classes >= 0).any())
+        return (ImageRows(self._pixels(self._part, self._rows), self.labels().cpu(), classes),)
+
+    def _through_backbone(self, part: Part, rows: Tensor) -> Tensor:
+        if self.reads == "activations":
+            return self._bench.activations_of(part)[rows]
+        assert self._bench.backbone is not None
+        distinct, places = rows.cpu().unique(return_inverse=True)
+        return gathered(self._bench.backbone.feature_maps(self._bench.data.images(*part, distinct.numpy())), places)
+
+    def _pixels(self, part: Part, rows: Tensor) -> Tensor:
+        distinct, places = rows.cpu().unique(return_inverse=True)
+        batches = self._bench.data.images(*part, distinct.numpy())
+        return gathered((torch.tensor(batch).permute(0, 3, 1, 2) for batch in batches), places)
+
     def activations(self) -> Tensor:
         return self._bench.activations_of(self._part)[self._rows]
 
@@ -42,7 +78,7 @@ class Allowance:
         return {
             "concepts": lambda: list(vocabulary.concepts),
             "groups": lambda: [list(group) for group in vocabulary.groups],
-            "classes": self._classes,
+            "classes": self.classes,
             "class_names": lambda: list(vocabulary.classes),
             "seed": lambda: self._seed,
             "rows": self._rows.clone,
@@ -50,20 +86,27 @@ class Allowance:
             "unlabelled": self._unlabelled,
         }
 
-    def _classes(self) -> Tensor:
+    def classes(self) -> Tensor:
         """Those of the rows that it has, with -1 where unknown."""
+        if not self.may_see_classes:
+            raise ElementsError("This method or head needs classes, which are not allowed here.")
         classes = self._bench.rows(*self._part).classes[self._rows]
         if (classes < 0).all() or ((classes < 0).any() and not self._bench.data.has_classes(self.domain)):
-            raise ElementsError(f"This method needs classes, and the images of {self.domain} have none.")
+            raise ElementsError(f"This method or head needs classes, and the images of {self.domain} have none.")
+        self.gave_classes = True
         return classes
 
     def _label_scores(self) -> Tensor | None:
         scores = None if self.label_set is None else self._bench.data.label_scores(*self._part, self.label_set)
         return None if scores is None else torch.tensor(scores, device=self._bench.device)[self._rows]
 
-    def _unlabelled(self) -> Tensor | None:
+    def _unlabelled(self) -> Tensor | ImageRows | None:
         """Shuffled, because the order of the task's rows says which of them differ in class."""
         if not self.may_see_unlabelled:
             return None
-        activations = self._bench.activations_of(Part("task", "train"))
-        return activations[torch.randperm(len(activations), generator=self._generator()).to(activations.device)]
+        part = Part("task", "train")
+        rows = torch.randperm(self._bench.data.split(*part).rows, generator=self._generator())
+        if self.reads != "images":
+            return self._through_backbone(part, rows)
+        unknown = torch.full((len(rows), self._labels.shape[1]), torch.nan)
+        return ImageRows(self._pixels(part, rows), unknown, torch.full((len(rows),), -1))

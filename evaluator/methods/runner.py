@@ -15,13 +15,15 @@ from ..fitting.heads import fit_sparse_head
 from ..runtime.devices import exact_fp32
 from ..runtime.torch_settings import seeded
 from ..runtime.user_code import import_user_module
-from ..submissions.projection import Projection, as_linear
+from ..submissions.model_inputs import READS, Reads
+from ..submissions.projection import Projection
 from ..submissions.submission import Submission, describe
 from ..submissions.tables import Table
 from .allowance import Allowance
 from .baselines import class_readback, pcbm, pcbm_svm, random_projection, rescaled
 from .bottlenecks import hard, independent, joint, sequential
 from .label_free import lfcbm, vlgcbm
+from .results import as_submission
 
 Method = Callable[..., Any]
 METHODS: dict[str, Method] = {
@@ -37,6 +39,7 @@ METHODS: dict[str, Method] = {
     "rescaled": rescaled,
     "class-readback": class_readback,
 }
+_NO_HEAD_FOR_MODULES = "`head` adds a head to a projection. A module brings its own: return `classes` from it."
 
 
 def find_method(name: str) -> Method:
@@ -52,6 +55,17 @@ def find_method(name: str) -> Method:
     return method
 
 
+def method_title(method: str | Method) -> str:
+    return method.rpartition(":")[2] if isinstance(method, str) else getattr(method, "__name__", "method")
+
+
+def method_reads(method: str | Method) -> Reads:
+    """What a method takes, by the name of its first parameter. Any name but the other two means activations."""
+    function = find_method(method) if isinstance(method, str) else method
+    first = next(iter(inspect.signature(function).parameters), None)
+    return next((form for form in READS if form == first), "activations")
+
+
 @exact_fp32()
 def fit(
     method: str | Method,
@@ -60,71 +74,88 @@ def fit(
     trained_on: str = "task",
     labels: str | None = None,
     unlabelled: bool = False,
+    classes: bool = True,
     seed: int | None = None,
     head: bool = False,
     name: str | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Submission:
-    """Run a method on a backbone's activations.
+    """Run a method on a backbone's activations or feature maps, or on the images.
 
     Args:
-        method: A built-in method's name, `module:function`, or a function of activations and labels.
+        method: A built-in method's name, `module:function`, or a function. Its first parameter says what it takes.
         bench: The data and the backbone.
         trained_on: The domain whose train split the method gets.
         labels: The label set that it gets in place of the true labels.
-        unlabelled: Whether it may ask for the activations of the task's train split.
+        unlabelled: Whether it may ask for the task's train split, without labels.
+        classes: Whether it may have the classes of its rows. Beside `labels`, they give the true concepts away.
         seed: Resamples the training rows with replacement. Without one, each row is used once.
-        head: Whether to add a sparse head, fitted afterwards on the task's classes.
+        head: Whether to add a sparse head, fitted afterwards on the same rows and their classes.
         name: A name for reports.
         options: The method's own arguments.
 
     Returns:
-        The submission.
+        The submission. If the method returned a module, `save` exports it.
     """
     function = find_method(method) if isinstance(method, str) else method
-    title = method.rpartition(":")[2] if isinstance(method, str) else getattr(method, "__name__", "method")
-    if bench.backbone is None:
-        raise ElementsError("A method needs a bench with a named backbone.")
-    allowance = Allowance(bench, trained_on.lower(), labels and labels.lower(), unlabelled, seed)
+    title, reads = method_title(method), method_reads(function)
+    if reads != "activations" and not bench.data.has_images:
+        raise ElementsError(f"{title} takes {reads}, and {bench.data} holds activations alone.")
+    if reads != "images" and bench.backbone is None:
+        raise ElementsError("A method needs a bench with a named backbone, unless it takes `images`.")
+    if head and reads == "images":
+        raise ElementsError(_NO_HEAD_FOR_MODULES)
+    allowance = Allowance(bench, trained_on.lower(), labels and labels.lower(), unlabelled, seed, classes, reads)
+    head_classes = allowance.classes() if head else None
     arguments = _arguments(function, title, allowance, options or {})
-    # The built-in methods have generators of their own, so threads need not take turns at torch's.
-    with nullcontext() if function in METHODS.values() else seeded(seed or 0, bench.device), torch.enable_grad():
-        result = function(allowance.activations(), allowance.labels(), **arguments)
+    inputs = allowance.inputs()
+    # The built-in methods on activations have generators of their own, so threads need not take turns at torch's.
+    has_own_generator = function in METHODS.values() and reads == "activations"
+    with nullcontext() if has_own_generator else seeded(seed or 0, bench.device), torch.enable_grad():
+        result = function(*inputs, **arguments)
 
-    projection = _as_projection(result, bench.vocabulary.concepts, title)
-    if head:
-        projection = _with_sparse_head(projection, bench)
     is_untrained = function is random_projection
     default_name = title if is_untrained else f"{title}-{allowance.label_set or allowance.domain}"
-    about = describe(
-        name=name or default_name,
-        method=title,
-        seed=seed,
-        backbone=bench.backbone_spec,
-        scale=projection.scale,
-        unlabelled=(unlabelled and "unlabelled" in arguments) or None,
-        trained_on="none" if is_untrained else allowance.domain,
-        labels=None if is_untrained else allowance.label_set,
-    )
-    return Submission(about, projection)
+    about = {
+        "name": name or default_name,
+        "method": title,
+        "seed": seed,
+        "unlabelled": (unlabelled and "unlabelled" in arguments) or None,
+        "used_classes": allowance.gave_classes or None,
+        "match": getattr(function, "match", None) is True,
+        "trained_on": "none" if is_untrained else allowance.domain,
+        "labels": None if is_untrained else allowance.label_set,
+    }
+    submission = as_submission(result, reads, bench, about)
+    if head_classes is None:
+        return submission
+    if not isinstance(submission.scorer, Projection):
+        raise ElementsError(_NO_HEAD_FOR_MODULES)
+    with_head = _with_sparse_head(submission.scorer, allowance.activations(), head_classes, bench.vocabulary.classes)
+    return replace(submission, scorer=with_head)
 
 
 def _arguments(function: Method, title: str, allowance: Allowance, options: Mapping[str, Any]) -> dict[str, Any]:
-    """What `function` gets beside the activations and the labels."""
+    """What `function` gets after its first arguments."""
     signature, offers = inspect.signature(function), allowance.offers()
     unlabelled = signature.parameters.get("unlabelled")
     if unlabelled and unlabelled.default is inspect.Parameter.empty and not allowance.may_see_unlabelled:
         raise ElementsError(f"{title} needs unlabelled task images, which are not allowed here. See --unlabelled.")
+    classes = signature.parameters.get("classes")
+    if classes and classes.default is not inspect.Parameter.empty and not allowance.may_see_classes:
+        del offers["classes"]
     if function in METHODS.values():
         for key in options.keys() & signature.parameters.keys():
             _check_option(signature.parameters[key], options[key], is_offered=key in offers)
-    arguments = {key: offer() for key, offer in offers.items() if key in signature.parameters} | dict(options)
+    first = [None] if allowance.reads == "images" else [None, None]
+    asked = [key for key in offers if key in signature.parameters and key not in options]
+    arguments = {key: offers[key]() for key in asked} | dict(options)
     try:
-        signature.bind(None, None, **arguments)
+        signature.bind(*first, **arguments)
     except TypeError as error:
         raise ElementsError(
-            f"{title} cannot be called: {error}. A method takes activations and labels, then its own options and any "
-            f"of {', '.join(offers)}."
+            f"{title} cannot be called: {error}. A method takes activations and labels, `feature_maps` and labels, or "
+            f"`images` alone; then its own options and any of {', '.join(offers)}."
         ) from None
     return arguments
 
@@ -171,21 +202,9 @@ def oracle(bench: Bench) -> Submission:
     return Submission(about, Table("The oracle", ids, bench.vocabulary.concepts, values))
 
 
-def _as_projection(result: Any, concepts: list[str], title: str) -> Projection:
-    if isinstance(result, torch.nn.Linear) or (isinstance(result, tuple | list) and len(result) == 2):
-        result = Projection(as_linear(result))
-    if not isinstance(result, Projection):
-        raise ElementsError(
-            f"{title} returned a {type(result).__name__}. Return (weight, bias), an nn.Linear or a Projection."
-        )
-    return replace(result, concepts=result.concepts or concepts, source=f"The result of {title}").checked()
-
-
-def _with_sparse_head(projection: Projection, bench: Bench) -> Projection:
-    classes, names = bench.rows("task", "train").classes, bench.vocabulary.classes
+def _with_sparse_head(
+    projection: Projection, activations: torch.Tensor, classes: torch.Tensor, names: list[str]
+) -> Projection:
     known = classes >= 0
-    if not known.any() or not (known.all() or bench.data.has_classes("task")):
-        raise ElementsError("A head needs a class for each image, and this task has none, or mixes object types.")
-    inputs = projection.head_inputs(projection(bench.activations("task", "train")))
-    head = fit_sparse_head(inputs[known], classes[known], len(names))
+    head = fit_sparse_head(projection.head_inputs(projection(activations))[known], classes[known], len(names))
     return replace(projection, head=head, classes=names)

@@ -1,7 +1,7 @@
 """`evaluate`: any kind of model in, a report out."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -10,19 +10,22 @@ from typing import Any
 import torch
 from PIL import Image
 
-from elements_gen import DataSource, ElementsError, RowDataset, plain_name, suggestion
+from elements_gen import DataSource, ElementsError, RowDataset
 
 from ..backbones.layouts import Layout
-from ..backbones.loading import as_spec
-from ..backbones.spec import STORED, BackboneSpec
+from ..backbones.spec import BackboneSpec
 from ..bench.bench import Bench
 from ..reports.report import Report
 from ..runtime.devices import exact_fp32
-from ..submissions.model_outputs import as_names
-from ..submissions.models import Intervene, LiveModel, ModelParts
+from ..submissions.model_inputs import Reads
+from ..submissions.model_outputs import unnamed_columns
+from ..submissions.models import Intervene, LiveModel
+from ..submissions.networks import StoredNetwork
 from ..submissions.projection import Projection
+from ..submissions.schema import FILE
 from ..submissions.submission import Submission, describe, read_submission
 from ..submissions.table_files import frame_table, read_table
+from .live_submissions import module_submission, named_backbone, save_or_keep_scores
 from .score import score
 
 
@@ -33,10 +36,13 @@ def evaluate(
     on: str = "task",
     scale: str | None = None,
     name: str | None = None,
+    method: str | None = None,
+    seed: int | None = None,
     trained_on: str | None = None,
     labels: str | None = None,
     aliases: Mapping[str, str] | None = None,
     match: bool = False,
+    reads: Reads | None = None,
     backbone: Any = None,
     layer: str | None = None,
     layout: Layout | None = None,
@@ -46,6 +52,7 @@ def evaluate(
     intervene: Intervene | None = None,
     id_column: str | None = None,
     save: str | Path | None = None,
+    export: bool = False,
     device: str | torch.device = "auto",
     precision: str = "fp32",
 ) -> Report:
@@ -59,10 +66,13 @@ def evaluate(
         on: The domain whose test split is scored.
         scale: logit, probability or unscaled.
         name: A name for the report.
+        method: The name that the runs of one method share.
+        seed: The seed that this run was trained with.
         trained_on: The domain that the model was fitted on, or "none".
         labels: The label set that it was fitted with, if not the true labels.
         aliases: The dataset's name for each concept that the model calls otherwise.
         match: Pair the model's columns with the concepts by what they score, whatever their names and number.
+        reads: What a module takes, if not images: the named backbone's activations or feature_maps.
         backbone: A backbone's name, or a module or function of your own that takes the model's inputs.
         layer: The submodule of the backbone, or else of the model, whose output is the activations.
         layout: The order of that output's axes, where it cannot be established: channels_first, channels_last or
@@ -70,49 +80,51 @@ def evaluate(
         concepts: The names of the model's columns, if they are not the dataset's in its order.
         classes: The dataset's name or number for each output of the model's head, likewise.
         preprocess: Makes the model's input from a PIL image.
-        intervene: The model's head, as `(embeddings or else scores, truth, corrected) -> class logits`.
+        intervene: The model's head, as `(embeddings or else scores, truth, corrected) -> class logits`. By default, the
+            module's own `intervene` method.
         id_column: The column of a table that holds the ids, where that is in doubt.
         save: A folder to write the submission to.
+        export: Save a module as ONNX, in place of a table of its scores.
         device: Where the metrics are worked out: auto, cpu, cuda or mps. A module stays where it is.
         precision: fp32, bf16 or fp16, for the model and the backbone.
 
     Returns:
         The report.
     """
-    callers_dtype = torch.get_default_dtype()
-    with exact_fp32(), ExitStack() as stack:
-        bench = data if isinstance(data, Bench) else Bench(data, None, device=device, precision=precision)
-        given = _without_none(scale=scale, name=name, trained_on=trained_on, labels=labels, aliases=aliases)
-        given |= {"match": True} if match else {}
-        if backbone is not None and not callable(backbone):
-            given["backbone"] = as_spec(dict(as_spec(backbone)) | _without_none(layer=layer, layout=layout))
-            backbone = layer = layout = None
-        elif backbone is None and layer is None and callable(model) and not bench.data.has_images:
-            given["backbone"] = as_spec(STORED)
-        python_only = _without_none(
-            backbone=backbone,
-            layer=layer,
-            layout=layout,
-            concepts=as_names(concepts, "concepts"),
-            classes=_class_names(classes, bench.vocabulary.classes),
-            preprocess=preprocess,
-            intervene=intervene,
-        )
-        if callable(model) and not isinstance(model, Projection):
-            about = describe(**{"name": getattr(model, "__name__", type(model).__name__)} | given)
-            python_only.setdefault("concepts", bench.vocabulary.concepts)
-            parts = ModelParts(model, **python_only)
-            live = LiveModel(parts, len(bench.vocabulary.classes), bench.precision, callers_dtype)
-            submission = Submission(about, stack.enter_context(live))
-        elif python_only:
-            raise ElementsError(f"This `{min(python_only)}` goes with a module or function, which the model is not.")
-        else:
-            submission = _stored(model, given, bench, id_column)
+    if export and save is None:
+        raise ElementsError("`export` needs a folder to write to. Pass it as `save`.")
+    bench = data if isinstance(data, Bench) else Bench(data, None, device=device, precision=precision)
+    given = _without_none(scale=scale, name=name, trained_on=trained_on, labels=labels, aliases=aliases)
+    given |= _without_none(method=method, seed=seed, match=match or None)
+    python_only = _without_none(backbone=backbone, layer=layer, layout=layout, reads=reads, concepts=concepts)
+    python_only |= _without_none(classes=classes, preprocess=preprocess, intervene=intervene)
+    if callable(model) and not isinstance(model, Projection):
+        model, python_only = module_submission(model, bench, export=export, **python_only, **given), {}
+        given = {}
+    elif backbone is not None and not callable(backbone):
+        given["backbone"] = named_backbone(backbone, layer, layout)
+        python_only = {key: value for key, value in python_only.items() if key not in ("backbone", "layer", "layout")}
+    if python_only:
+        raise ElementsError(f"This `{min(python_only)}` goes with a module or function, which the model is not.")
 
+    with exact_fp32(), ExitStack() as stack:
+        submission = _stored(model, given, bench, id_column)
+        if export and not submission.scorer.can_be_rerun:
+            raise ElementsError("A table of scores cannot be exported. Pass the module, or leave `export` out.")
+        if isinstance(submission.scorer, LiveModel):
+            stack.enter_context(submission.scorer)
         report = score(submission, bench, on)
         if save is not None:
-            with_pinned_backbone(submission, bench).save(save)
+            _save(with_pinned_backbone(submission, bench), bench, Path(save), on.strip().lower())
         return report
+
+
+def _save(submission: Submission, bench: Bench, folder: Path, on: str) -> None:
+    """The table of a model that cannot be exported never takes the place of an earlier submission."""
+    if (folder / FILE).exists():
+        submission.save(folder)
+    elif failure := save_or_keep_scores(submission, bench, folder, on):
+        raise failure
 
 
 def with_pinned_backbone(submission: Submission, bench: Bench) -> Submission:
@@ -122,20 +134,6 @@ def with_pinned_backbone(submission: Submission, bench: Bench) -> Submission:
 
 def _without_none(**values: Any) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}
-
-
-def _class_names(classes: Iterable[str | int] | None, known: list[str]) -> list[str] | None:
-    """Where classes are named by numbers, a string is a name and an integer is a place."""
-    if isinstance(classes, Iterator):
-        classes = list(classes)
-    if classes is None or (names := as_names(classes, "classes")) is None:
-        return None
-    by_name = {plain_name(name): name for name in known}
-    by_number = {str(number): name for number, name in enumerate(known)}
-    spellings = by_number | by_name if all(isinstance(name, str) for name in classes) else by_name | by_number
-    if unknown := [name for name in names if plain_name(name) not in spellings]:
-        raise ElementsError(f"classes: {unknown[0]} is not a class of the dataset. {suggestion(unknown[0], known)}")
-    return [spellings[plain_name(name)] for name in names]
 
 
 def _stored(source: Any, given: dict[str, Any], bench: Bench, id_column: str | None) -> Submission:
@@ -148,7 +146,7 @@ def _stored(source: Any, given: dict[str, Any], bench: Bench, id_column: str | N
             return Submission(describe(**{"name": path.stem} | given), read_table(path, id_column=id_column))
         source = read_submission(path, id_column=id_column)
     elif isinstance(source, Projection):
-        source = _as_submission(source, given.get("backbone"), bench)
+        source = _as_submission(source, given.get("backbone"), bench, "match" in given)
     elif not isinstance(source, Submission):
         raise ElementsError(
             f"A {type(source).__name__} cannot be scored. Give scores as a data frame with an `id` column."
@@ -156,14 +154,17 @@ def _stored(source: Any, given: dict[str, Any], bench: Bench, id_column: str | N
     changed = source.changed(**given)
     for key in given.keys() - {"name"}:
         stated, new = getattr(source.about, key), getattr(changed.about, key)
-        if stated and stated != new:
+        if (stated or (key == "seed" and stated is not None)) and stated != new:
             raise ElementsError(f"{source.about.name} names its own {key}. Edit its submission.yaml to change that.")
+    if "match" in given and isinstance(changed.scorer, StoredNetwork):
+        return replace(changed, scorer=replace(changed.scorer, is_unnamed=True))
     return changed
 
 
-def _as_submission(projection: Projection, backbone: BackboneSpec | None, bench: Bench) -> Submission:
+def _as_submission(projection: Projection, backbone: BackboneSpec | None, bench: Bench, match: bool) -> Submission:
     backbone = backbone or bench.backbone_spec
     if backbone is None:
         raise ElementsError("A Projection reads a backbone's activations. Pass `backbone`, or a Bench that has one.")
-    named = replace(projection, concepts=projection.concepts or bench.vocabulary.concepts)
+    unlisted = unnamed_columns(len(projection.output.weight)) if match else bench.vocabulary.concepts
+    named = replace(projection, concepts=projection.concepts or unlisted)
     return Submission(describe(name="projection", scale=projection.scale, backbone=backbone), named.checked())

@@ -7,6 +7,7 @@ from pydantic import create_model
 
 from elements_gen import SettingError
 
+from .networks import read_network
 from .projection import read_projection
 from .schema import FileSettings
 from .scorer import Scorer
@@ -18,6 +19,7 @@ Reader = Callable[[Path, FileSettings, str | None], Scorer]
 READERS: dict[str, Reader] = {
     "scores": lambda path, _settings, id_column: read_table(path, id_column=id_column),
     "projection": lambda path, settings, _id_column: read_projection(path, settings),
+    "network": lambda path, settings, _id_column: read_network(path, settings),
 }
 NEEDED_KEYS = {"projection": ("backbone", "concepts")}
 
@@ -31,7 +33,9 @@ def validated_settings(document: object) -> tuple[FileSettings, str, Path]:
         names = " and ".join(f"`{kind}`" for kind in READERS)
         raise SettingError(f"A submission needs one of {names}, and only one.")
     [kind] = kinds
+    if settings.head and kind != "network":
+        raise SettingError("goes with a `network`. Remove it.", "head")
     for key in NEEDED_KEYS.get(kind, ()):
-        if not getattr(settings, key):
+        if not getattr(settings, key) and not (key == "concepts" and settings.match):
             raise SettingError(f"is required with a {kind}. Add it.", key)
     return settings, kind, getattr(settings, kind)

@@ -1,6 +1,6 @@
-"""Finding the linear head of a live model."""
+"""Finding the linear head of a model."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 
 import torch
@@ -25,12 +25,35 @@ def linear_head(
     if "classes" not in outputs:
         return None
     scores, classes = outputs["scores"], outputs["classes"]
-    readings = scores, scores.sigmoid(), scores > 0, scores > 0.5
     for layer, taken, given in calls:
         gives_classes = _same(given, classes) or _same(given.argmax(dim=-1), classes)
-        if gives_classes and any(_same(taken, reading) for reading in readings):
+        if gives_classes and any(_same(taken, reading) for reading in _readings(scores)):
             return layer
     return None
+
+
+def makes_the_classes(tensors: Mapping[str, Tensor], scores: Tensor, classes: Tensor) -> bool:
+    """Whether a graph's `head.weight` and `head.bias` give its `classes` from its `scores`."""
+    weight = tensors.get("head.weight")
+    if weight is None or weight.shape[1:] != scores.shape[1:] or classes.shape[1:] not in ((), weight.shape[:1]):
+        return False
+    bias = tensors.get("head.bias", torch.zeros(len(weight)))
+    if not len(weight) or bias.shape != weight.shape[:1]:
+        return False
+    for reading in _readings(scores):
+        logits = nn.functional.linear(reading.float(), weight, bias)
+        if classes.ndim == 2:
+            differences = logits - classes
+        else:
+            chosen = classes.long().clamp(max=len(weight) - 1)
+            differences = logits.amax(dim=1) - logits[torch.arange(len(logits)), chosen]
+        if differences.abs().max() < 1e-3 * logits.abs().max():
+            return True
+    return False
+
+
+def _readings(scores: Tensor) -> tuple[Tensor, ...]:
+    return scores, scores.sigmoid(), scores > 0, scores > 0.5
 
 
 def _same(first: Tensor, second: Tensor) -> bool:

@@ -9,7 +9,11 @@ from torch import Tensor
 
 from elements_gen import ElementsError, suggestion
 
+from .scorer import ClassPredictions
+
 OUTPUTS = ("scores", "classes", "embeddings")
+MAX_WIDTH = 65_536
+"""Of unnamed columns, and of a graph's activations."""
 
 
 def as_tensor(value: Any, subject: str) -> Tensor:
@@ -38,12 +42,20 @@ def as_names(names: Any, argument: str) -> list[str] | None:
     return [str(name) for name in (names.tolist() if hasattr(names, "tolist") else names)]
 
 
+def unnamed_columns(count: int) -> list[str]:
+    """The names of columns that are to be matched."""
+    return [f"z{number}" for number in range(count)]
+
+
 def _holds_tensors(value: Any) -> bool:
     return isinstance(value, list) and any(isinstance(item, Tensor) for item in value)
 
 
-def read_outputs(result: Any, image_count: int, concept_count: int, class_count: int) -> dict[str, Tensor]:
-    """`scores` (n, K), and whichever the model gives of `embeddings` (n, K, e) and `classes` (n,) or (n, C)."""
+def read_outputs(result: Any, image_count: int, concept_count: int | None, class_count: int) -> dict[str, Tensor]:
+    """`scores` (n, K), and whichever the model gives of `embeddings` (n, K, e) and `classes` (n,) or (n, C).
+
+    Without a `concept_count`, K is free.
+    """
     if isinstance(result, tuple) or _holds_tensors(result):
         raise ElementsError(
             f"The model returns a {'tuple' if isinstance(result, tuple) else 'list'} of {len(result)} outputs, and "
@@ -60,10 +72,12 @@ def read_outputs(result: Any, image_count: int, concept_count: int, class_count:
     outputs = {key: as_tensor(value, f"The model's {key}") for key, value in given.items()}
 
     shape = tuple(outputs["scores"].shape)
+    if concept_count is None:
+        concept_count = shape[-1] if shape else 0
     if shape != (image_count, concept_count):
         raise ElementsError(
             f"The model gives scores of shape {shape} for {image_count} images and {concept_count} concepts. "
-            "Pass the names of its columns as `concepts`."
+            "Pass the names of its columns as `concepts`, or set `match` if they have none."
         )
     if not outputs["scores"].is_floating_point():
         outputs["scores"] = outputs["scores"].float()
@@ -93,6 +107,10 @@ def check_classes(classes: Tensor, image_count: int, class_count: int, subject: 
         raise ElementsError(f"{subject} gives class indices that are not whole numbers from 0 to {class_count - 1}.")
 
 
-def class_indices(classes: Tensor) -> Tensor:
-    """(n,), from indices or from logits."""
-    return classes.argmax(dim=1) if classes.ndim == 2 else classes.long()
+def class_predictions(classes: Tensor, names: list[str] | None, class_count: int) -> ClassPredictions:
+    """From a head's indices (n,) or logits (n, C), and the `names` of its outputs if it has any."""
+    indices = classes.argmax(dim=1) if classes.ndim == 2 else classes.long()
+    if names:
+        return ClassPredictions(indices, names)
+    numbers = [str(number) for number in range(class_count)]
+    return ClassPredictions(indices, numbers, is_numbered=True, has_every_class=classes.ndim == 2, counts_outputs=True)

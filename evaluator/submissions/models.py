@@ -1,6 +1,6 @@
 """A user's own module or function, run on the dataset's images. Its results are never cached."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -15,13 +15,14 @@ from torch import Tensor, nn
 from elements_gen import ElementsError
 
 from ..backbones.layers import LayerTap, Layout
-from ..backbones.pipeline import batch_size, rebatched, run_batches
+from ..backbones.pipeline import batch_size, run_batches
 from ..runtime.devices import computing_in, is_out_of_memory
 from ..runtime.torch_settings import default_dtype, uncompiled
 from .borrowing import BorrowedModules
 from .frozen_graphs import fixed_batch_size, in_batches_of, refuse_training_graphs, runnable
 from .linear_heads import linear_head
-from .model_outputs import as_tensor, check_classes, class_indices, read_outputs
+from .model_inputs import Reads, as_input, input_batches
+from .model_outputs import MAX_WIDTH, as_tensor, check_classes, class_predictions, read_outputs, unnamed_columns
 from .reachable_modules import modules_behind
 from .scorer import ClassPredictions, Corrections, Images, Outputs, Scorer
 from .tables import Table
@@ -29,7 +30,8 @@ from .tables import Table
 Intervene = Callable[[Tensor, Tensor, Tensor], Tensor]
 """From embeddings (n, K, e) or else scores (n, K), true concepts (n, K) and the cells to correct, to class logits."""
 Batch = Tensor | list[Image.Image]
-"""Pixels (n, side, side, 3), a dataset's stored activations (n, d), or pictures for `preprocess`."""
+"""Pixels (n, side, side, 3), activations (n, d), feature maps (n, d, h, w), or pictures for `preprocess`."""
+_ACTIVATION_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,15 @@ class ModelParts:
     """What the user handed to `evaluate`, which describes each."""
 
     model: Callable[[Tensor], Any]
-    concepts: list[str]
+    concepts: list[str] | None
+    """None until unnamed columns have been counted."""
     classes: list[str] | None = None
     preprocess: Callable[[Image.Image], Any] | None = None
     backbone: Callable[[Tensor], Any] | None = None
     layer: str | None = None
     layout: Layout | None = None
     intervene: Intervene | None = None
+    reads: Reads = "images"
 
 
 @dataclass(frozen=True)
@@ -55,8 +59,20 @@ class InputForm:
     """None is float32, or whatever `preprocess` gives."""
 
 
+class TraceableTap(LayerTap):
+    def traced(self, forward: Callable[[Tensor], Any], inputs: Tensor) -> tuple[Any, Tensor]:
+        """As `run`, after that has been used once, and in a way that an exporter can follow for any batch size."""
+        outputs: list[Tensor] = []
+        if self._layer is None:
+            outputs.append(self._tensor_in(result := forward(inputs)))
+        else:
+            with self._layer.register_forward_hook(lambda _, __, out: outputs.append(self._tensor_in(out).clone())):
+                result = forward(inputs)
+        return result, self._pooled(outputs[-1], inputs.shape[0])
+
+
 class LiveModel(Scorer):
-    """Use it in a `with` block: its modules are in evaluation mode within, and as they were afterwards.
+    """Its modules are in evaluation mode while it runs or a `with` block lasts, and as they were afterwards.
 
     Args:
         parts: The user's callables.
@@ -71,17 +87,26 @@ class LiveModel(Scorer):
         self.parts, self.precision, self.callers_dtype = parts, precision, callers_dtype
         self.class_count = len(parts.classes) if parts.classes else class_count
         self.has_activations = parts.backbone is not None or parts.layer is not None
-        self._splits: dict[str, tuple[list[str], dict[str, Tensor]]] = {}
+        self._splits: dict[str, tuple[Images, dict[str, Tensor]]] = {}
         self._model, self._backbone = runnable(parts.model), runnable(parts.backbone)
-        self._tap = LayerTap(self._model if self._backbone is None else self._backbone, parts.layer, parts.layout)
-        self._borrowed = BorrowedModules()
+        self._tap = TraceableTap(self._model if self._backbone is None else self._backbone, parts.layer, parts.layout)
+        self._borrowed, self._open_blocks = BorrowedModules(), 0
         self._form: InputForm | None = None
         self._output_keys: set[str] | None = None
         self._head: nn.Linear | None = None
 
     @property
     def concepts(self) -> list[str]:
+        assert self.parts.concepts is not None
         return self.parts.concepts
+
+    def count_columns(self, images: Images) -> None:
+        """Name its columns z0, z1 and so on, however many it gives for `images`."""
+        with self:
+            count = self._run(images)["scores"].shape[1]
+        if not 0 < count <= MAX_WIDTH:
+            raise ElementsError(f"The model gives {count:,} scores for an image. The limit is {MAX_WIDTH:,}.")
+        self.parts = replace(self.parts, concepts=unnamed_columns(count))
 
     @property
     def own_backbone(self) -> dict[str, str] | None:
@@ -95,16 +120,21 @@ class LiveModel(Scorer):
         return None if self._head is None else self._head.weight.detach()
 
     def __enter__(self) -> "LiveModel":
-        try:
-            for module in modules_behind(self._model, self._backbone, self.parts.intervene):
-                self._borrowed.borrow(module)
-        except BaseException:
-            self._borrowed.close()
-            raise
+        if not self._open_blocks:
+            found_before, self._borrowed = self._borrowed.modules, BorrowedModules()
+            try:
+                for module in (*modules_behind(self._model, self._backbone, self.parts.intervene), *found_before):
+                    self._borrowed.borrow(module)
+            except BaseException:
+                self._borrowed.close()
+                raise
+        self._open_blocks += 1
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._borrowed.close()
+        self._open_blocks -= 1
+        if not self._open_blocks:
+            self._borrowed.close()
 
     @contextmanager
     def _calling(self, device: torch.device) -> Iterator[None]:
@@ -112,19 +142,14 @@ class LiveModel(Scorer):
             yield
 
     def _batches(self, images: Images, size: int) -> Iterator[Batch]:
-        if (stored := images.in_place_of_pixels) is not None:
-            if self.parts.preprocess is not None:
-                raise ElementsError("This dataset holds activations, and no images to `preprocess`. Leave it out.")
-            return iter(stored.split(size))
         if self.parts.preprocess is None:
-            return rebatched(images.pixels(), size)
+            return input_batches(images, self.parts.reads, size)
         pictures = images.pictures()
         return iter(lambda: list(islice(pictures, size)), [])
 
     def _inputs(self, batch: Batch, form: InputForm) -> Tensor:
         if isinstance(batch, Tensor):
-            dtype, batch = form.dtype or torch.float32, batch.to(form.device)
-            return batch.to(dtype) if batch.ndim == 2 else batch.permute(0, 3, 1, 2).contiguous().to(dtype).div_(255)
+            return as_input(batch.to(form.device), form.dtype or torch.float32)
         assert self.parts.preprocess is not None
         prepared = [self.parts.preprocess(picture.copy()) for picture in batch]
         if not isinstance(prepared[0], Tensor | np.ndarray):
@@ -138,15 +163,19 @@ class LiveModel(Scorer):
             inputs = inputs.to(form.dtype)
         return inputs.to(form.device)
 
+    def _call(self, inputs: Tensor, tap: Callable[[Any, Tensor], tuple[Any, Tensor]]) -> tuple[Any, Any]:
+        """What the model returns, and any activations, which `tap` reads."""
+        if not self.has_activations:
+            return self._model(inputs.clone()), None
+        if self._backbone is None:
+            return tap(self._model, inputs.clone())
+        return self._model(inputs.clone()), tap(self._backbone, inputs.clone())[1]
+
     def _forward(self, inputs: Tensor) -> dict[str, Tensor]:
         with self._calling(inputs.device):
-            if not self.has_activations:
-                result, activations = self._model(inputs.clone()), None
-            elif self._backbone is None:
-                result, activations = self._tap.run(self._model, inputs.clone())
-            else:
-                result, activations = self._model(inputs.clone()), self._tap.run(self._backbone, inputs.clone())[1]
-        outputs = read_outputs(result, len(inputs), len(self.parts.concepts), self.class_count)
+            result, activations = self._call(inputs, self._tap.run)
+        column_count = None if self.parts.concepts is None else len(self.parts.concepts)
+        outputs = read_outputs(result, len(inputs), column_count, self.class_count)
         if activations is not None:
             if not activations.isfinite().all():
                 raise ElementsError("The backbone gives NaN or infinite activations.")
@@ -193,7 +222,8 @@ class LiveModel(Scorer):
         raise ElementsError(
             f"The model fails on {inputs.dtype} inputs of shape {tuple(inputs.shape)} on {inputs.device}: "
             f"{type(failure).__name__}: {first_line}\n"
-            "It must take the images alone. If it needs another size or form, pass `preprocess`."
+            f"It must take the {self.parts.reads} alone."
+            + (" If it needs another size or form, pass `preprocess`." if self.parts.reads == "images" else "")
         ) from failure
 
     def _run(self, images: Images) -> dict[str, Tensor]:
@@ -205,36 +235,39 @@ class LiveModel(Scorer):
         def forward(batch: Batch) -> dict[str, Tensor]:
             return self._forward_any_batch(self._inputs(batch, form))
 
-        batches = self._batches(images, batch_size(form.device, images.side))
+        size = _ACTIVATION_ROWS if self.parts.reads == "activations" else batch_size(form.device, images.side)
+        batches = self._batches(images, size)
         return run_batches(forward, batches, images.count, f"Scoring {images.name}")
 
     def _on_split(self, images: Images) -> dict[str, Tensor]:
-        if images.name not in self._splits:
-            self._splits[images.name] = images.ids or [], self._run(images)
+        """What `outputs` last found for these very images."""
+        if images.name not in self._splits or self._splits[images.name][0] is not images:
+            self.outputs(images)
         return self._splits[images.name][1]
 
     def outputs(self, images: Images) -> Outputs:
-        given = self._run(images) if images.ids is None else self._on_split(images)
+        with self:
+            given = self._run(images)
+        if images.ids is not None:
+            self._splits[images.name] = images, given
         classes = self._predictions(given["classes"]) if "classes" in given else None
         return Outputs(given["scores"].cpu().double(), classes, given.get("activations"), given.get("embeddings"))
 
     def _predictions(self, classes: Tensor) -> ClassPredictions:
-        """From the head's indices or logits."""
-        if self.parts.classes:
-            return ClassPredictions(class_indices(classes), self.parts.classes)
-        numbers = [str(number) for number in range(self.class_count)]
-        return ClassPredictions(
-            class_indices(classes), numbers, is_numbered=True, has_every_class=classes.ndim == 2, counts_outputs=True
-        )
+        return class_predictions(classes, self.parts.classes, self.class_count)
 
     def classes_after_intervening(
         self, images: Images, outputs: Outputs, corrections: Corrections
     ) -> ClassPredictions | None:
         if self.parts.intervene is None:
             return None
-        given = self._on_split(images)
+        with self:
+            classes = self._intervened(self._on_split(images), corrections.answers, corrections.cells)
+        return replace(self._predictions(classes), has_every_class=True)
+
+    def _intervened(self, given: dict[str, Tensor], truth: Tensor, corrected: Tensor) -> Tensor:
+        assert self.parts.intervene is not None
         bottleneck = given.get("embeddings", given["scores"])
-        truth, corrected = corrections.answers, corrections.cells
         arguments = bottleneck.clone(), truth.to(bottleneck, copy=True), corrected.to(bottleneck.device, copy=True)
         with self._calling(bottleneck.device), uncompiled(), self._borrowed.borrowing_whatever_runs():
             try:
@@ -245,22 +278,24 @@ class LiveModel(Scorer):
                 ) from error
         classes = as_tensor(result, "What `intervene` returns")
         check_classes(classes, len(truth), self.class_count, "`intervene`")
-        return replace(self._predictions(classes), has_every_class=True)
+        return classes
 
     def renamed(self, concepts: list[str]) -> Scorer:
-        return self._table().renamed(concepts)
+        return self.table_of(images for images, _ in self._splits.values()).renamed(concepts)
 
     def write(self, folder: Path) -> dict[str, Any]:
-        """A module is code, so what is stored is its scores."""
-        return self._table().write(folder)
+        """A module is code, so what is stored is its scores for the splits that have been scored."""
+        return self.renamed(self.concepts).write(folder)
 
-    def _table(self) -> Table:
-        """The splits that have been scored."""
-        ids = [row_id for split_ids, _ in self._splits.values() for row_id in split_ids]
-        outputs = [given for _, given in self._splits.values()]
+    def table_of(self, splits: Iterable[Images]) -> Table:
+        splits = list(splits)
+        if not splits:
+            raise ElementsError("The model has not been scored, so it has no table. Pass it to `evaluate` with `save`.")
+        ids = [row_id for images in splits for row_id in images.ids or ()]
+        outputs = [self._on_split(images) for images in splits]
         values = torch.cat([given["scores"] for given in outputs]).cpu().double().numpy()
         predicted = None
         if "classes" in outputs[0]:
             classes = self._predictions(torch.cat([given["classes"] for given in outputs]))
             predicted = [classes.names[index] for index in classes.indices.tolist()]
-        return Table(self.source, ids, self.parts.concepts, values, predicted)
+        return Table(self.source, ids, self.concepts, values, predicted)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from elements_gen import ElementsError, atomically
 
 from ..fitting.linear import Linear, only_top
-from .model_outputs import as_names, as_tensor
+from .model_outputs import as_names, as_tensor, unnamed_columns
 from .schema import PROJECTION, FileSettings, HeadInput
 from .scorer import ClassPredictions, Corrections, Images, Outputs, Scorer
 
@@ -201,7 +201,7 @@ def read_projection(path: Path, settings: FileSettings) -> Projection:
         raise ElementsError(f"{path} holds a tensor `{min(tensors)}` that would play no part in the scores. Remove it.")
     return Projection(
         output,
-        settings.concepts,
+        settings.concepts or unnamed_columns(output.weight.shape[:1].numel()),
         settings.scale,
         tuple(hidden),
         settings.between_layers,

@@ -12,6 +12,7 @@ from ..backbones.spec import BackboneSpec
 FORMAT = 1
 FILE = "submission.yaml"
 PROJECTION, SCORES, LABELS = "projection.safetensors", "scores.parquet", "labels.parquet"
+NETWORK, HEAD = "model.onnx", "head.onnx"
 
 Text = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
 Scale = Annotated[
@@ -33,6 +34,8 @@ class Description(Strict):
     trained_on: Word | None = None
     labels: Word | None = None
     unlabelled: bool | None = None
+    used_classes: bool | None = None
+    """Its method was handed the classes of its training rows."""
     match: bool | None = None
     """Its columns have no names that count. Scoring pairs them with the concepts."""
     scale: Scale
@@ -56,6 +59,7 @@ class FileSettings(Description):
     concepts: Annotated[list[Text], Field(min_length=1, max_length=MAX_COLUMNS)] | None = None
     between_layers: Literal["relu", "softmax"] = "relu"
     classes: list[Text] | None = None
+    head: Path | None = None
     head_reads: HeadInput = "scores"
     top_k: Annotated[int, Field(ge=1)] | None = None
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+import torch
 from PIL import Image
 from torch import Tensor
 
@@ -18,6 +19,8 @@ class Images(Protocol):
     name: str
     count: int
     side: int
+    device: torch.device
+    """Where a stored model is to work on them."""
 
     @property
     def ids(self) -> list[str] | None:
@@ -36,6 +39,9 @@ class Images(Protocol):
     @property
     def activations(self) -> Tensor:
         """(n, d) of the backbone that the submission names. The caller must not change them."""
+
+    def feature_maps(self) -> Iterator[Tensor]:
+        """Batches (n, d, h, w) of that backbone, before pooling."""
 
 
 @dataclass(frozen=True)

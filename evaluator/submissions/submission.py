@@ -11,6 +11,7 @@ from ..backbones.spec import BackboneSpec
 from ..backbones.weights import model_files
 from .folders import staging
 from .kinds import READERS, validated_settings
+from .model_outputs import unnamed_columns
 from .schema import FILE, LABELS, Description, FileSettings, inside
 from .scorer import Scorer
 from .table_files import read_table
@@ -65,6 +66,8 @@ class Submission:
             if self.about.backbone:
                 fields["backbone"] = _save_backbone(self.about.backbone, staged)
             fields |= self.scorer.write(staged)
+            if self.about.match and fields.get("concepts") == unnamed_columns(len(fields.get("concepts") or ())):
+                del fields["concepts"]  # thousands of names that say nothing
             if self.own_labels:
                 fields["labels_file"] = LABELS
                 self.own_labels.write_parquet(staged / LABELS)
@@ -132,6 +135,8 @@ def read_submission(path: str | Path, *, id_column: str | None = None) -> Submis
     (settings, kind, file), folder = _read_file(path), path.parent
     fields = {key: getattr(settings, key) for key in Description.model_fields}
     about = describe(**fields | {"backbone": _anchored(settings.backbone, folder)})
+    if settings.head:
+        settings = settings.model_copy(update={"head": inside(folder, settings.head)})
     scorer = READERS[kind](inside(folder, file), settings, id_column)
     if settings.labels_file is None:
         return Submission(about, scorer)

@@ -1,22 +1,24 @@
 """What the `elements` fixture hands out. It works just as well in a script or a notebook."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, nn
 
-from elements_gen import RENDERER_VERSION, Dataset, ScenarioSource, load_scenario
+from elements_gen import RENDERER_VERSION, Dataset, ElementsError, ScenarioSource, load_scenario
 
 from ..backbones.loading import BackboneName, as_spec
 from ..backbones.spec import STORED
 from ..bench.bench import Bench
 from ..bench.sources import existing_dataset
-from ..methods.runner import METHODS, Method, fit
+from ..methods.runner import METHODS, Method, fit, method_reads
 from ..reports.registry import definitions
 from ..reports.report import Report
 from ..runtime.cache import cache_key
 from ..runtime.cache_space import drawn_into_cache, make_room
+from ..scoring.evaluate import evaluate
 from ..scoring.score import score
+from ..submissions.projection import Projection
 
 
 class Lab:
@@ -79,7 +81,7 @@ class Lab:
         """Fit a method over seeds, and score each fit.
 
         Args:
-            method: A built-in method's name, or a function of activations and labels.
+            method: A built-in method's name, or a function of any kind that `fit` takes.
             scenario: A name, a path or a mapping, or a dataset or its folder.
             on: The domain whose test split is scored.
             seeds: The seeds, or how many to count from 0.
@@ -89,7 +91,10 @@ class Lab:
         Returns:
             A report for each seed.
         """
-        bench, reports = self.bench(scenario, backbone), []
+        if isinstance(method, nn.Module | list | tuple | Mapping):
+            raise ElementsError("`run` fits a method. Pass models that are already trained to `evaluate` instead.")
+        bench = self._bare(scenario) if method_reads(method) == "images" else self.bench(scenario, backbone)
+        reports = []
         declared = tuple(definition.function for definition in definitions().values())
         for seed in range(seeds) if isinstance(seeds, int) else seeds:
 
@@ -100,4 +105,32 @@ class Lab:
             reports.append(
                 bench.memo.once((method, on, seed, repr(allowed), declared), report) if built_in else report()
             )
+        return reports
+
+    def evaluate(self, models: Any, scenario: ScenarioSource | Dataset, **settings: Any) -> list[Report]:
+        """Score models that are already trained.
+
+        Args:
+            models: Whatever `evaluator.evaluate` takes; or a list of such, one for each seed from 0; or a mapping
+                from seeds to them. A submission that states its seed keeps it.
+            scenario: A name, a path or a mapping, or a dataset or its folder.
+            settings: The other arguments of `evaluator.evaluate`, such as `scale`, `layer` and `on`.
+
+        Returns:
+            A report for each model, as the assertions take them.
+        """
+        if not isinstance(models, Mapping):
+            models = dict(enumerate(models if isinstance(models, list | tuple) else [models], settings.pop("seed", 0)))
+        if len(set(map(id, models.values()))) < len(models):
+            raise ElementsError("The same model is given twice, and would pass for two seeds. Train one for each.")
+        if len(models) > 1 and "save" in settings:
+            raise ElementsError("`save` holds one model. Save each with `evaluator.evaluate`.")
+        reports = []
+        for seed, model in models.items():
+            needs_backbone = isinstance(model, Projection) or settings.get("reads", "images") != "images"
+            bench = self.bench(scenario) if needs_backbone and "backbone" not in settings else self._bare(scenario)
+            report = evaluate(model, bench, **settings | ({"seed": seed} if callable(model) else {}))
+            if report.provenance.get("seed") is None:
+                report.provenance["seed"] = seed
+            reports.append(report)
         return reports

@@ -70,7 +70,7 @@ def h_against_h_star(reports: Sequence[Report]) -> str | None:
     figure, axes = canvas(7.5, 1.1 + 0.32 * len(shown))
     rows = np.arange(len(shown))
     h, star = (np.array([report.metrics[key].value for report in shown]) for key in ("h", "h_star"))
-    reach = np.abs(np.array([[report.h_star.low, report.h_star.high] for report in shown]).T - star)
+    reach = np.abs(np.array([[report.h_star.low, report.h_star.high] for report in shown], dtype=float).T - star)
     axes.hlines(rows, star, h, color="#d1d5db", linewidth=3)
     axes.plot(h, rows, "o", color=GREY, markerfacecolor="white", markersize=9, label="h: a fitted head")
     axes.errorbar(star, rows, xerr=reach, fmt="o", color=BLUE, markersize=5, label="h*: the true rule")

@@ -12,6 +12,7 @@ from rich.text import Text
 from ..reports.records import Comparison
 from ..reports.report import Metric, Report
 from ..reports.verdict import CAUSES
+from .seed_means import MIXED, seed_means
 from .selection import telling_columns, weakest_concepts
 
 WIDTH = 100
@@ -116,13 +117,16 @@ def confusions(report: Report, most: int = 5) -> list[str]:
     return [f"{names[true]} as {names[decoded]} {share:.0%}" for share, true, decoded in largest]
 
 
-def print_benchmark(reports: list[Report]) -> None:
+def print_benchmark(runs: list[Report]) -> None:
+    reports, causes = seed_means(runs), CAUSES | {MIXED: MIXED}
     rows, columns = [], telling_columns(reports, BENCHMARK_COLUMNS, _MOST_FIGURES)
     for report in reports:
         figures = [shown(report.metrics[key], 2) for key in columns]
-        rows.append([report.name, *figures, report.verdict["status"], CAUSES[report.verdict["cause"]]])
+        rows.append([report.name, *figures, report.verdict["status"], causes[report.verdict["cause"]]])
     titles = [_stacked(reports[0].definition(key).short_title) for key in columns]
     say(table(["model", *titles, "status", "cause"], rows, left=(0, -2, -1), gap=1), "")
+    if len(reports) < len(runs):
+        say("Figures are means over seeds, and mixed marks seeds that disagree. results.json has every seed.")
     if "h_star" in columns:
         say("h is a fitted head's accuracy. h* is the true rule's: only faithful concepts make it high.")
     if "excess" in columns:

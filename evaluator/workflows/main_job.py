@@ -1,6 +1,8 @@
 """The main job: fit the baselines on a scenario or a dataset, and score them."""
 
-from collections.abc import Callable
+import re
+import sys
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
@@ -22,20 +24,43 @@ from ..backbones.loading import BackboneName, as_spec, load_backbone, load_netwo
 from ..backbones.spec import DEFAULT_BACKBONE, STORED
 from ..bench.bench import Bench
 from ..bench.sources import existing_dataset
-from ..methods.runner import fit, oracle
+from ..methods.runner import Method, find_method, fit, method_title, oracle
 from ..reports.report import Report
 from ..runtime.devices import checked_precision, choose_device
+from ..scoring.live_submissions import save_or_keep_scores
 from ..scoring.score import score
 from ..submissions.folders import remove_submission, require_unedited
 from ..submissions.submission import Submission, read_submission
 from ..views.benchmark_page import benchmark_page
 
 
-def baseline_rows(bench: Bench, label_sets: list[str]) -> list[Callable[[], Submission]]:
+def baseline_rows(
+    bench: Bench, label_sets: list[str], methods: Iterable[str | Method] = (), seeds: int | None = None
+) -> list[Callable[[], Submission]]:
+    """What makes each submission: the oracle once, and every other row once for each seed."""
     data = bench.data
-    rows: list[Callable[[], Submission]] = [partial(oracle, bench), partial(fit, "random", bench)]
-    rows += [partial(fit, "pcbm", bench, trained_on=domain) for domain in data.domains if data.has(domain, "train")]
-    return rows + [partial(fit, "pcbm", bench, labels=labels) for labels in label_sets]
+    fits = [partial(fit, "random", bench)]
+    fits += [partial(fit, "pcbm", bench, trained_on=domain) for domain in data.domains if data.has(domain, "train")]
+    fits += [partial(fit, "pcbm", bench, labels=labels) for labels in label_sets]
+    fits += [partial(fit, method, bench) for method in methods]
+    each_seed: list[int | None] = [None] if seeds is None else list(range(seeds))
+    return [partial(oracle, bench), *(partial(row, seed=seed) for row in fits for seed in each_seed)]
+
+
+def _further_methods(methods: Iterable[str | Method] | str | Method) -> list[str | Method]:
+    """Each once, and none that is a baseline already. A row's folder is named after its method."""
+    functions = {name: find_method(name) for name in ("pcbm", "random")}
+    further = []
+    for method in [methods] if isinstance(methods, str) or callable(methods) else methods:
+        function = find_method(method) if isinstance(method, str) else method
+        title = method_title(method).lower()
+        if not re.fullmatch(r"[\w-]+", title):
+            raise ElementsError(f"The method {title} has no name that a folder can take. Define it with `def`.")
+        if title not in functions:
+            further.append(method)
+        if functions.setdefault(title, function) is not function:
+            raise ElementsError(f"Two methods are called {title}, and would share a row. Rename one.")
+    return further
 
 
 def _label_sets_of_train(data: Dataset) -> list[str]:
@@ -65,6 +90,8 @@ def benchmark(
     backbone: BackboneName = DEFAULT_BACKBONE,
     on: str = "task",
     seed: int | None = None,
+    methods: Iterable[str | Method] = (),
+    seeds: int | None = None,
     device: str | torch.device = "auto",
     precision: str = "fp32",
 ) -> list[Report]:
@@ -76,15 +103,19 @@ def benchmark(
         backbone: A backbone's name or spec.
         on: The domain whose test split is scored.
         seed: In place of the scenario's.
+        methods: Further methods of any kind that `fit` takes. Each is fitted on the task.
+        seeds: Fit each row but the oracle with this many seeds, into `submissions/<row>-seed-N`.
         device: auto, cpu, cuda or mps.
         precision: Of the backbone: fp32, bf16 or fp16.
 
     Returns:
-        A report for each baseline.
+        A report for each row and seed.
     """
     out, on = Path(out), on.lower()
     spec, device, precision = as_spec(backbone), choose_device(device), checked_precision(precision)
-    source = _checked_source(scenario, seed, on)
+    if seeds is not None and seeds < 1:
+        raise ElementsError(f"`seeds` must be 1 or more, not {seeds}.")
+    methods, source = _further_methods(methods), _checked_source(scenario, seed, on)
     if isinstance(source, Dataset) and not source.has_images:
         spec = as_spec(STORED) if backbone == DEFAULT_BACKBONE else spec
         load_backbone(spec, source, device, precision)
@@ -101,18 +132,22 @@ def benchmark(
         data = source if isinstance(source, Dataset) else generate(source, out / "data")
         bench = Bench(data, network or spec, device=device, precision=precision)
         label_sets = list(data.manifest.error_rates) if data is not source else _label_sets_of_train(data)
-        rows, reports = baseline_rows(bench, label_sets), []
+        rows, reports, written = baseline_rows(bench, label_sets, methods, seeds), [], []
         with progress("Scoring", len(rows), "model") as bar:
             for make in rows:
                 submission = make()
-                folder = submission.save(out / "submissions" / submission.about.name)
-                reports.append(score(read_submission(folder), bench, on))
+                about = submission.about
+                folder = out / "submissions" / (about.name if about.seed is None else f"{about.name}-seed-{about.seed}")
+                if failure := save_or_keep_scores(submission, bench, folder, on):
+                    print(f"{about.name}: {failure}", file=sys.stderr)
                 earlier.discard(folder)
-                write_text(ledger, "\n".join([*(report.name for report in reports), *(path.name for path in earlier)]))
+                written.append(folder)
+                write_text(ledger, "\n".join(path.name for path in (*written, *earlier)))
+                reports.append(score(submission if failure else read_submission(folder), bench, on))
                 bar.update()
         for folder in earlier:  # last, since the backbone's weights may lie in one
             remove_submission(folder)
-        write_text(ledger, "\n".join(report.name for report in reports))
+        write_text(ledger, "\n".join(path.name for path in written))
         write_text(out / "report.html", benchmark_page(reports, data))
         write_text(out / "results.json", "[\n" + ",\n".join(report.to_json() for report in reports) + "\n]\n")
     return reports
