@@ -16,6 +16,8 @@ from torchvision.transforms._presets import ImageClassification
 from elements_gen import ElementsError
 
 Step = Callable[[Tensor], Tensor]
+_FIXED_POINT = 1 << 22
+"""Pillow rounds its weights to this, which decides how the many exact halves are rounded."""
 _TO_UNIT_RANGE = ("ToTensor", "MaybeToTensor", "to_tensor")
 _TO_BYTES = ("PILToTensor", "MaybePILToTensor", "ToImage", "pil_to_tensor")
 _NO_CHANGE = ("_convert_to_rgb", "_convert_image_to_rgb", "RGB", "MaybeConvertMode", "ToPureTensor", "Identity")
@@ -78,11 +80,11 @@ def _resizing(step: Any, sample: Any, is_bytes: bool, device: torch.device) -> S
         if isinstance(sample, Tensor):
             return functional.resize(identity[None], [old, new], mode, antialias=step.antialias)[0].to(device)
         resized = functional.resize(Image.fromarray(identity.numpy()), [old, new], mode)
-        return torch.tensor(np.asarray(resized), device=device)
+        return torch.tensor(np.round(np.asarray(resized, float) * _FIXED_POINT) / _FIXED_POINT, device=device)
 
     down, across = weights(before[0], after[0]).T.contiguous(), weights(before[1], after[1])
 
     def rounded(images: Tensor) -> Tensor:
-        return (images + 0.5).floor().clamp(0, 255) if is_bytes else images
+        return (images + 0.5).floor().float().clamp(0, 255) if is_bytes else images
 
-    return lambda images: rounded(down @ rounded(images @ across))
+    return lambda images: rounded(down @ rounded(images.to(across.dtype) @ across).to(down.dtype))

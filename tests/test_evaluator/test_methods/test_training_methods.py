@@ -51,7 +51,7 @@ def test_images_are_the_allowed_rows_and_nothing_else(tiny):
     assert others["concepts"].isnan().all() and (others["label"] == -1).all()
     assert not torch.equal(seen["unlabelled"].pixels, pixels) and seen["unlabelled"].pixels.sum() == pixels.sum()
 
-    assert fit(method, bench, seed=1).about.used_classes
+    assert fit(method, bench, seed=1, unlabelled=True).about.used_classes
     assert torch.equal(seen["images"][:]["label"], bench.rows("task", "train").classes[rows])
 
 
