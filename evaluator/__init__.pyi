@@ -4,6 +4,7 @@ from .diagnose.shift import diagnose_shift as diagnose_shift
 from .diagnose.shift import rank_auxiliary_sets as rank_auxiliary_sets
 from .fitting.linear import Linear as Linear
 from .labellers.labelling import label as label
+from .leaderboard.adding import enter as enter
 from .methods.runner import fit as fit
 from .methods.runner import fit_seeds as fit_seeds
 from .methods.runner import oracle as oracle

@@ -39,6 +39,10 @@ class LabelSpace:
     multilabel_classes: list[str] = field(default_factory=list)
     partial_groups: list[list[int]] = field(default_factory=list)
 
+    def every_phrase(self) -> dict[str, str]:
+        """The words for each concept, in the order of the concepts."""
+        return {name: self.phrases.get(name, name.replace("_", " ")) for name in self.concepts}
+
     @property
     def rivals(self) -> list[list[int]]:
         """The sets of columns that exclude each other by nature."""

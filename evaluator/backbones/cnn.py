@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from elements_gen import ElementsError, RowDataset, atomically, progress
 
+from ..fitting.training import train
 from ..runtime.cache import cache_key, cached
 from ..runtime.devices import exact_fp32
 from ..runtime.torch_settings import seeded
@@ -52,18 +53,13 @@ def _train(data: RowDataset, device: torch.device) -> dict[str, Tensor]:
         model = nn.Sequential(body, nn.Linear(WIDTHS[-1], labels.shape[1])).to(
             device, memory_format=torch.channels_last
         )  # type: ignore[call-overload]
-        optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.05)
-        schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-2, total_steps=steps, pct_start=0.2)
-        for chosen in torch.randint(len(rows), (steps, BATCH)).to(device):
-            inputs = (images[chosen] / 127.5 - 1).contiguous(memory_format=torch.channels_last)
-            loss = nn.functional.binary_cross_entropy_with_logits(
-                model(inputs), labels[chosen], weight=labels[chosen] >= 0
-            )
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-            schedule.step()
+
+        def loss_of(chosen: Tensor) -> Tensor:
             bar.update()
+            inputs = (images[chosen] / 127.5 - 1).contiguous(memory_format=torch.channels_last)
+            return nn.functional.binary_cross_entropy_with_logits(model(inputs), labels[chosen], labels[chosen] >= 0)
+
+        train(model, loss_of, torch.randint(len(rows), (steps, BATCH)).to(device), steps, rate=1e-2)
     return body.state_dict()
 
 

@@ -104,12 +104,13 @@ def build(out: Out = Path("site"), root: Root = ROOT) -> None:
 def baselines(
     backbone: Backbone = DEFAULT_BACKBONE,
     track: Annotated[list[str] | None, Option(help="All tracks by default.")] = None,
+    method: Annotated[list[str] | None, Option(help="In place of each track's usual methods.")] = None,
     root: Root = ROOT,
 ) -> None:
     """Fit and enter the baselines and controls on one backbone."""
-    from ..leaderboard.adding import add_baselines
+    from ..leaderboard.baselines import add_baselines
 
-    for folder in add_baselines(Board(root), backbone_from(backbone), track or ()):
+    for folder in add_baselines(Board(root), backbone_from(backbone), track or (), method or ()):
         echo(folder)
 
 

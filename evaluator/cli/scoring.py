@@ -145,7 +145,7 @@ def fit(
     """Fit a method on a backbone's activations or feature maps, or on the images, and write its submission."""
     from ..leaderboard.board import Board
     from ..leaderboard.tracks import find_track
-    from ..methods.runner import method_reads
+    from ..methods.catalogue import method_reads
     from ..scoring.live_submissions import save_or_keep_scores
     from ..submissions.folders import remove_submission, require_unedited
 

@@ -15,7 +15,7 @@ def prompts(vocabulary: LabelSpace, file: Path | None = None) -> dict[str, str]:
     Returns:
         Each concept's phrase, in the vocabulary's order.
     """
-    phrases = {name: vocabulary.phrases.get(name, name.replace("_", " ")) for name in vocabulary.concepts}
+    phrases = vocabulary.every_phrase()
     if file:
         phrases |= _read_phrases(file, list(phrases))
     return {name: phrases[name] for name in vocabulary.concepts}

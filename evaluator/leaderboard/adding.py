@@ -1,9 +1,9 @@
-"""Making entries: from submissions, from a method, and the baselines."""
+"""Making entries: from submissions, from trained models, and from a method."""
 
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +13,17 @@ from elements_gen import WORK, ElementsError, checksum, first_problem
 
 from ..backbones.loading import BackboneName, as_spec
 from ..bench.bench import Bench
-from ..methods.runner import Method, fit_seeds
+from ..methods.catalogue import Method, method_reads
+from ..methods.runner import fit_seeds
 from ..scoring.evaluate import with_pinned_backbone
+from ..scoring.live_submissions import module_submission
+from ..submissions.projection import Projection
 from ..submissions.schema import FILE as SUBMISSION_FILE
 from ..submissions.submission import Submission, read_submission
-from . import tracks
 from .board import Board
 from .entries import FILE, MAX_LOCAL_BYTES, MAX_SEEDS, RANKED_SEEDS, Entry, entry_name, read_entry, write_entry
 from .hub_files import fetch, uploaded
-from .runs import check_runs, reference_row, score_runs
+from .runs import check_runs, score_runs
 from .tracks import find_track
 
 
@@ -140,21 +142,56 @@ def add_method(
     **fields: Any,
 ) -> Path:
     """Fit a method over seeds and enter it. With the board's secret seed, that is a rerun on secret data."""
-    track, rerun, spec = find_track(track_name), board.secret is not None, as_spec(backbone)
+    track, rerun = find_track(track_name), board.secret is not None
+    spec = None if method_reads(method) == "images" else as_spec(backbone)
     bench = board.bench(track.dataset, secret=rerun).with_backbone(spec)
     allowance = track.allowance | ({"unlabelled": True} if fields.get("control") else {})
     return add(board, track_name, fit_seeds(method, bench, seeds, **allowance), rerun=rerun, **fields)
 
 
-def add_baselines(board: Board, backbone: BackboneName, names: Sequence[str] = ()) -> Iterator[Path]:
-    for name in names or tracks.TRACKS:
-        track = find_track(name)
-        for reference in ("oracle", "chance") if board.secret is None else ():
-            run = reference_row(reference, board.bench(track.dataset), track)
-            yield add(board, name, [run], reference=reference, control=True, replace=True)
-        # Each method, and whether it is a control: the two tricks are, unless the track invites one.
-        methods = {"random": True, "pcbm": False, "pcbm-svm": False, "rescaled": not track.unlabelled}
-        if name != "near-exists":  # these two need every label of a row
-            methods |= {"lfcbm": False, "class-readback": True}
-        for method, control in methods.items():
-            yield add_method(board, name, method, backbone, control=control, replace=True)
+def enter(
+    models: Sequence[Any],
+    track: str,
+    *,
+    name: str,
+    root: str | Path = "leaderboard",
+    url: str | None = None,
+    hub: str | None = None,
+    replace: bool = False,
+    **options: Any,
+) -> Path:
+    """Make a leaderboard entry of trained models, ready for a pull request.
+
+    The call declares that they were trained on what the track allows, and on nothing else.
+
+    Args:
+        models: One for each seed, and at least three for a rank: modules, which are exported, or submissions.
+        track: The track's name.
+        name: The method's name.
+        root: The leaderboard's folder.
+        url: An https link to the paper or the code.
+        hub: `owner/name` of a public dataset repository to upload the files to. Entries of over 1 MB need one.
+        replace: Whether your entry of the same name may be replaced.
+        options: For modules: `scale`, and any other argument of `evaluate` that describes the model, such as `layer`.
+
+    Returns:
+        The entry's folder.
+    """
+    rules, board = find_track(track), Board(root)
+    if not isinstance(models, Sequence):
+        raise ElementsError("Give a list of models, with one for each seed.")
+    declared: dict[str, Any] = {"trained_on": rules.trained_on, "labels": rules.labels, "method": name, "name": name}
+
+    def submission(model: Any, seed: int) -> Submission:
+        if isinstance(model, Submission):
+            if options:
+                raise ElementsError(f"`{min(options)}` goes with a module. A submission describes itself.")
+            return model.changed(seed=seed) if model.about.seed is None else model
+        if not callable(model) or isinstance(model, Projection):
+            raise ElementsError(
+                f"A {type(model).__name__} cannot enter. Give modules, or submissions as `fit` makes them."
+            )
+        return module_submission(model, board.bench(rules.dataset), **declared | options | {"seed": seed})
+
+    runs = [submission(model, seed) for seed, model in enumerate(models)]
+    return add(board, track, runs, name=name, url=url, hub=hub, replace=replace)

@@ -80,6 +80,8 @@ class Allowance:
             "groups": lambda: [list(group) for group in vocabulary.groups],
             "classes": self.classes,
             "class_names": lambda: list(vocabulary.classes),
+            "phrases": vocabulary.every_phrase,
+            "backbone": lambda: self._bench.backbone_spec,
             "seed": lambda: self._seed,
             "rows": self._rows.clone,
             "label_scores": self._label_scores,

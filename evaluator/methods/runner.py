@@ -1,69 +1,27 @@
 """Running a method: it is handed what it may see and nothing else, and its result becomes a submission."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
 import torch
 
-from elements_gen import ElementsError, suggestion
+from elements_gen import ElementsError
 
 from ..bench.bench import Bench
 from ..fitting.heads import fit_sparse_head
 from ..runtime.devices import exact_fp32
 from ..runtime.torch_settings import seeded
-from ..runtime.user_code import import_user_module
-from ..submissions.model_inputs import READS, Reads
 from ..submissions.projection import Projection
 from ..submissions.submission import Submission, describe
 from ..submissions.tables import Table
 from .allowance import Allowance
-from .baselines import class_readback, pcbm, pcbm_svm, random_projection, rescaled
-from .bottlenecks import hard, independent, joint, sequential
-from .label_free import lfcbm, vlgcbm
+from .catalogue import DRAWING_FROM_TORCH, METHODS, UNTRAINED, Method, find_method, method_reads, method_title
 from .results import as_submission
 
-Method = Callable[..., Any]
-METHODS: dict[str, Method] = {
-    "pcbm": pcbm,
-    "pcbm-svm": pcbm_svm,
-    "lfcbm": lfcbm,
-    "vlgcbm": vlgcbm,
-    "hard": hard,
-    "independent": independent,
-    "sequential": sequential,
-    "joint": joint,
-    "random": random_projection,
-    "rescaled": rescaled,
-    "class-readback": class_readback,
-}
 _NO_HEAD_FOR_MODULES = "`head` adds a head to a projection. A module brings its own: return `classes` from it."
-
-
-def find_method(name: str) -> Method:
-    """A built-in by name, or the user's own `module:function` or `file.py:function`, which this imports."""
-    if name.lower() in METHODS:
-        return METHODS[name.lower()]
-    source, _, function = name.rpartition(":")
-    if not source:
-        raise ElementsError(f"{name} is not a method. {suggestion(name, METHODS)} Name your own as module:function.")
-    method = getattr(import_user_module(source), function, None)
-    if not callable(method):
-        raise ElementsError(f"{source} has no function {function}.")
-    return method
-
-
-def method_title(method: str | Method) -> str:
-    return method.rpartition(":")[2] if isinstance(method, str) else getattr(method, "__name__", "method")
-
-
-def method_reads(method: str | Method) -> Reads:
-    """What a method takes, by the name of its first parameter. Any name but the other two means activations."""
-    function = find_method(method) if isinstance(method, str) else method
-    first = next(iter(inspect.signature(function).parameters), None)
-    return next((form for form in READS if form == first), "activations")
 
 
 @exact_fp32()
@@ -109,12 +67,11 @@ def fit(
     head_classes = allowance.classes() if head else None
     arguments = _arguments(function, title, allowance, options or {})
     inputs = allowance.inputs()
-    # The built-in methods on activations have generators of their own, so threads need not take turns at torch's.
-    has_own_generator = function in METHODS.values() and reads == "activations"
+    has_own_generator = function in METHODS.values() and function not in DRAWING_FROM_TORCH
     with nullcontext() if has_own_generator else seeded(seed or 0, bench.device), torch.enable_grad():
         result = function(*inputs, **arguments)
 
-    is_untrained = function is random_projection
+    is_untrained = function in UNTRAINED
     default_name = title if is_untrained else f"{title}-{allowance.label_set or allowance.domain}"
     about = {
         "name": name or default_name,

@@ -11,7 +11,8 @@ from ..backbones.loading import BackboneName, as_spec
 from ..backbones.spec import STORED
 from ..bench.bench import Bench
 from ..bench.sources import existing_dataset
-from ..methods.runner import METHODS, Method, fit, method_reads
+from ..methods.catalogue import METHODS, Method, method_reads
+from ..methods.runner import fit
 from ..reports.registry import definitions
 from ..reports.report import Report
 from ..runtime.cache import cache_key

@@ -24,7 +24,8 @@ from ..backbones.loading import BackboneName, as_spec, load_backbone, load_netwo
 from ..backbones.spec import DEFAULT_BACKBONE, STORED
 from ..bench.bench import Bench
 from ..bench.sources import existing_dataset
-from ..methods.runner import Method, find_method, fit, method_title, oracle
+from ..methods.catalogue import Method, find_method, method_title
+from ..methods.runner import fit, oracle
 from ..reports.report import Report
 from ..runtime.devices import checked_precision, choose_device
 from ..scoring.live_submissions import save_or_keep_scores

@@ -6,7 +6,8 @@ from small_benchmark import HOSTILE, shrink_builtins
 from tiny_models import cache_as, save_timm
 
 from evaluator import oracle
-from evaluator.leaderboard.adding import add, add_baselines, add_method
+from evaluator.leaderboard.adding import add, add_method
+from evaluator.leaderboard.baselines import BASELINES, add_baselines
 from evaluator.leaderboard.board import Board
 
 
@@ -20,6 +21,7 @@ def filled(tmp_path_factory, tiny_model):
         patch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
         cache_as(folder / "models", "timm/resnet18.a1_in1k", tiny_model("timm"))
         cache_as(folder / "models", "timm/resnet50.a1_in1k", save_timm(folder / "other", seed=1))
+        patch.setitem(BASELINES, "hard", ("random", "pcbm", "pcbm-svm", "rescaled", "lfcbm", "class-readback"))
         board = Board(folder / "leaderboard")
         list(add_baselines(board, "resnet18.a1_in1k", ["hard"]))
         add_method(board, "hard", "pcbm", "resnet50.a1_in1k", name=HOSTILE)

@@ -7,8 +7,8 @@ from scipy.spatial.distance import cosine
 
 from elements_gen import generate, load_scenario
 from evaluator import Bench, ElementsError, evaluate, fit, fit_seeds
+from evaluator.methods.catalogue import METHODS
 from evaluator.methods.label_free import cubed_cosines, lfcbm, vlgcbm
-from evaluator.methods.runner import METHODS
 
 
 @pytest.mark.parametrize("method", sorted(METHODS.keys() - {"random"}))

@@ -10,7 +10,7 @@ from torch import nn
 
 from elements_gen import generate
 from evaluator import Bench, benchmark, diagnose_labels, diagnose_shift, evaluate, fit, label
-from evaluator.methods.runner import METHODS
+from evaluator.methods.catalogue import METHODS
 from evaluator.workflows.studies.runner import Settings, run_study
 
 SMALL = {

@@ -1,0 +1,90 @@
+"""Entries that are networks, have heads of their own, or keep their files on the Hub."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from torch import nn
+
+from elements_gen import ElementsError
+from evaluator import enter, fit_seeds, oracle
+from evaluator.backbones.spec import BackboneSpec
+from evaluator.leaderboard import checking, site
+from evaluator.leaderboard.adding import add, add_method
+from evaluator.leaderboard.entries import read_entry
+from evaluator.leaderboard.runs import check_runs
+from evaluator.leaderboard.tracks import TRACKS
+
+BACKBONE = "resnet18.a1_in1k"
+
+
+def passes(board, folder):
+    [outcome] = checking.check(board, [folder])
+    assert outcome.passed, outcome.words
+    return read_entry(folder, board)
+
+
+def small_module(seed):
+    torch.manual_seed(seed)
+    return nn.Sequential(nn.AvgPool2d(64), nn.Flatten(), nn.Linear(12, 10))
+
+
+def test_trained_modules_become_a_verified_entry_in_one_call(board, tmp_path):
+    folder = enter([small_module(0), small_module(1)], "hard", name="mine", root=board.root, scale="logit", layer="1")
+    entry = passes(board, folder)
+    assert entry.tier == "scores verified, training declared"
+    assert None not in (entry.mean("h"), entry.mean("sim"), entry.mean("sensitivity"))
+    assert [report.provenance["seed"] for report in entry.reports] == [0, 1]
+    assert site.prepare(entry, folder)[0].backbone == "its own"
+
+
+def test_one_module_is_no_set_of_seeds(board):
+    with pytest.raises(ElementsError, match="a list of models"):
+        enter(small_module(0), "hard", name="mine", root=board.root, scale="logit")
+    with pytest.raises(ElementsError, match="copies of each other"):
+        enter([small_module(0)] * 2, "hard", name="mine", root=board.root, scale="logit")
+
+
+def test_the_intervention_track_ranks_by_the_entrys_own_head(board):
+    entry = passes(board, add_method(board, "intervention", "independent", BACKBONE))
+    assert entry.ranked
+    assert entry.by_image().mean() == pytest.approx(entry.mean("intervention"))
+    assert entry.mean("ceiling") == pytest.approx(2 / 3)
+    assert entry.mean("excess") is not None
+    with pytest.raises(ElementsError, match="hands over no head"):
+        add_method(board, "intervention", "pcbm", BACKBONE)
+
+
+def test_classes_are_withheld_beside_faulty_labels(board):
+    with pytest.raises(ElementsError, match="needs classes, which are not allowed"):
+        add_method(board, "systematic-labels", "joint", BACKBONE)
+    bench = board.bench("standard").with_backbone(BackboneSpec.model_validate(BACKBONE))
+    with pytest.raises(ElementsError, match="was trained with classes"):
+        add(board, "systematic-labels", fit_seeds("pcbm", bench, 1, labels="systematic15", head=True))
+
+
+def test_each_seed_may_have_fine_tuned_its_backbone(synthetic, tmp_path):
+    [run] = fit_seeds("pcbm", synthetic, 1)
+
+    def tuned(seed, name=BACKBONE):
+        spec = {"name": name, "weights": tmp_path / f"{seed}.safetensors", "sha256": str(seed)}
+        return run.changed(seed=seed, backbone=spec)
+
+    assert check_runs([tuned(0), tuned(1)], TRACKS["hard"], False) == "scores verified, training declared"
+    with pytest.raises(ElementsError, match="share one method, backbone"):
+        check_runs([tuned(0), tuned(1, "resnet50.a1_in1k")], TRACKS["hard"], False)
+
+
+def test_add_uploads_large_files_and_replaces_nothing_on_the_hub(board, hub, monkeypatch):
+    bench = board.bench("hard").with_backbone(None)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+    table = oracle(bench).changed(trained_on="task")
+    first = add(board, "hard", [table], name="large", hub="lab/files")
+    halved = replace(table, scorer=replace(table.scorer, values=table.scorer.values * 0.75))
+    second = add(board, "hard", [halved], name="larger", hub="lab/files")
+    assert sorted(path.name for path in first.rglob("*") if path.is_file()) == ["entry.json", "submission.yaml"]
+    assert passes(board, first).hub_folder != passes(board, second).hub_folder
+    assert not hub.repos["datasets", "lab/files"].private
+    hub.repos["datasets", "lab/files"].private = True
+    with pytest.raises(ElementsError, match="is private"):
+        add(board, "hard", [table], name="hidden", hub="lab/files")
