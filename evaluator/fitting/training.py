@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 
 Batch = TypeVar("Batch")
+_LEAST_STEPS = 10
+"""A shorter schedule has no room to rise."""
 
 
 def train(
@@ -28,7 +30,7 @@ def train(
         weight_decay: AdamW's.
     """
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=weight_decay)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps, pct_start=0.2)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=max(steps, _LEAST_STEPS), pct_start=0.2)
     model.train()
     with torch.enable_grad():
         for batch in batches:

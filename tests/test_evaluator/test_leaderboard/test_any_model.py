@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from elements_gen import ElementsError
-from evaluator import enter, fit_seeds, oracle
+from evaluator import enter, fit_seeds, oracle, read_submission
 from evaluator.backbones.spec import BackboneSpec
 from evaluator.leaderboard import checking, site
 from evaluator.leaderboard.adding import add, add_method
@@ -63,8 +63,8 @@ def test_classes_are_withheld_beside_faulty_labels(board):
         add(board, "systematic-labels", fit_seeds("pcbm", bench, 1, labels="systematic15", head=True))
 
 
-def test_each_seed_may_have_fine_tuned_its_backbone(synthetic, tmp_path):
-    [run] = fit_seeds("pcbm", synthetic, 1)
+def test_each_seed_may_have_fine_tuned_its_backbone(filled, tmp_path):
+    run = read_submission(filled / "hard" / "pcbm-resnet18" / "run-0")
 
     def tuned(seed, name=BACKBONE):
         spec = {"name": name, "weights": tmp_path / f"{seed}.safetensors", "sha256": str(seed)}

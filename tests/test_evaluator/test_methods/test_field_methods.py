@@ -34,7 +34,7 @@ def test_a_concept_embedding_model_carries_a_hidden_concept_through_intervention
     assert report.acc_exact.value > 0.99
     assert report.excess.low > 0.4
     assert report.intervention.note("covers") == "embeddings"
-    assert report.intervention.value > 0.99 > 0.9 > report.intervention_noisy.value
+    assert report.intervention.value > 0.99 > 0.95 > report.intervention_noisy.value
 
 
 def test_a_seed_decides_a_trained_method(incomplete):

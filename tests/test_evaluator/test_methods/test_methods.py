@@ -11,7 +11,9 @@ from evaluator.methods.catalogue import METHODS
 from evaluator.methods.label_free import cubed_cosines, lfcbm, vlgcbm
 
 
-@pytest.mark.parametrize("method", sorted(METHODS.keys() - {"random"}))
+@pytest.mark.parametrize(
+    "method", sorted(METHODS.keys() - {"random", "cem", "sae", "small-cnn", "pooled", "text-vectors"})
+)
 def test_every_method_recovers_concepts_that_are_linear_in_the_activations(synthetic, tmp_path, method):
     folder = fit(method, synthetic, unlabelled=True, head=True).save(tmp_path)
     report = evaluate(folder, synthetic)

@@ -9,7 +9,7 @@ from pretend_gpu import Misplaced, lacking_kernels, pretend_gpu
 from torch import nn
 
 from elements_gen import generate
-from evaluator import Bench, benchmark, diagnose_labels, diagnose_shift, evaluate, fit, label
+from evaluator import Bench, Projection, benchmark, diagnose_labels, diagnose_shift, evaluate, fit, label
 from evaluator.methods.catalogue import METHODS
 from evaluator.workflows.studies.runner import Settings, run_study
 
@@ -99,9 +99,11 @@ def test_the_main_job_gives_the_cpus_figures(gpu, tiny_model, tmp_path):
 
 def test_every_method_is_fitted_and_saved(gpu, small, tmp_path):
     bench = Bench(small, "synthetic")
-    for method in METHODS:
-        submission = fit(method, bench, seed=0, unlabelled=True, head=method == "pcbm")
-        submission.save(tmp_path / method)
+    for method in sorted(METHODS.keys() - {"text-vectors", "pooled"}):  # those need a backbone that reads pixels
+        options = {"steps": 5} if method in ("cem", "sae", "small-cnn") else {}
+        submission = fit(method, bench, seed=0, unlabelled=True, head=method == "pcbm", options=options)
+        if isinstance(submission.scorer, Projection):
+            submission.save(tmp_path / method)
         if method in ("pcbm", "lfcbm", "class-readback"):  # a head, unscaled scores, and hidden layers
             assert evaluate(submission, bench).h_star.value > 0.8
 

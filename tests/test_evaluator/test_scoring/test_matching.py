@@ -80,7 +80,7 @@ def test_a_mirrored_column_is_corrected_the_right_way_round_and_keeps_its_direct
         )
         report = evaluate(mirrored, synthetic, match=True)
         assert report.detail["intervention"] == [1] * 11
-        assert report.sim.value > 0.9
+        assert report.sim.value == pytest.approx(evaluate(Projection((directions, None)), synthetic).sim.value)
         assert report.sensitivity.value == pytest.approx(1, abs=1e-3)
 
 
