@@ -1,0 +1,56 @@
+format: 1
+name: sequential-task
+method: sequential
+seed: 0
+backbone:
+  source: timm
+  name: resnet18.a1_in1k
+  revision: 491b427b45c94c7fb0e78b5474cc919aff584bbf
+  sha256: 80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612
+  preprocessing:
+    size: 128
+    interpolation: bicubic
+    mean: [0.485, 0.456, 0.406]
+    std: [0.229, 0.224, 0.225]
+trained_on: task
+used_classes: true
+scale: logit
+projection: projection.safetensors
+concepts: [square, circle, triangle, plus, red, green, blue, solid]
+classes:
+- square red solid
+- square red spots_polka
+- square red stripes_diagonal
+- square green solid
+- square green spots_polka
+- square green stripes_diagonal
+- square blue solid
+- square blue spots_polka
+- square blue stripes_diagonal
+- circle red solid
+- circle red spots_polka
+- circle red stripes_diagonal
+- circle green solid
+- circle green spots_polka
+- circle green stripes_diagonal
+- circle blue solid
+- circle blue spots_polka
+- circle blue stripes_diagonal
+- triangle red solid
+- triangle red spots_polka
+- triangle red stripes_diagonal
+- triangle green solid
+- triangle green spots_polka
+- triangle green stripes_diagonal
+- triangle blue solid
+- triangle blue spots_polka
+- triangle blue stripes_diagonal
+- plus red solid
+- plus red spots_polka
+- plus red stripes_diagonal
+- plus green solid
+- plus green spots_polka
+- plus green stripes_diagonal
+- plus blue solid
+- plus blue spots_polka
+- plus blue stripes_diagonal

@@ -1,0 +1,28 @@
+format: 1
+name: pattern-cav-near_exists
+method: pattern-cav
+seed: 0
+backbone:
+  source: timm
+  name: vit_tiny_patch16_224.augreg_in21k_ft_in1k
+  revision: 7d3afdd0cf93ad84d986eb2d6bcc5812ebd0b106
+  sha256: fecf81b492bd13ee7a5297cb74d1d417aac8bf7e1b7d96aed89c4691984587ed
+  preprocessing:
+    size: 256
+    interpolation: bicubic
+    mean: [0.5, 0.5, 0.5]
+    std: [0.5, 0.5, 0.5]
+trained_on: near_exists
+scale: logit
+projection: projection.safetensors
+concepts:
+- square
+- circle
+- triangle
+- plus
+- red
+- green
+- blue
+- solid
+- spots_polka
+- stripes_diagonal

@@ -1,0 +1,28 @@
+format: 1
+name: pcbm-svm-task
+method: pcbm-svm
+seed: 1
+backbone:
+  source: timm
+  name: resnet18.a1_in1k
+  revision: 491b427b45c94c7fb0e78b5474cc919aff584bbf
+  sha256: 80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612
+  preprocessing:
+    size: 128
+    interpolation: bicubic
+    mean: [0.485, 0.456, 0.406]
+    std: [0.229, 0.224, 0.225]
+trained_on: task
+scale: logit
+projection: projection.safetensors
+concepts:
+- square
+- circle
+- triangle
+- plus
+- red
+- green
+- blue
+- solid
+- spots_polka
+- stripes_diagonal
