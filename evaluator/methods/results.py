@@ -1,5 +1,7 @@
 """What a method returns, made into a submission."""
 
+import copy
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -51,6 +53,8 @@ def as_submission(result: Any, reads: Reads, bench: Bench, about: dict[str, Any]
 
 
 def _of_module(module: nn.Module, reads: Reads, bench: Bench, about: dict[str, Any]) -> Submission:
+    with suppress(RuntimeError, TypeError):  # not every module can be copied
+        module = copy.deepcopy(module)  # a method may train the same object again for the next seed
     return module_submission(
         module,
         bench,

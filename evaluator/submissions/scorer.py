@@ -78,7 +78,7 @@ class Corrections:
     cells: Tensor
     """(n, columns): which are corrected."""
     answers: Tensor
-    """(n, columns) of 0 and 1."""
+    """(n, columns) of 0 and 1, with 0 in the cells that are not corrected."""
     answers_as_scores: Callable[[], Tensor]
     """The same as high and low scores of this model. Raises `Undefined` if it has none for the train split."""
 

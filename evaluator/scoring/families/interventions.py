@@ -87,7 +87,7 @@ def _own_head(evaluation: Evaluation) -> _Head | None:
     def intervene(part: Part, answers: Tensor, corrected: Tensor) -> ClassPredictions | None:
         corrections = Corrections(
             cells=model.in_models_order(corrected),
-            answers=model.answers_in_models_order(answers),
+            answers=model.answers_in_models_order(answers) * model.in_models_order(corrected),  # or a head could peek
             answers_as_scores=lambda: model.scores_in_models_order(_as_scores(evaluation, answers)),
         )
         return model.scorer.classes_after_intervening(bench.images(part), model.outputs(part), corrections)

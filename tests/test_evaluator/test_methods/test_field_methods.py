@@ -6,7 +6,7 @@ import torch
 from array_dataset import ArrayDataset
 from sklearn.linear_model import LinearRegression
 
-from evaluator import Bench, evaluate, fit, read_submission
+from evaluator import Bench, evaluate, fit, fit_seeds, read_submission
 from evaluator.methods.baselines import pattern_cav
 
 
@@ -49,3 +49,23 @@ def test_the_small_cnn_learns_and_is_stored_as_a_network(tiny, tmp_path):
     assert report.auroc.value > 0.85
     assert report.nec.value == 10
     assert report.intervention.note("covers") == "the model's own head"
+
+
+def test_each_seed_keeps_its_weights_if_a_method_trains_one_object_again(incomplete):
+    model = torch.nn.Sequential(torch.nn.Linear(3, 2))
+
+    def reusing(activations, labels, seed):
+        model[0].weight.data = (1 - 2 * seed) * torch.eye(2, 3)
+        model[0].bias.data.fill_(2 * seed - 1)
+        return model
+
+    accuracies = [evaluate(run, incomplete).acc_task.value for run in fit_seeds(reusing, incomplete, 2)]
+    assert accuracies == pytest.approx([1, 0], abs=0.01)
+
+
+def test_a_head_learns_nothing_of_the_concepts_that_are_not_corrected(incomplete):
+    def peeking(scores, truth, corrected):
+        return (truth @ torch.tensor([4.0, 2.0])).long()
+
+    report = evaluate(lambda a: a[:, :2] * 0, incomplete, scale="logit", intervene=peeking, classes=range(8))
+    assert report.detail["intervention"] == pytest.approx([1 / 8, 1 / 4, 1 / 2], abs=0.06)
