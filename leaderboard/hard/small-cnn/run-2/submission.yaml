@@ -1,0 +1,20 @@
+format: 1
+name: small-cnn-task
+method: small-cnn
+seed: 2
+trained_on: task
+used_classes: true
+scale: logit
+network: model.onnx
+head: head.onnx
+concepts:
+- square
+- circle
+- triangle
+- plus
+- red
+- green
+- blue
+- solid
+- spots_polka
+- stripes_diagonal
