@@ -9,9 +9,9 @@ from pydantic import Field, field_serializer, model_validator
 
 from elements_gen import SettingError, Strict
 
+from .default import DEFAULT_BACKBONE as DEFAULT_BACKBONE
 from .layouts import Layout
 
-DEFAULT_BACKBONE = "timm/resnet18.a1_in1k"
 SOURCES = ("timm", "torchvision", "transformers", "open_clip", "pytorchcv")
 STORED = "stored"
 OFFLINE = ("cnn", "synthetic", STORED)

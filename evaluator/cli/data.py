@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from PIL.PngImagePlugin import PngInfo
 from typer import Argument, Option, echo
 
 import elements_gen
@@ -33,7 +32,7 @@ def generate(
     echo_digest(data)
 
 
-def echo_digest(data: elements_gen.Dataset) -> None:
+def echo_digest(data: "elements_gen.Dataset") -> None:
     """Print a dataset's digest, and how wrong each of its label sets is."""
     echo(f"digest {data.digest}")
     for name, rates in data.manifest.error_rates.items():
@@ -45,6 +44,8 @@ def echo_digest(data: elements_gen.Dataset) -> None:
 
 def preview(scenario: Scenario, out: Annotated[Path, Option(help="The PNG file to write.")], seed: Seed = None) -> None:
     """Draw a labelled contact sheet of every domain, and show the classes' shares."""
+    from PIL.PngImagePlugin import PngInfo
+
     if out.suffix.lower() != ".png":
         raise ElementsError(f"{out} must end in .png.")
     require_replaceable(out, "preview", PREVIEW_MARK.encode())

@@ -6,7 +6,9 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from elements_gen import ElementsError, read_document
+from elements_gen import ElementsError
+
+from ..backbones.default import DEFAULT_BACKBONE as DEFAULT_BACKBONE
 
 Scenario = Annotated[str, Argument(help="A scenario file, or a built-in name (see `elements scenarios`).")]
 Out = Annotated[Path, Option(help="The folder to write: new, empty, or one that this command wrote before.")]
@@ -51,6 +53,8 @@ def backbone_from(option: str | None) -> Any:
     """
     if option is None or not option.lower().endswith((".yaml", ".yml")):
         return option
+    from elements_gen import read_document
+
     from ..backbones.spec import BackboneSpec
 
     document = read_document(Path(option))
