@@ -3,7 +3,9 @@
 A tensor is on the device if its storage is tagged, so views and in-place results stay there.
 """
 
+import inspect
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from functools import cache
@@ -23,6 +25,9 @@ CPU = torch.device("cpu")
 INDEXING = {"__getitem__", "__setitem__"}
 TAKE_EITHER_DEVICE = {"copy_", "_has_compatible_shallow_copy_type", "__set__", "expand_as", "view_as", "reshape_as"}
 NEED_THE_CPU = {"numpy", "__array__", "pin_memory"}
+READS = {"item", "tolist", "__bool__", "__int__", "__float__", "__index__", "__format__", "equal", "allclose"}
+SIZED_BY_THEIR_VALUES = {"nonzero", "argwhere", "unique", "unique_consecutive", "masked_select", "bincount"}
+CHECKED_FOR_FAILURE = {f"linalg_{name}" for name in ("inv", "solve", "cholesky", "eigh", "svd", "pinv", "lstsq")}
 RANDOM_STATE = torch.get_rng_state()
 
 
@@ -58,6 +63,29 @@ class Stream:
         pass
 
 
+class Event:
+    """The device lags behind the host: an event has passed only when it is asked about for the third time."""
+
+    def __init__(self):
+        self.queries = 0
+
+    def record(self, _stream):
+        pass
+
+    def query(self):
+        self.queries += 1
+        return self.queries >= 3
+
+
+def waits_for_the_device(name, arguments):
+    """Whether the host needs values from the device before this call can return."""
+    if name in INDEXING:
+        masks = [index for index in tensors_in([arguments[1]]) if index.dtype == torch.bool and on_gpu(index)]
+        fills_with_a_number = name == "__setitem__" and not isinstance(arguments[2], Tensor)
+        return bool(masks) and not fills_with_a_number
+    return name in READS | SIZED_BY_THEIR_VALUES | CHECKED_FOR_FAILURE
+
+
 def record_stream(tensor, _stream):
     if not on_gpu(tensor):
         raise Misplaced("record_stream on a CPU tensor")
@@ -79,6 +107,8 @@ class PretendGPU(TorchFunctionMode):
         self.kind, self.device = kind, torch.device(kind, 0)
         self.operators = set()
         """Those that ran on the device, such as `aten::add.Tensor`."""
+        self.syncs = Counter()
+        """How often the host waited for values from the device, by the file and line that asked for them."""
         self._recorded = set()
 
     def __torch_function__(self, function, _types, arguments=(), options=None):
@@ -104,6 +134,8 @@ class PretendGPU(TorchFunctionMode):
         if not gpu:
             return function(*arguments, **options)
         self._require(options.get("generator") is None, f"{name} on the device with a CPU generator")
+        if waits_for_the_device(name, arguments):
+            self._count_sync()
         call = function, *((tensor.dtype, tensor.ndim) for tensor in inputs[:3])
         with nullcontext() if call in self._recorded else Recording(self.operators):
             result = function(*arguments, **options)
@@ -111,6 +143,12 @@ class PretendGPU(TorchFunctionMode):
         if name in TAKE_EITHER_DEVICE and not places[0]:
             return result
         return self._checked(tagged(result), name)
+
+    def _count_sync(self):
+        frame = inspect.currentframe()
+        while frame.f_globals["__name__"].partition(".")[0] in (__name__, "torch"):
+            frame = frame.f_back
+        self.syncs[f"{frame.f_globals['__name__']}:{frame.f_lineno}"] += 1
 
     def _require(self, condition, fault):
         if not condition:
@@ -148,6 +186,8 @@ class PretendGPU(TorchFunctionMode):
             gpu = was_on_gpu if device is None else device.type == self.kind
         if self.kind == "mps" and was_on_gpu:
             self._require(dtype != torch.float64, "from the device to float64 in one step")
+        if was_on_gpu and not gpu and not options.get("non_blocking"):
+            self._count_sync()
         layout = layout or torch.preserve_format
         result = tensor.to(dtype or tensor.dtype, copy=copy or gpu != was_on_gpu, memory_format=layout)
         return self._checked(tagged(result), name) if gpu else result
@@ -169,6 +209,7 @@ def pretend_gpu(kind):
         "manual_seed": lambda _: None,
         "get_rng_state": lambda *_: RANDOM_STATE,
         "set_rng_state": lambda *_: None,
+        "Event": Event,
         "Stream": Stream,
         "current_stream": Stream,
         "stream": lambda _: nullcontext(),

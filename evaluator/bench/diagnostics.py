@@ -49,6 +49,8 @@ class Activations(Protocol):
 
 
 class Divergence(NamedTuple):
+    """On the CPU."""
+
     value: Tensor
     in_halves: Tensor
     """Its mean over concepts on random halves of all the rows."""
@@ -69,12 +71,18 @@ class Diagnostics:
 
     @exact_fp32()
     def _stored(self, what: str, parts: list[Part], labels: Tensor | None, compute: Callable[[], Tensors]) -> Tensors:
-        """The result of `compute`, which may read the activations of `parts`, and `labels`."""
+        """The result of `compute` on the CPU. It may read the activations of `parts`, and `labels`."""
         activations_key = self._source.activations_key
         pixel_digests = [self._reader.data.split(*part).pixel_digest for part in parts]
         inputs = [PROTOCOL, FIT_VERSION, what, activations_key, parts, pixel_digests, _digest(labels)]
-        fetch = compute if activations_key is None else lambda: cached("fits", inputs, compute)
-        results = self._memo.once(cache_key(inputs), fetch)
+
+        def fetch() -> Tensors:
+            results = compute() if activations_key is None else cached("fits", inputs, compute)
+            return {name: values.cpu() for name, values in results.items()}
+
+        return dict(self._memo.once(cache_key(inputs), fetch))
+
+    def _on_device(self, results: Tensors) -> Tensors:
         return {name: values.to(self._reader.device) for name, values in results.items()}
 
     def reference(self) -> Linear:
@@ -82,8 +90,11 @@ class Diagnostics:
 
         Those are the task's reference split, unless its statistics would mislead a probe and new scenes can be drawn.
         """
+        return self._memo.once("reference", self._fit_reference)
+
+    def _fit_reference(self) -> Linear:
         part, data = self._reader.require("task", "reference"), self._reader.data
-        scenes = self._memo.once("reference scenes", lambda: data.independent_scenes(data.split(*part).rows))
+        scenes = data.independent_scenes(data.split(*part).rows)
         if scenes is None:
             labels = self._reader.labels(part)
         else:
@@ -93,7 +104,7 @@ class Diagnostics:
             activations = self.activations(part) if scenes is None else self._source.activations_of_scenes(scenes)
             return fit_probes(activations, labels)._asdict()
 
-        return Linear(**self._stored(f"reference {data.digest}", [part], labels, compute))
+        return Linear(**self._on_device(self._stored(f"reference {data.digest}", [part], labels, compute)))
 
     def discriminator(self, aux: str, target: str) -> Divergence:
         aux_rows, target_rows = holdouts(self._reader.data, aux, target)

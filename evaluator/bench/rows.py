@@ -23,6 +23,8 @@ class Rows:
     """(n, K) of 0 and 1, with NaN where unknown."""
     classes: Tensor
     """(n,); -1 where an image's class is unknown, or it has no single one."""
+    classes_on_host: np.ndarray
+    """The same, for checks that should not wait for a GPU."""
     scored: Tensor
     """(n, K): the cells that are fitted and scored. In a probe domain, each row has one."""
     likeliest: Tensor
@@ -53,12 +55,14 @@ class RowReader:
     @exact_fp32()
     def _read(self, part: Part) -> Rows:
         truth = self._with_nan(self.data.concepts(*part))
-        classes = torch.tensor(self.data.classes(*part), dtype=torch.int64, device=self.device)
+        classes_on_host = np.array(self.data.classes(*part), dtype=np.int64)
+        classes = torch.tensor(classes_on_host, device=self.device)
         settled = self._settled_by_class(truth, classes)
         return Rows(
             ids=self.data.ids(*part),
             truth=truth,
             classes=classes,
+            classes_on_host=classes_on_host,
             scored=torch.tensor(self.data.scored_cells(*part), device=self.device) & ~truth.isnan(),
             likeliest=likeliest(settled, self.data.label_space.groups),
             is_guessed=settled.isnan().any(dim=1),
@@ -69,7 +73,7 @@ class RowReader:
 
     def _settled_by_class(self, truth: Tensor, classes: Tensor) -> Tensor:
         rule = self.data.label_space.class_rule
-        if not isinstance(rule, NearestRow) or not truth.isnan().any():
+        if not isinstance(rule, NearestRow):
             return truth
         return torch.where(truth.isnan() & (classes >= 0)[:, None], self._with_nan(rule.rows)[classes], truth)
 

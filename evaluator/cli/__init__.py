@@ -1,5 +1,7 @@
 """The `elements` command. Commands import what they need when they run, so that those without torch start fast."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Callable, Sequence
@@ -25,7 +27,15 @@ app.add_typer(diagnose.app, name="diagnose", rich_help_panel="Research")
 app.add_typer(leaderboard.app, name="leaderboard", rich_help_panel="Score")
 
 
+def _collect_garbage_seldom() -> None:
+    """Importing torch makes a million objects that never die. Python would search them all, many times and at exit."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:  # the process is ours
+        _collect_garbage_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal that lacks ρ must still show the figures
     try:

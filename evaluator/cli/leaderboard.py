@@ -2,18 +2,19 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, echo
 
 import evaluator
 from elements_gen import ElementsError
 
-from ..backbones.spec import DEFAULT_BACKBONE
-from ..leaderboard.board import Board
 from ..leaderboard.tracks import TRACKS
-from .options import Backbone, Device, Name, Out, backbone_from, group
+from .options import DEFAULT_BACKBONE, Backbone, Device, Name, Out, backbone_from, group
 from .scoring import runs_in
+
+if TYPE_CHECKING:
+    from ..leaderboard.board import Board
 
 app = group("Enter a result, recompute entries, and build the static site.")
 
@@ -21,6 +22,12 @@ Root = Annotated[Path, Option(help="The leaderboard's folder.")]
 Secret = Annotated[Path | None, Option(help="For maintainers: the file that holds the secret seed.")]
 Entries = Annotated[list[Path] | None, Argument(help="Entry folders; all by default.")]
 ROOT = Path("leaderboard")
+
+
+def _board(root: Path, secret_seed: Path | None = None, device: str = "cpu") -> "Board":
+    from ..leaderboard.board import Board
+
+    return Board(root, secret_seed, device)
 
 
 @app.command()
@@ -47,7 +54,7 @@ def add(
     from ..leaderboard.entries import RANKED_SEEDS, read_entry
 
     submissions = [evaluator.read_submission(run) for path in runs for run in runs_in(path)]
-    board = Board(root)
+    board = _board(root)
     folder = adding.add(board, track, submissions, name=name, url=url, hub=hub, replace=replace)
     entry = read_entry(folder, board)
     ranked = "" if entry.ranked else f" It is not ranked: that takes {RANKED_SEEDS} seeds."
@@ -66,7 +73,7 @@ def check(
     from ..leaderboard import checking
 
     folders = [path.absolute() for path in entries or ()]
-    _report(checking.check(Board(root, secret_seed), folders, recompute=recompute), "fail the check")
+    _report(checking.check(_board(root, secret_seed), folders, recompute=recompute), "fail the check")
 
 
 @app.command()
@@ -75,7 +82,7 @@ def update(entries: Entries = None, secret_seed: Secret = None, device: Device =
     from ..leaderboard import checking
 
     folders = [path.absolute() for path in entries or ()]
-    _report(checking.update(Board(root, secret_seed, device), folders), "could not be updated")
+    _report(checking.update(_board(root, secret_seed, device), folders), "could not be updated")
 
 
 def _report(outcomes: Iterable[tuple[str, bool, str]], failure: str) -> None:
@@ -95,7 +102,7 @@ def build(out: Out = Path("site"), root: Root = ROOT) -> None:
     """Write the static site. A bad entry is named and left out."""
     from ..leaderboard import site
 
-    for name, problem in site.build(Board(root), out).items():
+    for name, problem in site.build(_board(root), out).items():
         echo(f"Left out {name!r}: {problem!r}", err=True)
     echo(out / "index.html")
 
@@ -110,7 +117,7 @@ def baselines(
     """Fit and enter the baselines and controls on one backbone."""
     from ..leaderboard.baselines import add_baselines
 
-    for folder in add_baselines(Board(root), backbone_from(backbone), track or (), method or ()):
+    for folder in add_baselines(_board(root), backbone_from(backbone), track or (), method or ()):
         echo(folder)
 
 
@@ -126,13 +133,13 @@ def rerun(
     """Run a method on data from the secret seed, and enter it as a rerun. This runs the method's code."""
     from ..leaderboard.adding import add_method
 
-    echo(add_method(Board(root, secret_seed), track, method, backbone_from(backbone), name=name, replace=True))
+    echo(add_method(_board(root, secret_seed), track, method, backbone_from(backbone), name=name, replace=True))
 
 
 @app.command(rich_help_panel="For maintainers")
 def secret(file: Annotated[Path, Argument(help="A new file, outside any checkout.")], root: Root = ROOT) -> None:
     """Draw the secret 128-bit seed into a file, and record only its hash."""
-    Board(root).create_secret(file)
+    _board(root).create_secret(file)
     echo(f"Keep {file} private, and commit {root / 'maintainers.json'}.")
 
 
@@ -143,5 +150,5 @@ def publish(
     root: Root = ROOT,
 ) -> None:
     """Publish the frozen datasets to the Hub, and record where they are."""
-    for name, place in Board(root).publish(owner, public).items():
+    for name, place in _board(root).publish(owner, public).items():
         echo(f"{name}: {place}")

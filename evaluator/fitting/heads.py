@@ -84,7 +84,7 @@ def fit_head(scores: Tensor, classes: Tensor, class_count: int, penalty: float =
     offsets = _unseen_offsets(classes, class_count)
     penalties = _penalties(inputs, penalty)
     ridge = (1e-3 + 300 * penalty) * torch.eye(len(inputs), device=inputs.device)
-    inverse_curvature = torch.linalg.inv(inputs @ inputs.T / len(classes) + ridge)
+    inverse_curvature = torch.linalg.inv_ex(inputs @ inputs.T / len(classes) + ridge).inverse
 
     def precondition(gradient: Tensor) -> Tensor:
         return (gradient.view(class_count, -1) @ inverse_curvature).view(1, -1)

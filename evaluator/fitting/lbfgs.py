@@ -5,6 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from .stopping import StopSignal
+
 Objective = Callable[[Tensor], tuple[Tensor, Tensor]]
 """Parameters (B, P) to losses (B,) and gradients (B, P)."""
 Preconditioner = Callable[[Tensor], Tensor]
@@ -91,9 +93,10 @@ def minimise(
     direction = -precondition(gradient)
     scale = torch.ones_like(loss)
     step = 1 / direction.norm(dim=1).clamp(min=1)
+    stop = StopSignal()
     for _ in range(rounds):
         active = (gradient.abs().amax(dim=1) > tolerance) & (step > 1e-12)
-        if not active.any():
+        if stop.has_come(~active.any()):
             break
         move = torch.where(active, step, 0)[:, None] * direction
         new_point = point + move

@@ -30,13 +30,13 @@ class _Damping(NamedTuple):
 
 
 def _find_damping(inputs: Tensor, penalty: float) -> _Damping:
-    """One step of subspace iteration on about 1,024 rows. The small factorisations run on the CPU."""
+    """One step of subspace iteration on about 1,024 rows. What MPS cannot factorise goes to the CPU."""
     device = inputs.device
     sample = inputs[:: max(1, len(inputs) // 1024)]
     rank = min(64, *sample.shape)
     first_guess = sample[torch.linspace(0, len(sample) - 1, rank, device=device).long()].T
     iterated = sample.T @ (sample @ first_guess)
-    basis = torch.linalg.qr(iterated.cpu()).Q.to(device)
+    basis = torch.linalg.qr(iterated.cpu() if iterated.is_mps else iterated).Q.to(device)
     reduced = sample @ basis
     covariance = reduced.T @ reduced / len(sample)
     variances, rotation = torch.linalg.eigh(covariance.cpu())

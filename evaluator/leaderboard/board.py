@@ -9,21 +9,15 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, Field, ValidationError
 
-from elements_gen import (
-    Dataset,
-    ElementsError,
-    first_problem,
-    generate,
-    is_desktop_litter,
-    open_dataset,
-    publish,
-    write_text,
-)
+import elements_gen
+from elements_gen import ElementsError, first_problem, is_desktop_litter, write_text
 
 from ..runtime.cache_space import drawn_into_cache
 from . import tracks
 
 if TYPE_CHECKING:
+    from elements_gen import Dataset
+
     from ..bench.bench import Bench
 
 RECORD = "maintainers.json"
@@ -85,12 +79,12 @@ class Board:
         paths = [path for path in self.root.glob("*/*") if not path.parent.name.startswith(".")]
         return sorted(path for path in paths if not is_only_litter(path))
 
-    def dataset(self, name: str) -> Dataset:
+    def dataset(self, name: str) -> "Dataset":
         """A frozen dataset: from the Hub once it is there; before that, and offline, drawn again."""
         data = None
         if name in self.record.hub:
             with suppress(ElementsError):
-                data = open_dataset(self.record.hub[name])
+                data = elements_gen.open_dataset(self.record.hub[name])
         if data is None or data.digest != tracks.DIGESTS[name]:
             data = drawn_into_cache(name, f"benchmark-{tracks.VERSION}", name)
         if data.digest != tracks.DIGESTS[name]:
@@ -107,7 +101,7 @@ class Board:
         if (name, secret) not in self._benches:
             if secret:  # a manifest holds its seed, so this folder must not outlive the run
                 self._private.append(tempfile.TemporaryDirectory())
-                data: Dataset = generate(name, self._private[-1].name, seed=self.secret)
+                data: Dataset = elements_gen.generate(name, self._private[-1].name, seed=self.secret)
             else:
                 data = self.dataset(name)
             self._benches[name, secret] = Bench(data, None, device=self.device)
@@ -117,7 +111,7 @@ class Board:
         for name in tracks.DIGESTS:
             self.record.hub.pop(name, None)
             repo_id = f"{owner}/elements-bench-{name}"
-            published = publish(self.dataset(name), repo_id, public=public, tag=f"v{tracks.VERSION}")
+            published = elements_gen.publish(self.dataset(name), repo_id, public=public, tag=f"v{tracks.VERSION}")
             self.record.hub[name] = f"{repo_id}@{published.revision}"
             self.save_record()
         return self.record.hub

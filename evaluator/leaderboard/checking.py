@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from elements_gen import ElementsError, load_scenario
+import elements_gen
+from elements_gen import ElementsError
 
 from ..reports.registry import PROTOCOL, definitions
 from ..reports.report import Report
 from .board import Board, is_only_litter
 from .entries import KEPT_DETAIL, Entry, entry_name, read_entry, write_entry
-from .runs import score_again
-from .site import prepare
 from .tracks import TRACKS
 
 DETAIL_TOLERANCE = 0.1
@@ -46,10 +45,13 @@ def check(board: Board, folders: Sequence[Path] = (), *, recompute: bool = True)
             return "matches the maintainers' record; its figures need the secret seed"
         if not recompute:
             return "files and seal match; figures not recomputed"
+        from .runs import score_again
+        from .site import prepare
+
         reports = score_again(entry, folder, board)
         if len(reports) != len(entry.reports):
             raise ElementsError("It has more reports than runs.")
-        class_names = load_scenario(TRACKS[entry.track].dataset).class_names
+        class_names = elements_gen.load_scenario(TRACKS[entry.track].dataset).class_names
         for stored, recomputed in zip(entry.reports, reports, strict=True):
             _compare(stored, recomputed, entry.outdated_metrics, class_names)
         prepare(entry, folder)
@@ -62,6 +64,7 @@ def check(board: Board, folders: Sequence[Path] = (), *, recompute: bool = True)
 
 def update(board: Board, folders: Sequence[Path] = ()) -> Iterator[Outcome]:
     """Score the entries in `folders`, or all, again from their submissions. An entry that fails stays as it is."""
+    from .runs import score_again
 
     def update_entry(entry: Entry, folder: Path) -> str:
         is_rerun = entry.tier == "method rerun"

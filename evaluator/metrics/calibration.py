@@ -27,9 +27,10 @@ def fit_calibration(scores: Tensor, truth: Tensor, has: Tensor, groups: Groups) 
     mean, deviation = moments(scores)
     standard = ((scores - mean) / deviation).float()
     slopes, offsets = torch.ones_like(standard[0]), torch.zeros_like(standard[0])
+    is_scored, truth_on_host = has.tolist(), truth.cpu()
     for group in groups:
-        scored = [concept for concept in group if has[concept]]
-        rows = truth[:, scored].nansum(dim=1) > 0
+        scored = [concept for concept in group if is_scored[concept]]
+        rows = truth_on_host[:, scored].nansum(dim=1) > 0
         if len(scored) > 1 and rows.any():
             answers = truth[rows][:, scored].nan_to_num(0).argmax(dim=1)
             slopes[scored], offsets[scored] = _calibrate_group(standard[rows][:, scored].T, answers)

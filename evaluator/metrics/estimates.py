@@ -69,10 +69,11 @@ def _fit_groups(scores: Tensor, sizes: list[int]) -> Tensor:
         for block in blocks:  # the concepts of one group exclude each other, however unsure we are of them
             concept_covariance[block, block] = frequencies[block].diag() - frequencies[block].outer(frequencies[block])
         cross_covariance = centred.T @ scores / len(scores)
-        moves = torch.linalg.solve(concept_covariance + 1e-4 * identity, cross_covariance)
+        # With their ridges both matrices can be inverted. `solve` would wait for a GPU to confirm that.
+        moves = torch.linalg.solve_ex(concept_covariance + 1e-4 * identity, cross_covariance).result
         noise = score_covariance - cross_covariance.T @ moves + RIDGE * identity
 
-        detectors = torch.linalg.solve(noise, moves.T)
+        detectors = torch.linalg.solve_ex(noise, moves.T).result
         overlaps = moves @ detectors
         prior = PRIOR_WEIGHT * (frequencies + _TINY).log()
         evidence = scores @ detectors + frequencies @ overlaps - overlaps.diagonal() / 2 + prior

@@ -8,6 +8,7 @@ import torch
 
 from elements_gen import ElementsError
 
+from ..fitting.linear import precise
 from ..metrics.undefined import Undefined
 from .measurement import Measurement, rounded
 from .records import Detail, Provenance, StoredDefinition
@@ -28,7 +29,8 @@ class ReportBuilder:
         self.detail = Detail()
         self.notes: list[str] = []
         self._metrics: dict[str, Metric] = {}
-        self._concepts: dict[str, dict[str, float | None]] = {name: {} for name in concepts}
+        self._concepts = concepts
+        self._columns: dict[str, torch.Tensor] = {}
         self._per_image: dict[str, str] = {}
 
     def measure(self, key: str, function: Callable[[], Measurement]) -> None:
@@ -54,10 +56,17 @@ class ReportBuilder:
         for column, figures in (columns | measurement.more_per_concept).items():
             if tuple(figures.shape) != (len(self._concepts),):
                 raise ElementsError(f"{column} has shape {tuple(figures.shape)}. Give one figure for each concept.")
-            for row, figure in zip(self._concepts.values(), rounded(figures), strict=True):
-                row[column] = figure
+            self._columns[column] = precise(torch.as_tensor(figures).detach()).clone()
         self.detail.update(measurement.detail)
         self.notes += measurement.notes
+
+    def _figures_by_concept(self) -> dict[str, dict[str, float | None]]:
+        """The columns that are on a GPU leave it in one copy."""
+        columns = dict(self._columns)
+        if on_gpu := [key for key, figures in columns.items() if not figures.is_cpu]:
+            columns.update(zip(on_gpu, torch.stack([columns[key] for key in on_gpu]).cpu(), strict=True))
+        lists = {key: rounded(figures) for key, figures in columns.items()}
+        return {name: {key: lists[key][row] for key in lists} for row, name in enumerate(self._concepts)}
 
     def report(self, name: str, device: torch.device, provenance: Provenance) -> Report:
         declared = [definition for key, definition in definitions().items() if key in self._metrics]
@@ -71,7 +80,7 @@ class ReportBuilder:
             name=name,
             metrics={definition.key: self._metrics[definition.key] for definition in declared},
             notes=self.notes,
-            concepts=self._concepts,
+            concepts=self._figures_by_concept(),
             detail=self.detail,
             per_image=self._per_image,
             provenance=provenance | setting,

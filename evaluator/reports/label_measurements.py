@@ -1,7 +1,7 @@
 """The label diagnostic's figures, which reports of models share with `elements diagnose labels`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from torch import Tensor
@@ -34,11 +34,12 @@ class LabelledRows:
 
 
 def error_rate(rows: LabelledRows) -> Measurement:
+    rows = replace(rows, truth=rows.truth.cpu(), errors=rows.errors.cpu())
     wrong = rows.errors.abs()
     if wrong.isnan().all():
         raise Undefined("No training row has a surrogate label.")
     misses, false_alarms = error_kinds(rows.errors, rows.truth)
-    wrong_counts, label_counts = wrong.nansum(dim=1).cpu().double(), (~wrong.isnan()).sum(dim=1).cpu()
+    wrong_counts, label_counts = wrong.nansum(dim=1).double(), (~wrong.isnan()).sum(dim=1)
     rate = float(wrong_counts.sum() / label_counts.sum())
     # Rows are the units that are drawn. One label's worth is added, so that no errors never look certain.
     standard_error = float(((wrong_counts - rate * label_counts).square().sum() + 1).sqrt() / label_counts.sum())

@@ -53,9 +53,10 @@ class Measurement:
             on_test_rows: Whether the rows are all of the test images, in their order.
             fields: Further fields of the class.
         """
+        right = right.cpu()
         if right.isnan().all():
             raise Undefined("No row has a label to compare with.")
-        value, low, high = accuracy(right.cpu().numpy())
+        value, low, high = accuracy(right.numpy())
         return cls(value, low, high, _image_figures(right) if on_test_rows else None, **fields)
 
     @classmethod
@@ -80,9 +81,10 @@ class Measurement:
             differences: For each image (n,) or each cell (n, K), from -1 to 1. NaN is not scored.
             fields: Further fields of the class.
         """
+        differences = differences.cpu()
         if differences.isnan().all():
             raise Undefined("No row has a label to compare with.")
-        value, low, high = paired_difference(differences.cpu().numpy())
+        value, low, high = paired_difference(differences.numpy())
         return cls(value, low, high, _image_figures(differences), **fields)
 
     @classmethod
@@ -110,7 +112,7 @@ def _image_figures(right: Tensor) -> np.ndarray:
     cells = right.reshape(len(right), -1).float()
     scored_rows = (~cells.isnan()).sum(dim=0)
     weighted = cells * (len(cells) / scored_rows)
-    return (weighted.nansum(dim=1) / (scored_rows > 0).sum()).cpu().numpy()
+    return (weighted.nansum(dim=1) / (scored_rows > 0).sum()).numpy()
 
 
 def rounded(values: Any, digits: int = 6) -> Any:

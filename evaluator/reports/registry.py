@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import Any, Literal, TypeVar
 
 from elements_gen import ElementsError
+
+from . import built_in
 
 PROTOCOL = 2
 """Raised with any change to what a metric means. That metric's `changed_in` then names the new number."""
@@ -14,7 +15,6 @@ PROTOCOL = 2
 Better = Literal["higher", "lower"]
 MetricFunction = TypeVar("MetricFunction", bound=Callable[[Any], Any])
 
-_BUILT_IN_PACKAGE = "evaluator.scoring.families"
 _KEY_PATTERN = r"[a-z][a-z0-9_]{0,63}"
 _REPORT_FIELDS = (
     *("format", "name", "metrics", "verdict", "notes", "concepts", "detail", "per_image", "provenance"),
@@ -41,7 +41,7 @@ class Definition:
 
     @property
     def is_built_in(self) -> bool:
-        return self.function is not None and str(self.function.__module__).startswith(_BUILT_IN_PACKAGE)
+        return isinstance(self.function, built_in.BuiltInFunction)
 
     def means_the_same_in(self, *protocols: int) -> bool:
         """Whether figures from these protocols may be compared."""
@@ -53,7 +53,6 @@ _declared: dict[str, Definition] = {}
 
 def definitions() -> Mapping[str, Definition]:
     """Every declared metric by its key, in the order in which reports show them."""
-    import_module(_BUILT_IN_PACKAGE)  # they declare themselves, just as a user's do
     return _declared
 
 
@@ -96,14 +95,19 @@ def metric(
         raise ElementsError(f"better must be 'higher', 'lower' or None, not {better!r}.")
 
     def declare(function: MetricFunction) -> MetricFunction:
-        name = key or function.__name__
+        if isinstance(function, built_in.BuiltInFunction):
+            name, docstring = key or function.name, function.docstring
+        elif str(function.__module__).startswith(built_in.PACKAGE):  # it was declared when its source was read
+            return function
+        else:
+            name, docstring = key or function.__name__, function.__doc__
         _require_free(name)
         full_title = title or name
         _declared[name] = Definition(
             key=name,
             title=full_title,
             short_title=short_title or full_title,
-            meaning=meaning or (function.__doc__ or "").strip().partition("\n")[0].removesuffix("."),
+            meaning=meaning or (docstring or "").strip().partition("\n")[0].removesuffix("."),
             better=better,
             tolerance=tolerance,
             origin=origin,
@@ -135,3 +139,7 @@ def _require_free(key: str) -> None:
         raise ElementsError(f"{key} names a part of every report. Choose another key.")
     if key in definitions() and _declared[key].is_built_in:
         raise ElementsError(f"{key} is a built-in metric. Choose another key.")
+
+
+for _function, _arguments, _options in built_in.declarations():
+    metric(*_arguments, **_options)(_function)

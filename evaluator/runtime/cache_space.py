@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
-from filelock import FileLock
 
-from elements_gen import WORK, Dataset, ElementsError, ScenarioSource, generate, suggestion
+import elements_gen
+from elements_gen import ElementsError, suggestion
 
 DEFAULT_LIMIT_GB = 10
 TENSOR_KINDS = ("activations", "fits", "labeller", "cnn", "backbones", "graphs")
@@ -53,12 +53,14 @@ def cache_folder(*parts: str) -> Path:
     return Path(root, *parts).expanduser()
 
 
-def drawn_into_cache(scenario: ScenarioSource, *parts: str) -> Dataset:
+def drawn_into_cache(scenario: "elements_gen.ScenarioSource", *parts: str) -> "elements_gen.Dataset":
     """The scenario's dataset in the cache's folder `parts`. Processes that want the same one wait for each other."""
+    from filelock import FileLock
+
     folder = cache_folder(*parts)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
-        return generate(scenario, folder)
+        return elements_gen.generate(scenario, folder)
 
 
 def limit_bytes() -> int:
@@ -80,7 +82,9 @@ def cache_entries() -> Iterator[CacheEntry]:
     for pattern in ("datasets/" + "[0-9a-f]" * 40, "benchmark-[0-9]/*"):
         for folder in cache_folder().glob(pattern):
             with suppress(OSError):
-                last_used = (folder / WORK / "dataset").stat().st_mtime  # `generate` touches it at each use
+                last_used = (
+                    (folder / elements_gen.WORK / "dataset").stat().st_mtime
+                )  # `generate` touches it at each use
                 size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
                 yield CacheEntry("datasets", folder, size, last_used)
 

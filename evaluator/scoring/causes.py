@@ -11,7 +11,6 @@ from contextlib import suppress
 
 import numpy as np
 import torch
-from scipy.optimize import linear_sum_assignment
 
 from ..metrics.concepts import auroc, auroc_by_concept, balanced_accuracy, best_thresholds
 from ..metrics.decoding import decode
@@ -94,6 +93,8 @@ def _rematch(evaluation: Evaluation, report: Report) -> dict[str, str]:
     lost = [name for name in _lost_concepts(evaluation, report, INFORMATIVE) if name not in untaught]
     if not lost or model.match:
         return {}
+    from scipy.optimize import linear_sum_assignment  # slow to import, and few reports need it
+
     concepts = [evaluation.concepts.index(name) for name in lost]
     columns = [model.matched[concept] for concept in concepts]
     scores, truth = model.outputs(evaluation.test).scores[:, columns], evaluation.rows.only_scored(evaluation.truth)

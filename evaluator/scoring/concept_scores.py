@@ -54,6 +54,8 @@ class ConceptScores:
         """For each of the dataset's concepts, the model's column, or -1."""
         self.has = torch.tensor(self.matched, device=bench.device) >= 0
         """Whether the model scores each of the dataset's concepts."""
+        self.scored_concepts = [concept for concept, column in enumerate(self.matched) if column >= 0]
+        """Where `has` is true. Unlike a mask, it selects columns without waiting for a GPU."""
         self.missing = [name for name, column in zip(concepts, self.matched, strict=True) if column < 0]
         unmatched = [name for column, name in enumerate(self.columns) if column not in self.matched]
         self.extra = [] if self.match else unmatched
@@ -157,7 +159,11 @@ class ConceptScores:
 
     def every_column(self, part: Part) -> Tensor:
         """All of the model's scores (n, columns), in an order that does not depend on the order they came in."""
-        return self.of(part)[:, self.has] if self.match else self.outputs(part).scores[:, self._canonical_order]
+        return (
+            self.of(part)[:, self.scored_concepts]
+            if self.match
+            else self.outputs(part).scores[:, self._canonical_order]
+        )
 
     @cached_property
     def _canonical_order(self) -> list[int]:

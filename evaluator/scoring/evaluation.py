@@ -100,9 +100,11 @@ class Evaluation:
         """The groups of which each image of `part` has one concept. Where scenes mix types, all concepts are free."""
 
         def find() -> Groups:
+            if self.bench.data.has_exclusive_groups(part.domain):
+                return self.groups
             truth = self.bench.rows(*part).truth
             has_one_each = all((truth[:, group].sum(dim=1) == 1).all() for group in self.groups)
-            return self.groups if self.bench.data.has_exclusive_groups(part.domain) or has_one_each else []
+            return self.groups if has_one_each else []
 
         return self.bench.reader.memo.once(("exclusive groups", part), find)
 

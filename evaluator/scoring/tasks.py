@@ -6,12 +6,14 @@ Both kinds answer with how far each test image is right, with NaN where that is 
 from collections.abc import Callable
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from elements_gen import Part
 
 from ..bench.bench import Bench
+from ..bench.rows import Rows
 from ..fitting.heads import fit_head, fit_multilabel_head
 from ..fitting.rules import FittedRule, fit_class_rule
 from ..metrics.undefined import Undefined
@@ -34,25 +36,30 @@ class ClassTask:
 
     def classes_of(self, part: Part) -> Tensor:
         """(n,), with -1 where the class is unknown."""
-        classes = self._bench.rows(*self._bench.reader.require(*part)).classes
+        return self._rows_with_classes(part).classes
+
+    def _rows_with_classes(self, part: Part) -> Rows:
+        rows = self._bench.rows(*self._bench.reader.require(*part))
+        classes = rows.classes_on_host
         if not self._bench.vocabulary.classes:
             raise Undefined("The dataset has no classes.")
         if not self._bench.data.has_classes(part.domain) and (classes < 0).any():
             raise Undefined(f"Scenes of {part.domain} mix object types, so an image has no single class.")
         if (classes < 0).all():
             raise Undefined(f"No image of {part} has a known class.")
-        return classes
+        return rows
 
     def require_seen_classes(self) -> None:
         """For what rests on a classifier of the task's train split."""
-        classes = self.classes_of(self._test)
-        if not torch.isin(classes[classes >= 0], self.classes_of(TRAIN)).all():
+        tested, trained = (self._rows_with_classes(part).classes_on_host for part in (self._test, TRAIN))
+        if not np.isin(tested[tested >= 0], trained).all():
             raise Undefined("The test has classes that the task's train split lacks, and no fitted head names those.")
 
     def with_known_class(self, values: Tensor, part: Part = TRAIN) -> tuple[Tensor, Tensor]:
         """The rows of `values` (n, ...) whose class is known, and those classes."""
-        classes = self.classes_of(part)
-        return values[classes >= 0], classes[classes >= 0]
+        rows = self._rows_with_classes(part)
+        known = torch.from_numpy(np.flatnonzero(rows.classes_on_host >= 0))
+        return values[known], rows.classes[known]
 
     def right(self, predicted: Tensor) -> Tensor:
         """(n,), from a predicted class for each test image."""

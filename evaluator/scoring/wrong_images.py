@@ -14,21 +14,23 @@ _MOST_WORDS = 6
 
 def worst_images(evaluation: Evaluation, concepts: Tensor) -> list[WrongImage]:
     """Where most of the decoded `concepts` (n, K) go wrong, and then by the widest margin; one for each class."""
-    truth, classes = evaluation.truth, evaluation.rows.classes.tolist()
+    truth, classes = evaluation.truth, evaluation.rows.classes_on_host.tolist()
     free = free_concepts(evaluation.groups_in(evaluation.test), truth.shape[1])
     wrong_counts = ((1 - concepts) * truth).nansum(dim=1) + (concepts * (1 - truth))[:, free].nansum(dim=1)
     margins = (evaluation.scores * (concepts - truth)).nansum(dim=1)
     badness = wrong_counts + 0.5 * margins / margins.abs().max().clamp(min=1e-30)
+    badness, wrong_counts = torch.stack([badness, wrong_counts.to(badness)]).cpu()
     worst_of_class: dict[int, int] = {}
     for row in badness.argsort(descending=True, stable=True).tolist():
         worst_of_class.setdefault(classes[row] if classes[row] >= 0 else -1 - row, row)
     rows = [row for row in list(worst_of_class.values())[:WORST_IMAGES] if wrong_counts[row] > 0]
-    return [_described(evaluation, row, truth[row], concepts[row].to(truth)) for row in rows]
+    pairs = torch.stack([truth[rows], concepts[rows].to(truth)], dim=1).cpu()
+    return [_described(evaluation, row, *pair) for row, pair in zip(rows, pairs, strict=True)]
 
 
 def _described(evaluation: Evaluation, row: int, truth: Tensor, shares: Tensor) -> WrongImage:
     """With many concepts present, only those that are missed or added are named."""
-    class_number = int(evaluation.rows.classes[row])
+    class_number = int(evaluation.rows.classes_on_host[row])
     class_name = evaluation.bench.vocabulary.classes[class_number] if class_number >= 0 else ""
     true_words, words = _in_words(evaluation, truth.nan_to_num(0)), _in_words(evaluation, shares)
     if max(len(true_words), len(words)) > _MOST_WORDS:

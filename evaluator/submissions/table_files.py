@@ -17,7 +17,8 @@ from elements_gen import (
 )
 
 from .array_files import TENSOR_SUFFIXES, read_arrays
-from .tables import PREDICTED, Table
+from .column_names import PREDICTED
+from .tables import Table
 
 
 def read_table(path: Path, *, needs_ids: bool = True, id_column: str | None = None) -> Table:

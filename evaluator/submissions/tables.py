@@ -16,11 +16,11 @@ import torch
 from elements_gen import ElementsError, RowDataset, atomically, loose_name, match_names, plain_name, suggestion
 
 from ..metrics.undefined import Undefined
+from .column_names import PREDICTED, check_concept_names
 from .schema import SCORES
 from .scorer import ClassPredictions, Images, Outputs, Scorer
 from .table_rows import RowIndex
 
-PREDICTED = "predicted_class"
 _BLOCK_ROWS = 1024
 
 
@@ -160,10 +160,3 @@ def is_plus_or_minus_one(labels: np.ndarray) -> bool:
             return False
         has_minus_one |= bool((block == -1).any())
     return has_minus_one
-
-
-def check_concept_names(source: str, names: Sequence[str]) -> None:
-    """Refuse names that a table would read back as something other than a concept."""
-    for name in names:
-        if plain_name(name) in ("", "id") or loose_name(name) == loose_name(PREDICTED):
-            raise ElementsError(f"{source}: a table cannot hold a concept called {name!r}. Rename it.")

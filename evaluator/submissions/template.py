@@ -5,8 +5,8 @@ from pathlib import Path
 
 from elements_gen import Dataset, ElementsError, Part, RowDataset, is_desktop_litter, write_text
 
+from .column_names import check_concept_names
 from .schema import FILE
-from .tables import check_concept_names
 
 _TEXT = """\
 name: my-cbm

@@ -1,7 +1,7 @@
-"""The built-in metrics. Each is one function of an `Evaluation`, and none depends on another having run first."""
+"""The built-in metrics. Each is one function of an `Evaluation`, and none depends on another having run first.
 
-import pkgutil
-from importlib import import_module
+The registry reads their `@metric` lines from the source, so this file must import none of them.
+"""
 
 IN_DISPLAY_ORDER = (
     "true_rule",
@@ -17,7 +17,3 @@ IN_DISPLAY_ORDER = (
     "leakage",
     "dictionaries",
 )
-
-# A module that is not listed comes last.
-for family in (*IN_DISPLAY_ORDER, *(module.name for module in pkgutil.iter_modules(__path__))):
-    import_module(f".{family}", __name__)

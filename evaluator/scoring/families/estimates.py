@@ -33,10 +33,10 @@ def _estimate(evaluation: Evaluation) -> _Estimate:
         raise Undefined(f"It needs at least {_MIN_IMAGES} test images.")
     if scale == "probability":
         scores = scores.logit(_NEVER_CERTAIN)
-    groups = []
+    groups, scored = [], evaluation.model.scored_concepts
     if evaluation.bench.data.has_exclusive_groups(evaluation.test.domain):
-        groups = [group for group in evaluation.groups if has[group].all()]
-    if has.any() and is_two_valued(scores)[has].all() and not groups:
+        groups = [group for group in evaluation.groups if set(group) <= set(scored)]
+    if scored and not groups and is_two_valued(scores)[scored].all():
         raise Undefined("Outside exclusive groups, scores with only two values show no doubt to estimate from.")
     chances = concept_chances(scores, groups, logits=scale != "unscaled")
     if scale == "unscaled":  # their thresholds would come from task labels

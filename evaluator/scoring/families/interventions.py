@@ -110,12 +110,12 @@ def _own_head(evaluation: Evaluation) -> _Head | None:
 def _fitted_head(evaluation: Evaluation) -> _Head:
     evaluation.class_task.require_seen_classes()
     model, scores = evaluation.model, evaluation.scores
-    if not model.has.any():
+    if not model.scored_concepts:
         raise Undefined("No column matches a concept.")
     # Extra columns count for h alone.
-    head = evaluation.task.fit_head(model.of(TRAIN)[:, model.has]) if model.extra else evaluation.head
+    head = evaluation.task.fit_head(model.of(TRAIN)[:, model.scored_concepts]) if model.extra else evaluation.head
 
     def right_after(answers: Tensor, corrected: Tensor) -> Tensor:
-        return head(torch.where(corrected, _as_scores(evaluation, answers), scores)[:, model.has])
+        return head(torch.where(corrected, _as_scores(evaluation, answers), scores)[:, model.scored_concepts])
 
     return _Head(right_after, "scores")

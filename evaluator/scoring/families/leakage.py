@@ -36,8 +36,9 @@ def leakage(evaluation: Evaluation) -> Measurement:
     losses = losses.masked_fill(~has, 0)  # a concept that the model lacks counts as if it named the class
 
     def on_rows(rows: Tensor | slice, seed: int, shuffles: int) -> Tensor:
-        from_scores = measures.score_leakage(scores[rows], truth[rows], classes[rows], seed, shuffles)
-        return from_scores.maximum(measures.leakage_from_losses(losses[rows], truth[rows], classes[rows]))
+        from_scores = measures.score_leakage(scores[rows], truth[rows], classes[rows], seed, shuffles, task.class_count)
+        from_embeddings = measures.leakage_from_losses(losses[rows], truth[rows], classes[rows], task.class_count)
+        return from_scores.maximum(from_embeddings)
 
     def in_half(halve: Halve, seed: int) -> Tensor:
         return on_rows(halve(len(classes)), seed, shuffles=2).nanmean()

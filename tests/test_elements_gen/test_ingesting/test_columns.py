@@ -3,7 +3,7 @@ import pytest
 from own_images import COLORS, SHAPES, stored
 
 from elements_gen import ElementsError, match_names
-from evaluator.submissions.tables import check_concept_names
+from evaluator.submissions.column_names import check_concept_names
 
 
 def test_words_are_groups_and_their_combination_is_the_class(from_csv, table):
