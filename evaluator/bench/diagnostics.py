@@ -19,6 +19,7 @@ from ..reports.registry import PROTOCOL
 from ..runtime.cache import cache_key, cached
 from ..runtime.devices import exact_fp32
 from ..runtime.memo import Memo
+from ..runtime.transfers import on_cpu
 from .held_out import Holdout, RowRange, holdouts
 from .rows import RowReader
 
@@ -76,14 +77,12 @@ class Diagnostics:
         pixel_digests = [self._reader.data.split(*part).pixel_digest for part in parts]
         inputs = [PROTOCOL, FIT_VERSION, what, activations_key, parts, pixel_digests, _digest(labels)]
 
-        def fetch() -> Tensors:
-            results = compute() if activations_key is None else cached("fits", inputs, compute)
-            return {name: values.cpu() for name, values in results.items()}
+        def computed() -> Tensors:
+            results = compute()
+            return dict(zip(results, on_cpu(*results.values()), strict=True))
 
-        return dict(self._memo.once(cache_key(inputs), fetch))
-
-    def _on_device(self, results: Tensors) -> Tensors:
-        return {name: values.to(self._reader.device) for name, values in results.items()}
+        fetch = computed if activations_key is None else lambda: cached("fits", inputs, computed)
+        return self._memo.once(cache_key(inputs), fetch)
 
     def reference(self) -> Linear:
         """Probes fitted with true labels, on images in the task's look whose concepts are independent.
@@ -92,6 +91,7 @@ class Diagnostics:
         """
         return self._memo.once("reference", self._fit_reference)
 
+    @exact_fp32()
     def _fit_reference(self) -> Linear:
         part, data = self._reader.require("task", "reference"), self._reader.data
         scenes = data.independent_scenes(data.split(*part).rows)
@@ -104,7 +104,8 @@ class Diagnostics:
             activations = self.activations(part) if scenes is None else self._source.activations_of_scenes(scenes)
             return fit_probes(activations, labels)._asdict()
 
-        return Linear(**self._on_device(self._stored(f"reference {data.digest}", [part], labels, compute)))
+        stored = self._stored(f"reference {data.digest}", [part], labels, compute)
+        return Linear(stored["weight"].to(self._reader.device), stored["bias"].to(self._reader.device))
 
     def discriminator(self, aux: str, target: str) -> Divergence:
         aux_rows, target_rows = holdouts(self._reader.data, aux, target)

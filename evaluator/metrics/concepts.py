@@ -29,7 +29,7 @@ def auroc(scores: Tensor, truth: Tensor) -> Tensor:
     is_positive, is_negative = truth == 1, truth == 0
     pairs = (is_positive.sum(dim=0) * is_negative.sum(dim=0)).to(scores)
     areas = 0.5 + ((starts + ends).to(scores) / 2 - len(truth) / 2) @ is_positive.to(scores) / pairs
-    for concept in truth.isnan().any(dim=0).nonzero()[:, 0].tolist():  # ranks among all rows do not serve these
+    for concept in truth.isnan().any(dim=0).cpu().nonzero()[:, 0].tolist():  # ranks among all rows do not serve these
         negatives_below = torch.nn.functional.pad(is_negative[:, concept][order].cumsum(1, dtype=torch.int32), (1, 0))
         positives = is_positive[:, concept].nonzero()[:, 0]
         wins = negatives_below.gather(1, starts[:, positives]) + negatives_below.gather(1, ends[:, positives])

@@ -69,7 +69,7 @@ def correlations(
     shuffles = torch.stack([torch.randperm(len(errors), generator=generator) for _ in range(permutations)])
     shuffles, transposed = shuffles.to(errors.device), activations.T.contiguous()
     strata_numbers = torch.where(every_known, every_present.to(torch.uint8), 2).T.contiguous()
-    for concept in varies.nonzero()[:, 0].tolist():
+    for concept in varies.cpu().nonzero()[:, 0].tolist():
         shuffled = _shuffled_within(centred[:, concept], strata_numbers[concept], shuffles)
         peaks[concept, 1:] = (product(shuffled, transposed) * scales[concept]).abs().amax(dim=1).clamp(max=1)
     return matrix, peaks

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import torch
-from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from ..fitting.linear import moments, precise
@@ -41,6 +40,8 @@ def pair_columns(scores: Tensor, labels: Tensor, scale: str) -> Pairing:
     A mirrored logit is negated, and a probability taken from 1. Unscaled columns are also standardised, since those of
     a dictionary share no unit, and decoding compares them.
     """
+    from scipy.optimize import linear_sum_assignment  # slow to import, and few reports need it
+
     areas = torch.cat([auroc(block, labels) for block in scores.split(_BLOCK, dim=1)]).nan_to_num(0.5).cpu().double()
     worth = torch.maximum(areas, 1 - areas - _MIRROR_PENALTY)
     columns, slopes, offsets = [-1] * labels.shape[1], torch.ones(labels.shape[1]), torch.zeros(labels.shape[1])

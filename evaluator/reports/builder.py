@@ -8,8 +8,8 @@ import torch
 
 from elements_gen import ElementsError
 
-from ..fitting.linear import precise
 from ..metrics.undefined import Undefined
+from ..runtime.transfers import on_cpu
 from .measurement import Measurement, rounded
 from .records import Detail, Provenance, StoredDefinition
 from .registry import PROTOCOL, definitions
@@ -56,16 +56,12 @@ class ReportBuilder:
         for column, figures in (columns | measurement.more_per_concept).items():
             if tuple(figures.shape) != (len(self._concepts),):
                 raise ElementsError(f"{column} has shape {tuple(figures.shape)}. Give one figure for each concept.")
-            self._columns[column] = precise(torch.as_tensor(figures).detach()).clone()
+            self._columns[column] = torch.as_tensor(figures).detach().clone()
         self.detail.update(measurement.detail)
         self.notes += measurement.notes
 
     def _figures_by_concept(self) -> dict[str, dict[str, float | None]]:
-        """The columns that are on a GPU leave it in one copy."""
-        columns = dict(self._columns)
-        if on_gpu := [key for key, figures in columns.items() if not figures.is_cpu]:
-            columns.update(zip(on_gpu, torch.stack([columns[key] for key in on_gpu]).cpu(), strict=True))
-        lists = {key: rounded(figures) for key, figures in columns.items()}
+        lists = dict(zip(self._columns, map(rounded, on_cpu(*self._columns.values())), strict=True))
         return {name: {key: lists[key][row] for key in lists} for row, name in enumerate(self._concepts)}
 
     def report(self, name: str, device: torch.device, provenance: Provenance) -> Report:

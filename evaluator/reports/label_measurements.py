@@ -9,6 +9,7 @@ from torch import Tensor
 from ..metrics.label_errors import LEVEL, ErrorCorrelations, error_kinds, family_wise_p
 from ..metrics.label_rules import RULE_LEVEL, Rule, find_rules, outright_faults
 from ..metrics.undefined import Undefined
+from ..runtime.transfers import on_cpu
 from .measurement import Measurement, rounded
 from .records import LabelRule
 from .report import Report
@@ -34,7 +35,8 @@ class LabelledRows:
 
 
 def error_rate(rows: LabelledRows) -> Measurement:
-    rows = replace(rows, truth=rows.truth.cpu(), errors=rows.errors.cpu())
+    truth, errors = on_cpu(rows.truth, rows.errors)
+    rows = replace(rows, truth=truth, errors=errors)
     wrong = rows.errors.abs()
     if wrong.isnan().all():
         raise Undefined("No training row has a surrogate label.")

@@ -6,6 +6,7 @@ from torch import Tensor
 from ..metrics.decoding import free_concepts
 from ..reports.records import WrongImage
 from ..reports.verdict import some
+from ..runtime.transfers import on_cpu
 from .evaluation import Evaluation
 
 WORST_IMAGES = 8
@@ -19,13 +20,13 @@ def worst_images(evaluation: Evaluation, concepts: Tensor) -> list[WrongImage]:
     wrong_counts = ((1 - concepts) * truth).nansum(dim=1) + (concepts * (1 - truth))[:, free].nansum(dim=1)
     margins = (evaluation.scores * (concepts - truth)).nansum(dim=1)
     badness = wrong_counts + 0.5 * margins / margins.abs().max().clamp(min=1e-30)
-    badness, wrong_counts = torch.stack([badness, wrong_counts.to(badness)]).cpu()
+    badness, wrong_counts = on_cpu(badness, wrong_counts)
     worst_of_class: dict[int, int] = {}
     for row in badness.argsort(descending=True, stable=True).tolist():
         worst_of_class.setdefault(classes[row] if classes[row] >= 0 else -1 - row, row)
     rows = [row for row in list(worst_of_class.values())[:WORST_IMAGES] if wrong_counts[row] > 0]
-    pairs = torch.stack([truth[rows], concepts[rows].to(truth)], dim=1).cpu()
-    return [_described(evaluation, row, *pair) for row, pair in zip(rows, pairs, strict=True)]
+    shown = on_cpu(truth[rows], concepts[rows].to(truth))
+    return [_described(evaluation, *image) for image in zip(rows, *shown, strict=True)]
 
 
 def _described(evaluation: Evaluation, row: int, truth: Tensor, shares: Tensor) -> WrongImage:

@@ -14,7 +14,8 @@ from ..evaluation import Evaluation, shared
 
 @shared
 def _right_cells(evaluation: Evaluation) -> Tensor:
-    return concepts.correct(evaluation.decisions, evaluation.rows.only_scored(evaluation.truth), evaluation.model.has)
+    truth = evaluation.rows.only_scored(evaluation.truth)
+    return concepts.correct(evaluation.decisions, truth, evaluation.model.has).cpu()
 
 
 @metric("acc task", better="higher", origin="paper", concept_columns={"acc_task": "acc"})

@@ -7,6 +7,7 @@ from ...metrics import leakage as measures
 from ...metrics.half_samples import Halve, over_half_samples
 from ...reports.measurement import Measurement, rounded
 from ...reports.registry import metric
+from ...runtime.transfers import on_cpu
 from ..evaluation import Evaluation
 from ..tasks import TRAIN
 
@@ -43,8 +44,7 @@ def leakage(evaluation: Evaluation) -> Measurement:
     def in_half(halve: Halve, seed: int) -> Tensor:
         return on_rows(halve(len(classes)), seed, shuffles=2).nanmean()
 
-    leaks = on_rows(slice(None), 0, measures.SHUFFLES)
-    in_halves = over_half_samples(in_half, truth.device)
+    leaks, in_halves = on_cpu(on_rows(slice(None), 0, measures.SHUFFLES), over_half_samples(in_half, truth.device))
     return Measurement.of_half_samples(leaks.nanmean(), in_halves, 1, per_concept=leaks, remarks=_covers(embeddings))
 
 

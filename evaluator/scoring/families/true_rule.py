@@ -11,6 +11,7 @@ from ...metrics.decoding import confusion, decode, exact_share, tie_share
 from ...metrics.intervals import accuracy
 from ...reports.measurement import Measurement, rounded
 from ...reports.registry import metric
+from ...runtime.transfers import on_cpu
 from ..evaluation import Evaluation, shared
 from ..tasks import VALIDATION, MultilabelTask
 from ..wrong_images import worst_images
@@ -58,8 +59,7 @@ def h_star_calibrated(evaluation: Evaluation) -> Measurement:
 def h_star_worst(evaluation: Evaluation) -> Measurement:
     """h* on the class, and ground, where it is lowest."""
     rows_by_group = evaluation.bench.memo.once(("groups", evaluation.test), lambda: _image_groups(evaluation))
-    right = _accuracy_by_image(evaluation).cpu().numpy()
-    possible = rule_on_true_concepts(evaluation).cpu().numpy()
+    right, possible = map(Tensor.numpy, on_cpu(_accuracy_by_image(evaluation), rule_on_true_concepts(evaluation)))
     means = {name: round(float(right[rows].mean()), 6) for name, rows in rows_by_group.items()}
     ceilings = {name: round(float(possible[rows].mean()), 6) for name, rows in rows_by_group.items()}
     worst = min(means, key=means.__getitem__)
