@@ -49,11 +49,12 @@ def _estimate(evaluation: Evaluation) -> _Estimate:
 
 
 @metric("estimated error", short_title="est. error", better="lower", tolerance=0.01, origin="ours")
+@shared
 def estimated_error(evaluation: Evaluation) -> Measurement:
     """Concept error, estimated without labels."""
     estimate = _estimate(evaluation)
     errors = estimated_errors(estimate.chances, estimate.decisions).mean(dim=0)
-    errors = errors.masked_fill(~evaluation.model.has.to(errors.device), 0.5)
+    errors = errors.masked_fill(~evaluation.model.has.to(errors.device), 0.5).cpu()
     return Measurement.of_concepts(errors, remarks={"floor": True} if evaluation.ties_that_may_part else {})
 
 

@@ -76,7 +76,7 @@ def excess(evaluation: Evaluation) -> Measurement:
     fair = differences.clone()
     is_unfair = evaluation.task.ceiling_is_too_low()
     fair[is_unfair] = torch.nan
-    if is_unfair.any() and (~fair.isnan()).sum() < _MIN_PAIRS:
+    if is_unfair.any() & ((~fair.isnan()).sum() < _MIN_PAIRS):
         return Measurement.of_differences(differences, remarks={"head": head, "at_most": "the ceiling is too low"})
     return Measurement.of_differences(fair, remarks={"head": head})
 

@@ -60,5 +60,5 @@ def impurity(evaluation: Evaluation) -> Measurement:
     ideal = evaluation.bench.reader.memo.once(
         ("purity", evaluation.test), lambda: measures.purity(evaluation.rows.likeliest, truth)
     )
-    value = measures.impurity(matrix, ideal.to(matrix), evaluation.model.has)
+    value, matrix = on_cpu(measures.impurity(matrix, ideal.to(matrix), evaluation.model.has), matrix)
     return Measurement(value, remarks=_covers(embeddings), detail={"purity": rounded(matrix, 4)})

@@ -39,6 +39,7 @@ def _responses(evaluation: Evaluation) -> tuple[Tensor, int]:
 def sensitivity(evaluation: Evaluation) -> Measurement:
     """How far a score follows a change of its concept; best 1."""
     matrix, pairs = _responses(evaluation)
+    matrix = matrix.cpu()
     return Measurement.of_concepts(
         matrix.diagonal(), remarks={"pairs": pairs}, detail={"responses": rounded(matrix, 4)}
     )

@@ -33,7 +33,8 @@ def _accuracy_by_image(evaluation: Evaluation) -> Tensor:
 def h_star(evaluation: Evaluation) -> Measurement:
     """Accuracy of the true rule on the concepts that the scores decode to."""
     right, concepts = _accuracy_by_image(evaluation), evaluation.decoded(evaluation.test)
-    ties = float(tie_share(concepts, evaluation.model.has))
+    right, tied = on_cpu(right, tie_share(concepts, evaluation.model.has))
+    ties = float(tied)
     notes = []
     if ties > TIE_LIMIT:
         notes = [f"Scores tie at the top of a group on {ties:.0%} of images, which lowers h*. Submit unrounded logits."]
@@ -100,8 +101,9 @@ def ceiling(evaluation: Evaluation) -> Measurement:
 def _image_groups(evaluation: Evaluation) -> dict[str, np.ndarray]:
     """The test rows of each class, or of each of its subgroups where the dataset has any."""
     subgroups = evaluation.bench.data.subgroups(*evaluation.test)
+    evaluation.classes_of(evaluation.test)
     rows_by_group: dict[tuple[int, str], list[int]] = {}
-    for row, group in enumerate(zip(evaluation.classes.tolist(), subgroups, strict=True)):
+    for row, group in enumerate(zip(evaluation.rows.classes_on_host.tolist(), subgroups, strict=True)):
         rows_by_group.setdefault(group, []).append(row)
     class_names = evaluation.bench.vocabulary.classes
     return {
