@@ -15,6 +15,7 @@ from .reports.registry import metric as metric
 from .reports.registry import remove_metric as remove_metric
 from .reports.report import Metric as Metric
 from .reports.report import Report as Report
+from .reports.report_list import Reports as Reports
 from .runtime.output_files import ElementsError as ElementsError
 from .scoring.evaluate import evaluate as evaluate
 from .scoring.evaluation import Evaluation as Evaluation
@@ -23,5 +24,9 @@ from .submissions.importers import import_checkpoint as import_checkpoint
 from .submissions.projection import Projection as Projection
 from .submissions.submission import Submission as Submission
 from .submissions.submission import read_submission as read_submission
+from .views.frames import to_frame as to_frame
+from .views.grid_chart import plot_grid as plot_grid
 from .views.model_page import write_page as write_page
+from .views.paper_tables import to_latex as to_latex
+from .workflows.grid import run_grid as run_grid
 from .workflows.main_job import benchmark as benchmark

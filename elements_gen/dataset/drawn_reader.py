@@ -14,6 +14,7 @@ from ..common.rng import Stream
 from ..concepts.colors import is_dark
 from ..labels.stated_rules import stated_rule
 from ..rendering.rendering import RENDERER_VERSION, Painting
+from ..scenario.swept_settings import SweptSetting, swept_settings
 from ..scenes.attributes import scene_attributes
 from ..scenes.sampling import Sampler
 from ..scenes.scenes import Scenes
@@ -58,6 +59,10 @@ class DrawnDataset(Dataset):
             self.manifest.multilabel_classes,
             self._partly_hidden_groups(),
         )
+
+    @property
+    def swept(self) -> dict[str, SweptSetting]:
+        return swept_settings(self.manifest.scenario)
 
     def _partly_hidden_groups(self) -> list[list[int]]:
         given = self.vocabulary.concepts

@@ -38,6 +38,11 @@ class Dataset(FolderFiles):
     def __repr__(self) -> str:
         return f"Dataset({str(self.path)!r})"
 
+    def _repr_html_(self) -> str:
+        from .notebook import dataset_html
+
+        return dataset_html(self)
+
     @property
     def label_sets(self) -> list[str]:
         """The names of the label sets in the shards, and then of the added ones."""

@@ -11,6 +11,7 @@ from PIL import Image
 
 from ..common.errors import ElementsError
 from ..labels.class_rules import ClassRule, NearestRow
+from ..scenario.swept_settings import SweptSetting
 from ..scenes.scenes import Scenes
 from .row_ids import RowId
 
@@ -147,6 +148,11 @@ class RowDataset(ABC):
     def label_sets(self) -> list[str]:
         """The names of the surrogate labels."""
         return []
+
+    @property
+    def swept(self) -> dict[str, SweptSetting]:
+        """For each domain or label set that is a step of a sweep, the `sweep`, its `setting` and the step's `value`."""
+        return {}
 
     def label_scores(self, domain: str, split: str, labels: str) -> np.ndarray | None:
         """The raw scores (n, K) behind a label set that a model made, with NaN in rows that it lacks."""

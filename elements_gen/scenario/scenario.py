@@ -23,6 +23,7 @@ from .guards import check_domains
 from .name_guards import check_names
 from .resolved import FORMAT_2_KEYS, ScenarioSettings
 from .sweeps import MAX_DOMAINS, MAX_LABEL_SETS, label_set_steps, spelt_out, sweep_steps
+from .swept_settings import SweptSetting, swept_settings
 
 MAX_IMAGE_SIZE = 1024
 _ALL_PILOT_ROWS = 20 * PILOT_ROWS
@@ -126,6 +127,22 @@ class Scenario(Strict):
                 raise SettingError(
                     "is reserved or taken: domains and label sets share one namespace. Rename it.", section, min(clash)
                 )
+
+    def __repr__(self) -> str:
+        counts = f"concepts={len(self.vocabulary.concepts)}, classes={len(self.class_names)}"
+        return f"Scenario({self.name!r}, {counts}, domains={len(self.all_domains)}, label_sets={len(self.labels)})"
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        from ..dataset.notebook import scenario_html
+
+        return scenario_html(self)
+
+    @property
+    def swept(self) -> dict[str, SweptSetting]:
+        """For each domain or label set that is a step of a sweep, the `sweep`, its `setting` and the step's `value`."""
+        return swept_settings(self.resolved())
 
     @cached_property
     def vocabulary(self) -> Vocabulary:

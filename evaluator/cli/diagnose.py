@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option, echo
+from typer import Option
 
 import evaluator
 from elements_gen import ElementsError
 
 from ..backbones.spec import DEFAULT_BACKBONE
+from .formats import Format, FormatOption, chosen_format, show_report
 from .options import Backbone, Device, Json, backbone_from, group
 
 if TYPE_CHECKING:
@@ -36,16 +37,11 @@ def _reader(backbone: str, size: int, device: str) -> "Reader":
     return Reader(backbone_from(backbone), size, choose_device(device))
 
 
-def _print(report: "evaluator.Report", reader: "Reader", notes: list[str], as_json: bool) -> None:
-    from ..views.terminal import print_ranking, print_report
-
+def _print(report: "evaluator.Report", reader: "Reader", notes: list[str], form: Format) -> None:
     report = report.model_copy(
         update={"provenance": {**report.provenance, **reader.provenance()}, "notes": notes + report.notes}
     )
-    if as_json:
-        echo(report.to_json())
-    else:
-        (print_ranking if "ranking" in report.detail else print_report)(report)
+    show_report(report, form)
 
 
 @app.command()
@@ -62,6 +58,7 @@ def shift(
     backbone: Backbone = DEFAULT_BACKBONE,
     size: Size = 224,
     seed: Seed = 0,
+    form: FormatOption = Format.TABLE,
     as_json: Json = False,
     device: Device = "auto",
 ) -> None:
@@ -71,6 +68,7 @@ def shift(
     from ..diagnose.joining import joined, name_rows
     from ..diagnose.label_tables import ColumnChoices, every_concept, read_labels
 
+    form = chosen_format(form, as_json)
     if (aux_labels and len(aux_labels) != len(aux)) or len(set(aux)) < len(aux):
         raise ElementsError("Give each --aux once, and either no --aux-labels or one for each, in the same order.")
     reader, notes = _reader(backbone, size, device), []
@@ -99,7 +97,7 @@ def shift(
         report = evaluator.diagnose_shift(
             sets[aux[0]], target, labels.get(aux[0]), concepts.get(aux[0]), seed=seed, device=device
         )
-    _print(report, reader, notes, as_json)
+    _print(report, reader, notes, form)
 
 
 @app.command()
@@ -114,6 +112,7 @@ def labels(
     size: Size = 224,
     permutations: Annotated[int, Option(help="For the p-value.")] = 199,
     seed: Seed = 0,
+    form: FormatOption = Format.TABLE,
     as_json: Json = False,
     device: Device = "auto",
 ) -> None:
@@ -121,6 +120,7 @@ def labels(
     from ..diagnose.joining import joined, name_rows
     from ..diagnose.label_tables import ColumnChoices, read_labels, shared_concepts
 
+    form = chosen_format(form, as_json)
     choices = ColumnChoices(id_columns or (), ignored or (), first_row)
     tables = [read_labels(true, choices), read_labels(surrogate, choices)]
     concepts, notes = shared_concepts(*tables)
@@ -133,4 +133,4 @@ def labels(
     report = evaluator.diagnose_labels(
         source.activations, checked, given, concepts, ids=ids, permutations=permutations, seed=seed, device=device
     )
-    _print(report, reader, notes, as_json)
+    _print(report, reader, notes, form)

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 from typer import Argument, Option, echo
 
 import evaluator
-from elements_gen import Dataset, ElementsError
+from elements_gen import ElementsError
 
 from ..backbones.spec import DEFAULT_BACKBONE
+from .formats import Format, FormatOption, show_study
 from .options import Device, Out, Scheduler
 
 
@@ -33,11 +34,11 @@ def study(
     ] = None,
     detector: Annotated[str | None, Option(help="An OWL or Grounding DINO model; OWL-ViT by default.")] = None,
     example_model: Annotated[str | None, Option(help="A DINO model; DINOv2 small by default.")] = None,
+    form: FormatOption = Format.TABLE,
     scheduler: Scheduler = None,
     device: Device = "auto",
 ) -> None:
     """Run a study, and write its table and figure. A rerun does only what is missing."""
-    from ..views.terminal import say, table
     from ..workflows.studies.runner import Settings, run_study
 
     optional: dict[str, Any] = {
@@ -50,13 +51,8 @@ def study(
     }
     given = {key: value for key, value in optional.items() if value is not None}
     result = run_study(name, out, Settings(scenario, backbone, seeds, device, **given), scheduler, data)
-    for title, rows in result["summary"].items():
-        if rows:
-            headings = list(rows[0])
-            cells = [list(row.values()) for row in rows]
-            text_columns = [column for column, cell in enumerate(cells[0]) if isinstance(cell, str)]
-            say(f"{title}:", table(headings, cells, text_columns), "")
-    echo(f"Written: {out / name}.csv, .json, .pdf and .png")
+    show_study(result, form)
+    echo(f"Written: {out / name}.csv, .json, .pdf and .png", err=form != Format.TABLE)
 
 
 def label(
@@ -74,6 +70,8 @@ def label(
     device: Device = "auto",
 ) -> None:
     """Add a model-labelled label set to a dataset. A rerun labels only what is missing."""
+    from elements_gen import Dataset
+
     rows = _rows_by_split(split or ["train"])
     error_rate = evaluator.label(
         Dataset(data),

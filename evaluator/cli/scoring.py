@@ -8,10 +8,11 @@ from typing import Annotated, Any
 from typer import Argument, Option, echo
 
 import evaluator
-from elements_gen import ElementsError, open_dataset, output_folder
+from elements_gen import ElementsError
 
 from ..backbones.spec import DEFAULT_BACKBONE
 from . import options
+from .formats import Format, FormatOption, chosen_format, show_benchmark, show_comparison, show_report
 from .options import Backbone, Data, Device, Json, Labels, Name, On, OptionalBackbone, Out, Precision, TrainedOn
 
 Aliases = Annotated[list[str] | None, Option(help="THE MODEL'S NAME=THE DATASET'S. Repeat it for each.")]
@@ -38,17 +39,17 @@ def benchmark(
     ] = None,
     seeds: Annotated[int | None, Option(min=1, max=100, help="Fit each row this often, and show the means.")] = None,
     metrics: Metrics = None,
+    form: FormatOption = Format.TABLE,
     device: Device = "auto",
     precision: Precision = "fp32",
 ) -> None:
     """The main job: draw a scenario or take a dataset, fit the baseline CBMs, score them and write a report."""
-    from ..views.terminal import print_benchmark
-
     _declare(metrics)
     spec = options.backbone_from(backbone)
     settings: dict[str, Any] = {"on": on, "seed": seed, "methods": method or (), "seeds": seeds}
-    print_benchmark(evaluator.benchmark(scenario, out, backbone=spec, device=device, precision=precision, **settings))
-    echo(f"Report: {out / 'report.html'}")
+    reports = evaluator.benchmark(scenario, out, backbone=spec, device=device, precision=precision, **settings)
+    show_benchmark(reports, form)
+    echo(f"Report: {out / 'report.html'}", err=form != Format.TABLE)
 
 
 def evaluate(
@@ -65,13 +66,15 @@ def evaluate(
     id_column: Annotated[str | None, Option(help="The table's column of ids, where that is in doubt.")] = None,
     metrics: Metrics = None,
     html: Annotated[Path | None, Option(help="Also write the report as this HTML file.")] = None,
+    form: FormatOption = Format.TABLE,
     as_json: Json = False,
     device: Device = "auto",
     precision: Precision = "fp32",
 ) -> None:
     """Score one model."""
-    from ..views.terminal import print_report
+    from elements_gen import open_dataset
 
+    form = chosen_format(form, as_json)
     if html and html.suffix.lower() not in (".html", ".htm"):
         raise ElementsError(f"{html} must end in .html.")
     about: dict[str, Any] = {"scale": scale, "name": name, "trained_on": trained_on, "labels": labels}
@@ -81,10 +84,10 @@ def evaluate(
     report = evaluator.evaluate(
         submission, dataset, on=on, match=match, id_column=id_column, device=device, precision=precision, **about
     )
-    echo(report.to_json()) if as_json else print_report(report)
+    show_report(report, form)
     if html:
         evaluator.write_page(report, dataset, html)
-        echo(f"Report: {html}", err=as_json)
+        echo(f"Report: {html}", err=form != Format.TABLE)
 
 
 def runs_in(path: Path) -> list[Path]:
@@ -100,12 +103,12 @@ def compare(
     on: On = "task",
     scale: Annotated[str | None, Option(help="For bare tables: logit, probability or unscaled.")] = None,
     metrics: Metrics = None,
+    form: FormatOption = Format.TABLE,
     as_json: Json = False,
     device: Device = "auto",
 ) -> None:
     """Paired differences between two models, with intervals."""
-    from ..views.terminal import print_comparison
-
+    form = chosen_format(form, as_json)
     _declare(metrics)
     bench = evaluator.Bench(data, None, device=device) if data else None
 
@@ -116,12 +119,7 @@ def compare(
             raise ElementsError(f"{path} is not a report, so it must be scored. Pass --data.")
         return [evaluator.evaluate(run, bench, on=on, scale=scale if run.is_file() else None) for run in runs_in(path)]
 
-    sides = reports(first), reports(second)
-    differences = evaluator.compare(*sides)
-    if as_json:
-        echo(json.dumps({"format": 1, "first": sides[0][0].name, "second": sides[1][0].name, "metrics": differences}))
-    else:
-        print_comparison(*sides, differences)
+    show_comparison(evaluator.compare(reports(first), reports(second)), form)
 
 
 def fit(
@@ -143,6 +141,8 @@ def fit(
     device: Device = "auto",
 ) -> None:
     """Fit a method on a backbone's activations or feature maps, or on the images, and write its submission."""
+    from elements_gen import output_folder
+
     from ..leaderboard.board import Board
     from ..leaderboard.tracks import find_track
     from ..methods.catalogue import method_reads
@@ -183,6 +183,8 @@ def fit(
 
 def template(data: Data, out: Out, on: On = "task", trained_on: TrainedOn = None) -> None:
     """Write a submission folder with a table of scores to fill in."""
+    from elements_gen import open_dataset
+
     from ..submissions.template import parts_to_score, write_template
 
     dataset = open_dataset(data)

@@ -35,7 +35,29 @@ def per_image(runs: Runs, key: str) -> np.ndarray:
     return np.stack([report.images(key) for report in listed(runs)])
 
 
-def compare(first: Runs, second: Runs) -> dict[str, Comparison]:
+class Comparisons(dict[str, Comparison]):
+    """A dictionary of differences by metric. Jupyter shows it as a table and a figure."""
+
+    first: list[Report]
+    second: list[Report]
+
+    def limits(self, key: str) -> list[str]:
+        """For each side, ≥ or ≤ if its figure is only a limit, and otherwise nothing."""
+        return [max(report.metric(key).limit for report in side) for side in (self.first, self.second)]
+
+    def __repr__(self) -> str:
+        shown = [key for key in ("h_star", "h") if key in self] or list(self)[:2]
+        parts = [f"{self.first[0].name!r} - {self.second[0].name!r}"]
+        parts += [f"{key}={self[key]['value']:+.3f}" for key in shown]
+        return f"Comparisons({', '.join(parts)}, {len(self) - len(shown)} more metrics)"
+
+    def _repr_html_(self) -> str:
+        from ..views.notebook import comparison_html
+
+        return comparison_html(self)
+
+
+def compare(first: Runs, second: Runs) -> Comparisons:
     """The difference between two models, or two methods, in each metric that both have.
 
     Args:
@@ -43,7 +65,7 @@ def compare(first: Runs, second: Runs) -> dict[str, Comparison]:
         second: The same for the other side, on the same test images.
 
     Returns:
-        By metric: `first`, `second`, and their difference as `value`. `low` and `high` are its 95% interval, and
+        A dictionary by metric: `first`, `second`, and their difference `value`. `low` and `high` are its 95% interval;
         `over` says what that allows for. `about` says whether it is evidence of these two models, of their methods,
         or of their training data. A metric whose meaning differs between the reports' protocols is left out.
     """
@@ -51,11 +73,13 @@ def compare(first: Runs, second: Runs) -> dict[str, Comparison]:
         raise ElementsError("These reports are on different test images. Score both on one dataset and domain.")
     first_runs, second_runs = listed(first), listed(second)
     reports = first_runs + second_runs
-    return {
-        key: _compare_metric(key, first_runs, second_runs)
+    comparisons = Comparisons(
+        (key, _compare_metric(key, first_runs, second_runs))
         for key in reports[0].metrics
         if all(report.metric(key).value is not None for report in reports) and means_the_same(key, reports)
-    }
+    )
+    comparisons.first, comparisons.second = first_runs, second_runs
+    return comparisons
 
 
 def _compare_metric(key: str, first: list[Report], second: list[Report]) -> Comparison:

@@ -90,6 +90,14 @@ class Detail(TypedDict, total=False):
     """Each auxiliary set's own report, as plain data."""
 
 
+class SweptStep(TypedDict):
+    """What a domain or label set such as `noisy_4` stands for."""
+
+    sweep: str
+    setting: str
+    value: int | float | str
+
+
 @with_config(_OPEN)
 class Provenance(TypedDict, total=False):
     dataset: str
@@ -104,6 +112,8 @@ class Provenance(TypedDict, total=False):
     scale: str
     trained_on: str | None
     labels: str | None
+    swept: dict[str, SweptStep]
+    """For each of `trained_on`, `labels` and `on` that is a step of a sweep. Stored only where there is one."""
     rows: int
     aux_rows: int
     task_rows: int

@@ -4,48 +4,20 @@ import base64
 import json
 import zlib
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_serializer
+from pydantic import BaseModel, Field, ValidationError
 
 from elements_gen import ElementsError, first_problem, write_text
 
 from ..runtime.output_files import require_replaceable
+from .metric_value import Metric as Metric
 from .records import Detail, Provenance, StoredDefinition, Verdict
 from .registry import PROTOCOL, Definition, definitions
 
 FORMAT = 1
 MAX_ROWS = 20_000_000
-
-
-class Metric(BaseModel):
-    """A value, perhaps with a 95% interval and notes of its own (such as `ties`); or null, with the reason."""
-
-    model_config = ConfigDict(extra="allow", allow_inf_nan=False, frozen=True)
-
-    value: float | None
-    low: float | None = None
-    high: float | None = None
-    reason: str | None = None
-
-    @model_serializer(mode="wrap")
-    def _only_what_is_set(self, dump: Any) -> dict[str, Any]:
-        return {key: value for key, value in dump(self).items() if value is not None or key == "value"}
-
-    def note(self, key: str, default: Any = None) -> Any:
-        return (self.model_extra or {}).get(key, default)
-
-    def text(self, digits: int = 3) -> str:
-        return "–" if self.value is None else f"{round(self.value, digits) + 0.0:.{digits}f}"
-
-    def variance_over_rows(self) -> tuple[float, float] | None:
-        """Its variance and the degrees of freedom, for a figure of the training data that has an interval."""
-        standard_error = self.note("standard_error")
-        return None if standard_error is None else (standard_error**2, self.note("freedom"))
-
-    def interval_text(self) -> str:
-        return "" if self.low is None else f"{self.low:.3f} to {self.high:.3f}"
+_IN_REPR = ("h_star", "h", "acc_task", "sim")
 
 
 def pack(values: np.ndarray) -> str:
@@ -62,7 +34,17 @@ def unpack(packed: str) -> np.ndarray:
 
 
 class Report(BaseModel):
-    """The result of scoring one model, or of a diagnostic. `report.h_star` is short for `report.metric("h_star")`."""
+    """The result of scoring one model, or of a diagnostic. `report.h_star` is short for `report.metric("h_star")`.
+
+    Args:
+        name: What tables call the model.
+        metrics: Each `Metric` by its key. `report.definition(key).meaning` says what one measures.
+        verdict: Whether the model is faithful (`status`), and if not, the `cause` and an `explanation`.
+        notes: Sentences to read beside the figures.
+        concepts: Each concept's own figures.
+        detail: Matrices, curves and examples behind the metrics.
+        provenance: The data, backbone, method and seed that gave it, and the value of any `swept` setting.
+    """
 
     format: int = FORMAT
     name: str
@@ -81,11 +63,22 @@ class Report(BaseModel):
             return self.metric(key)
         raise AttributeError(f"A report has no metric {key}.")
 
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.metrics]
+
     def __repr__(self) -> str:
-        figures = [f"{key}={metric.text()}" for key, metric in self.metrics.items() if metric.value is not None]
-        return f"Report({self.name!r}, {', '.join(figures)})"
+        held = [key for key, metric in self.metrics.items() if metric.value is not None]
+        shown = [key for key in _IN_REPR if key in held] if "h_star" in held else held[: len(_IN_REPR)]
+        parts = [repr(self.name), *(f"{key}={self.metrics[key]}" for key in shown)]
+        parts += [f"{len(held) - len(shown)} more metrics"] if len(held) > len(shown) else []
+        return f"Report({', '.join(parts)})"
 
     __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        from ..views.notebook import report_html
+
+        return report_html(self)
 
     def metric(self, key: str) -> Metric:
         """The metric `key`. It is null if the report was made without it."""
@@ -123,7 +116,12 @@ class Report(BaseModel):
             raise ElementsError(f"{self.name} has no {key} for each image. {reason}")
         return unpack(self.per_image[key])
 
+    def ranked_sets(self) -> list["Report"]:
+        """Of a ranking of auxiliary sets, each set's own report under the set's name. Other reports have none."""
+        return [Report.model_validate(stored | {"name": name}) for name, stored in self.detail.get("sets", {}).items()]
+
     def to_json(self) -> str:
+        """The report as the one line of JSON that `save` writes."""
         return json.dumps(self.model_dump(), allow_nan=False)
 
     def save(self, path: str | Path) -> None:

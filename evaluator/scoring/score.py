@@ -85,7 +85,7 @@ def _as_measurement(result: Any, key: str, image_count: int) -> Measurement:
 def _provenance(evaluation: Evaluation) -> Provenance:
     about, bench = evaluation.model.about, evaluation.bench
     named_backbone = bench.backbone_spec.record() if bench.backbone_spec else None
-    return Provenance(
+    provenance = Provenance(
         dataset=bench.data.name,
         dataset_digest=bench.data.digest,
         on=evaluation.test.domain,
@@ -99,3 +99,8 @@ def _provenance(evaluation: Evaluation) -> Provenance:
         trained_on=evaluation.training.declared_domain,
         labels=evaluation.training.label_set,
     )
+    steps = bench.data.swept
+    names = {"trained_on": provenance["trained_on"], "labels": provenance["labels"], "on": provenance["on"]}
+    if swept := {role: steps[name] for role, name in names.items() if name in steps}:
+        provenance["swept"] = swept
+    return provenance

@@ -15,6 +15,7 @@ from ..methods.catalogue import METHODS, Method, method_reads
 from ..methods.runner import fit
 from ..reports.registry import definitions
 from ..reports.report import Report
+from ..reports.report_list import Reports
 from ..runtime.cache import cache_key
 from ..runtime.cache_space import drawn_into_cache, make_room
 from ..scoring.evaluate import evaluate
@@ -78,7 +79,7 @@ class Lab:
         seeds: int | Iterable[int] = 5,
         backbone: BackboneName | None = None,
         **allowed: Any,
-    ) -> list[Report]:
+    ) -> Reports:
         """Fit a method over seeds, and score each fit.
 
         Args:
@@ -95,7 +96,7 @@ class Lab:
         if isinstance(method, nn.Module | list | tuple | Mapping):
             raise ElementsError("`run` fits a method. Pass models that are already trained to `evaluate` instead.")
         bench = self._bare(scenario) if method_reads(method) == "images" else self.bench(scenario, backbone)
-        reports = []
+        reports = Reports()
         declared = tuple(definition.function for definition in definitions().values())
         for seed in range(seeds) if isinstance(seeds, int) else seeds:
 
@@ -108,7 +109,7 @@ class Lab:
             )
         return reports
 
-    def evaluate(self, models: Any, scenario: ScenarioSource | Dataset, **settings: Any) -> list[Report]:
+    def evaluate(self, models: Any, scenario: ScenarioSource | Dataset, **settings: Any) -> Reports:
         """Score models that are already trained.
 
         Args:
@@ -126,7 +127,7 @@ class Lab:
             raise ElementsError("The same model is given twice, and would pass for two seeds. Train one for each.")
         if len(models) > 1 and "save" in settings:
             raise ElementsError("`save` holds one model. Save each with `evaluator.evaluate`.")
-        reports = []
+        reports = Reports()
         for seed, model in models.items():
             needs_backbone = isinstance(model, Projection) or settings.get("reads", "images") != "images"
             bench = self.bench(scenario) if needs_backbone and "backbone" not in settings else self._bare(scenario)

@@ -14,11 +14,15 @@ def _as_text(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
-def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+def csv_text(rows: Sequence[Mapping[str, Any]], line_end: str = "\n") -> str:
     text = io.StringIO()
     columns = list(dict.fromkeys(key for row in rows for key in row))
     # Quoted, so that a spreadsheet which splits at semicolons cannot cut a formula loose from within a name.
-    writer = csv.DictWriter(text, columns, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writeheader()
+    writer = csv.DictWriter(text, columns, quoting=csv.QUOTE_NONNUMERIC, lineterminator=line_end)
+    writer.writerow({column: _as_text(column) for column in columns})
     writer.writerows({key: _as_text(cell) for key, cell in row.items()} for row in rows)
-    write_text(path, text.getvalue())
+    return text.getvalue()
+
+
+def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    write_text(path, csv_text(rows, "\r\n"))

@@ -9,9 +9,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..reports.records import Comparison
+from ..reports.comparison import Comparisons
 from ..reports.report import Metric, Report
 from ..reports.verdict import CAUSES
+from .paper_tables import comparison_claim, comparison_table
+from .seed_groups import by_value, display_name
 from .seed_means import MIXED, seed_means
 from .selection import telling_columns, weakest_concepts
 
@@ -44,8 +46,12 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Any]], left: Sequence
         text = number in left or number - len(headings) in left
         built.add_column(_safe(heading), justify="left" if text else "right", no_wrap=not text, overflow="fold")
     for row in rows:
-        built.add_row(*(_safe(figure(cell) if cell is None or isinstance(cell, float) else cell) for cell in row))
+        built.add_row(*(_safe(cell_text(cell)) for cell in row))
     return built
+
+
+def cell_text(cell: Any) -> str:
+    return figure(cell) if cell is None or isinstance(cell, float) else str(cell)
 
 
 def figure(value: float | None, digits: int = 3) -> str:
@@ -54,9 +60,7 @@ def figure(value: float | None, digits: int = 3) -> str:
 
 def shown(metric: Metric, digits: int = 3) -> str:
     """The figure, marked if it is only a limit."""
-    if metric.note("floor"):
-        return f"≥{metric.text(digits)}"
-    return f"≤{metric.text(digits)}" if metric.note("at_most") else metric.text(digits)
+    return metric.limit + metric.text(digits)
 
 
 def headline(report: Report) -> str:
@@ -122,9 +126,11 @@ def print_benchmark(runs: list[Report]) -> None:
     rows, columns = [], telling_columns(reports, BENCHMARK_COLUMNS, _MOST_FIGURES)
     for report in reports:
         figures = [shown(report.metrics[key], 2) for key in columns]
-        rows.append([report.name, *figures, report.verdict["status"], causes[report.verdict["cause"]]])
+        rows.append([display_name(report), *figures, report.verdict["status"], causes[report.verdict["cause"]]])
     titles = [_stacked(reports[0].definition(key).short_title) for key in columns]
     say(table(["model", *titles, "status", "cause"], rows, left=(0, -2, -1), gap=1), "")
+    if "on" in reports[0].provenance.get("swept", {}):
+        say(f"Tested on {by_value(reports[0], 'on')}.")
     if len(reports) < len(runs):
         say("Figures are means over seeds, and mixed marks seeds that disagree. results.json has every seed.")
     if "h_star" in columns:
@@ -135,7 +141,11 @@ def print_benchmark(runs: list[Report]) -> None:
 
 def print_report(report: Report) -> None:
     about = report.provenance
-    say(f"{report.name} on {about['dataset']}, {about['on']}/test" if "dataset" in about else report.name, "")
+    title = f"{report.name} on {about['dataset']}, {about['on']}/test" if "dataset" in about else report.name
+    steps = [
+        f"{about.get(role)} has {step['setting']} {step['value']}." for role, step in about.get("swept", {}).items()
+    ]
+    say(title, *dict.fromkeys(steps), "")
     rows = [
         [report.definition(key).title, shown(metric), metric.interval_text(), remark(metric)]
         for key, metric in report.metrics.items()
@@ -172,43 +182,16 @@ def print_report(report: Report) -> None:
         say(f"{headline(report)} {report.verdict['explanation']} {report.verdict.get('advice', '')}")
 
 
-def _outcome(comparison: Comparison, better: str | None) -> str:
-    if "low" not in comparison:
-        return ""
-    higher, lower = ("A", "B") if comparison["value"] > 0 else ("B", "A")
-    if comparison["low"] <= 0 <= comparison["high"]:
-        words = "not separated"
-    elif better is None:
-        words = f"{higher} higher"
-    else:
-        words = f"{higher if better == 'higher' else lower} better"
-    return f"{words}, over seeds alone" if comparison["over"] == "seeds" else words
-
-
-def print_comparison(first: list[Report], second: list[Report], comparisons: dict[str, Comparison]) -> None:
-    rows = []
-    for key, comparison in comparisons.items():
-        definition = first[0].definition(key)
-        figures = [comparison["first"], comparison["second"], f"{comparison['value']:+.3f}"]
-        interval = f"{comparison['low']:+.3f} to {comparison['high']:+.3f}" if "low" in comparison else ""
-        rows.append([definition.title, *figures, interval, _outcome(comparison, definition.better)])
-    say(
-        f"A: {first[0].name}",
-        f"B: {second[0].name}",
-        "",
-        table(["metric", "A", "B", "A − B", "95% interval", ""], rows, (0, -1)),
-    )
-    if min(len(first), len(second)) > 1:
-        claim = f"With {len(first)} and {len(second)} seeds, they are evidence about the two methods."
-    else:
-        claim = "With a single run on a side, they are evidence about these two models, and not about their methods."
-    say("", f"Intervals are paired over test images. {claim}")
+def print_comparison(comparisons: Comparisons) -> None:
+    first, second, listing = comparisons.first, comparisons.second, comparison_table(comparisons)
+    say(f"A: {display_name(first[0])}", f"B: {display_name(second[0])}", "")
+    say(table(listing.headings, listing.rows, listing.left), "", comparison_claim(comparisons))
     for letter, side in (("A", first), ("B", second)):
         say(f"{letter} is {', '.join(dict.fromkeys(report.verdict.get('status', 'not judged') for report in side))}.")
 
 
 def print_ranking(report: Report) -> None:
-    sets = {name: Report.model_validate(stored) for name, stored in report.detail["sets"].items()}
+    sets = {ranked.name: ranked for ranked in report.ranked_sets()}
     figures = [[name, *(shown(sets[name].metric(key)) for key in report.metrics)] for name in sets]
     say(table(["set", *(report.definition(key).short_title for key in report.metrics)], figures))
     ranks = [

@@ -1,17 +1,18 @@
-"""Benches that a worker keeps between a study's jobs. No two of its threads hold the same one."""
+"""Benches that a worker keeps between jobs. No two of its threads hold the same one."""
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from ...backbones.loading import BackboneName
 from ...bench.bench import Bench
 
 
 @dataclass(frozen=True)
 class BenchRecipe:
     data: str
-    backbone: str
+    backbone: BackboneName | None
     device: str
     run: str
     """Differs between runs, since the folder or the weights behind the same names may have changed."""

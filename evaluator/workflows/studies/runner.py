@@ -3,8 +3,8 @@
 import json
 import uuid
 from collections.abc import Callable
-from concurrent.futures import as_completed
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -13,22 +13,20 @@ from elements_gen import (
     DataSource,
     ElementsError,
     atomically,
-    executor,
     generate,
     open_dataset,
     output_folder,
-    progress,
     suggestion,
     write_text,
 )
 
 from ...backbones.spec import DEFAULT_BACKBONE, public_name
-from ...bench.diagnostics import FIT_VERSION
 from ...reports.registry import PROTOCOL
 from ...runtime.cache import cache_key
 from ...runtime.devices import exact_fp32
 from ...views.spreadsheet import write_csv
 from .bench_pool import BenchRecipe, borrowed_bench
+from .resuming import bench_inputs, remembered
 
 STUDIES = {
     "table": "table",
@@ -100,19 +98,10 @@ def run_study(
             assert bench.backbone
             backbone, jobs = bench.backbone.spec.record(), study.jobs(bench, settings)
         added = {key: labels.about.sha256 for key, labels in data.added_labels.items()}
-        inputs = [PROTOCOL, FIT_VERSION, data.digest, backbone, bench.backbone.key, bench.device.type, name]
-        paths = [
-            work / f"{cache_key(inputs, function.__name__, given, added.get(given.get('labels')))}.json"
-            for function, given in jobs
-        ]
-        missing = [(job, path) for job, path in zip(jobs, paths, strict=True) if not path.exists()]
-        # One local worker, since torch spreads each job over the cores by itself.
-        with executor(1, scheduler) as pool, progress(f"Study {name}", len(missing), "job") as bar:
-            futures = {pool.submit(_run_job, job, recipe): path for job, path in missing}
-            for future in as_completed(futures):
-                write_text(futures[future], json.dumps(future.result(), allow_nan=False))
-                bar.update()
-        rows = [row for path in paths for row in json.loads(path.read_bytes())]
+        inputs = [*bench_inputs(bench), name]
+        keys = [cache_key(inputs, function.__name__, given, added.get(given.get("labels"))) for function, given in jobs]
+        calls = [(work / f"{key}.json", partial(_run_job, job, recipe)) for key, job in zip(keys, jobs, strict=True)]
+        rows = [row for job_rows in remembered(calls, f"Study {name}", scheduler) for row in job_rows]
         summary = study.summary(rows)
         about = {
             key: public_name(value) if isinstance(value, str) else value for key, value in asdict(settings).items()
@@ -124,6 +113,6 @@ def run_study(
         write_text(out / f"{name}.json", json.dumps(result, indent=1, allow_nan=False) + "\n")
         figure = study.figure(rows, summary)
         for suffix in ("pdf", "png"):
-            with atomically(out / f"{name}.{suffix}") as partial:
-                figure.savefig(partial, format=suffix, dpi=130)
+            with atomically(out / f"{name}.{suffix}") as unfinished:
+                figure.savefig(unfinished, format=suffix, dpi=130)
     return result

@@ -1,0 +1,63 @@
+"""A table of words and figures, and its spelling in LaTeX and Markdown. Every cell is escaped."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi "
+    "omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+)
+_SYMBOLS = {"≥": "geq", "≤": "leq", "±": "pm", "∢": "angle", "∀": "forall", "∃": "exists", "×": "times"}
+
+
+def _greek_letter(name: str) -> str:
+    case = "SMALL" if name.islower() else "CAPITAL"
+    return unicodedata.lookup(f"GREEK {case} LETTER {name.upper().replace('LAMBDA', 'LAMDA')}")
+
+
+_LATEX = str.maketrans(
+    {letter: f"\\{letter}" for letter in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "`": r"\textasciigrave{}", '"': r"\texttt{\char34}"}
+    | {"–": "--", "−": "$-$"}
+    | {symbol: f"$\\{name}$" for symbol, name in _SYMBOLS.items()}
+    | {_greek_letter(name): f"$\\{name}$" for name in _GREEK.split()}
+)
+
+
+def one_line(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def latex_text(text: str) -> str:
+    """What pdfLaTeX prints as `text`, with no package."""
+    escaped = "-{}-".join(part.translate(_LATEX) for part in one_line(text).split("--"))
+    escaped = re.sub(r"^-(?=\d)", "$-$", escaped)
+    # At the start of a row, these would be read as arguments of the command that ends the row above.
+    return "{}" + escaped if escaped.lstrip().startswith(("[", "*", "(")) else escaped
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", one_line(text))
+
+
+@dataclass(frozen=True)
+class TextTable:
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    left: Sequence[int] = (0,)
+    """The columns of words. The others hold figures, and are set to the right."""
+
+    def latex(self) -> str:
+        """A `tabular` that needs the package booktabs."""
+        columns = "".join("l" if column in self.left else "r" for column in range(len(self.headings)))
+        head, *body = (" & ".join(map(latex_text, row)) + r" \\" for row in (self.headings, *self.rows))
+        lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
+        return "\n".join([*lines, r"\end{tabular}", ""])
+
+    def markdown(self) -> str:
+        rule = [":--" if column in self.left else "--:" for column in range(len(self.headings))]
+        head, *body = (list(map(markdown_text, row)) for row in (self.headings, *self.rows))
+        return "".join(f"| {' | '.join(cells)} |\n" for cells in (head, rule, *body))
