@@ -110,7 +110,8 @@ def _line_labels(reports: list[Report], sweeps: list[str], is_of_tests: bool) ->
 
 def _draw_line(axes: Axes, points: Points, key: str, look: dict[str, Any]) -> Any:
     """Gives the line's handle for the legend. A null leaves a gap."""
-    handle, drawn = None, []
+    handle: Any = None
+    drawn = []
     for place, group in points:
         mean, reach = group.mean(key), group.deviation(key) or 0
         value = math.nan if mean.value is None else mean.value
