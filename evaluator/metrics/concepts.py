@@ -30,9 +30,12 @@ def auroc(scores: Tensor, truth: Tensor) -> Tensor:
     pairs = (is_positive.sum(dim=0) * is_negative.sum(dim=0)).to(scores)
     areas = 0.5 + ((starts + ends).to(scores) / 2 - len(truth) / 2) @ is_positive.to(scores) / pairs
     for concept in truth.isnan().any(dim=0).cpu().nonzero()[:, 0].tolist():  # ranks among all rows do not serve these
-        negatives_below = torch.nn.functional.pad(is_negative[:, concept][order].cumsum(1, dtype=torch.int32), (1, 0))
+        in_order = is_negative[:, concept].int().expand_as(order).gather(1, order)
+        negatives_below = torch.nn.functional.pad(in_order.cumsum_(dim=1), (1, 0))
         positives = is_positive[:, concept].nonzero()[:, 0]
-        wins = negatives_below.gather(1, starts[:, positives]) + negatives_below.gather(1, ends[:, positives])
+        wins = negatives_below.gather(1, starts.index_select(1, positives)) + negatives_below.gather(
+            1, ends.index_select(1, positives)
+        )
         areas[:, concept] = wins.sum(dim=1).to(scores) / 2 / pairs[concept]
     return torch.where(pairs > 0, areas, torch.nan)
 
