@@ -56,7 +56,7 @@ def plot_grid(
     lines: dict[str, Points] = {}
     for label, place, group in zip(_line_labels(firsts, sweeps, is_of_tests), places, groups, strict=True):
         lines.setdefault(label, []).append((place, group))
-    handles = [_draw_line(axes, points, key, style(number)) for number, points in enumerate(lines.values())]
+    handles = [_draw_line(axes, lines[label], key, look) for label, look in _looks(lines).items()]
     axes.set_ylabel(literal(metric_title(listed, key)))
     labels = [literal(textwrap.fill(label, 28)) for label in lines]
     figure.legend(handles, labels, loc="outside right center", frameon=False, fontsize=9)
@@ -106,6 +106,17 @@ def _line_labels(reports: list[Report], sweeps: list[str], is_of_tests: bool) ->
     if len(set(others)) > 1 and any(_training(report) != _test(report) for report in reports):
         columns.append(others)
     return [", ".join(word for word in words if word not in ("", "none")) for words in zip(*columns, strict=True)]
+
+
+def _looks(lines: dict[str, Points]) -> dict[str, dict[str, Any]]:
+    """A colour and a marker for each line. The first level of a method takes the colour of its line."""
+    sloped = [label for label, points in lines.items() if any(place is not None for place, _ in points)]
+    numbers = {label: number for number, label in enumerate(sloped)}
+    unshared = {method_name(lines[label][0][1].first): numbers[label] for label in reversed(sloped)}
+    for label, points in lines.items():
+        if label not in numbers:
+            numbers[label] = unshared.pop(method_name(points[0][1].first), max(numbers.values(), default=-1) + 1)
+    return {label: style(numbers[label]) for label in lines}
 
 
 def _draw_line(axes: Axes, points: Points, key: str, look: dict[str, Any]) -> Any:

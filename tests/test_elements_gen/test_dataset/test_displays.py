@@ -24,4 +24,7 @@ def test_an_ingested_dataset_shows_its_concepts_and_any_images(tmp_path):
     shown = ingest(tmp_path / "photos", tmp_path / "images", table=table)._repr_html_()
     assert "&lt;b&gt;red" in shown and "<img" in shown
     activations = np.random.default_rng(0).normal(size=(60, 4))
-    assert "<img" not in ingest(activations, tmp_path / "ready", table=table.drop(columns="file"))._repr_html_()
+    assert (
+        "<img"
+        not in ingest(None, tmp_path / "ready", activations=activations, table=table.drop(columns="file"))._repr_html_()
+    )

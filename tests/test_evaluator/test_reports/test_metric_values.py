@@ -16,7 +16,7 @@ def test_a_metric_is_a_number():
     assert f"{HALF:.1%} {HALF:6.2f} {HALF}" == "50.0%   0.50 0.500"
     assert 0.4 < HALF <= 0.5 == HALF != 0.6
     assert sorted([HALF, 0.7, Metric(value=0.1)]) == [0.1, 0.5, 0.7]
-    assert pytest.approx(0.5001, abs=0.01) == HALF
+    assert Metric(value=0.5) == pytest.approx(0.5001, abs=0.01)
 
 
 @pytest.mark.parametrize("use", [operator.lt, operator.ge, operator.eq, operator.ne, operator.sub])

@@ -139,7 +139,6 @@ def test_bad_settings_are_refused_before_any_fit(run, fitted, settings, words):
     assert fitted == []
 
 
-@pytest.mark.slow
 def test_workers_get_the_present_code_and_metrics_though_they_lack_the_module(run, edited, tmp_path):
     with cluster(tmp_path, workers=1, threads=2) as (address, _):
         metric(key="answer")(lambda evaluation: 42)
