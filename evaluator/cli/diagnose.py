@@ -8,9 +8,8 @@ from typer import Option
 import evaluator
 from elements_gen import ElementsError
 
-from ..backbones.spec import DEFAULT_BACKBONE
 from .formats import Format, FormatOption, chosen_format, show_report
-from .options import Backbone, Device, Json, backbone_from, group
+from .options import DEFAULT_BACKBONE, Backbone, Device, Json, backbone_from, group
 
 if TYPE_CHECKING:
     from ..diagnose.sources import Reader

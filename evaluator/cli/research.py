@@ -8,9 +8,8 @@ from typer import Argument, Option, echo
 import evaluator
 from elements_gen import ElementsError
 
-from ..backbones.spec import DEFAULT_BACKBONE
 from .formats import Format, FormatOption, show_study
-from .options import Device, Out, Scheduler
+from .options import DEFAULT_BACKBONE, Device, Out, Scheduler
 
 
 def study(

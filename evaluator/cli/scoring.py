@@ -10,10 +10,22 @@ from typer import Argument, Option, echo
 import evaluator
 from elements_gen import ElementsError
 
-from ..backbones.spec import DEFAULT_BACKBONE
 from . import options
 from .formats import Format, FormatOption, chosen_format, show_benchmark, show_comparison, show_report
-from .options import Backbone, Data, Device, Json, Labels, Name, On, OptionalBackbone, Out, Precision, TrainedOn
+from .options import (
+    DEFAULT_BACKBONE,
+    Backbone,
+    Data,
+    Device,
+    Json,
+    Labels,
+    Name,
+    On,
+    OptionalBackbone,
+    Out,
+    Precision,
+    TrainedOn,
+)
 
 Aliases = Annotated[list[str] | None, Option(help="THE MODEL'S NAME=THE DATASET'S. Repeat it for each.")]
 Metrics = Annotated[
