@@ -191,7 +191,8 @@ def enter(
             raise ElementsError(
                 f"A {type(model).__name__} cannot enter. Give modules, or submissions as `fit` makes them."
             )
-        return module_submission(model, board.bench(rules.dataset), **declared | options | {"seed": seed})
+        about: dict[str, Any] = declared | options | {"seed": seed}
+        return module_submission(model, board.bench(rules.dataset), **about)
 
     runs = [submission(model, seed) for seed, model in enumerate(models)]
     return add(board, track, runs, name=name, url=url, hub=hub, replace=replace)

@@ -37,7 +37,7 @@ def stored_report(truth, synthetic, tmp_path_factory):
 
 def test_help_imports_no_large_library():
     commands = [["--help"], ["evaluate", "--help"], ["leaderboard", "check", "--help"], ["diagnose", "shift", "--help"]]
-    done = run_without(["torch", "numpy", "pydantic", "PIL"], commands)
+    done = run_without(["torch", "numpy", "scipy", "PIL"], commands)
     assert done.returncode == 0, done.stderr
 
 
