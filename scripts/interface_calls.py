@@ -99,7 +99,8 @@ def evaluator_functions(given: Inputs) -> Iterator[tuple[str, Callable[[], objec
     network = torch.nn.Sequential(torch.nn.AdaptiveAvgPool2d(8), torch.nn.Flatten(), torch.nn.Linear(192, 7))
     wrap = partial(evaluator.module_submission, network.eval(), evaluator.Bench(given.data, None), scale="logit")
     yield "module_submission, saved", lambda: wrap(name="pooled").save(out / "module")
-    copy, rows = elements_gen.generate(given.scenario, out / "labelled"), {"train": given.rows // 10}
+    copy = elements_gen.generate(given.scenario, out / "labelled")
+    rows = {"test": given.rows // 10}  # the command has left the scores of train rows in the cache
     yield "label", partial(evaluator.label, copy, given.labeller, "tiny", rows=rows)
     runs = [evaluator.read_submission(run) for run in given.runs]
     yield "enter", partial(evaluator.enter, runs, TRACK, name="timed", root=out / "board")

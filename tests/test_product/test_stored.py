@@ -48,4 +48,4 @@ def test_an_entry_of_protocol_1_is_ranked_and_its_page_names_that(stored, tmp_pa
 def test_a_leaderboard_entry(stored):
     board = Board(stored / "leaderboard")
     entry = read_entry(board.folders()[0], board)
-    assert entry.ranked and entry.h_star_by_image().mean() == pytest.approx(0.743, abs=0.001)
+    assert entry.ranked and entry.by_image("h_star").mean() == pytest.approx(0.743, abs=0.001)
