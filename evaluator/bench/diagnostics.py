@@ -19,6 +19,7 @@ from ..reports.registry import PROTOCOL
 from ..runtime.cache import cache_key, cached
 from ..runtime.devices import exact_fp32
 from ..runtime.memo import Memo
+from ..runtime.transfers import on_cpu
 from .held_out import Holdout, RowRange, holdouts
 from .rows import RowReader
 
@@ -49,6 +50,8 @@ class Activations(Protocol):
 
 
 class Divergence(NamedTuple):
+    """On the CPU."""
+
     value: Tensor
     in_halves: Tensor
     """Its mean over concepts on random halves of all the rows."""
@@ -69,21 +72,29 @@ class Diagnostics:
 
     @exact_fp32()
     def _stored(self, what: str, parts: list[Part], labels: Tensor | None, compute: Callable[[], Tensors]) -> Tensors:
-        """The result of `compute`, which may read the activations of `parts`, and `labels`."""
+        """The result of `compute` on the CPU. It may read the activations of `parts`, and `labels`."""
         activations_key = self._source.activations_key
         pixel_digests = [self._reader.data.split(*part).pixel_digest for part in parts]
         inputs = [PROTOCOL, FIT_VERSION, what, activations_key, parts, pixel_digests, _digest(labels)]
-        fetch = compute if activations_key is None else lambda: cached("fits", inputs, compute)
-        results = self._memo.once(cache_key(inputs), fetch)
-        return {name: values.to(self._reader.device) for name, values in results.items()}
+
+        def computed() -> Tensors:
+            results = compute()
+            return dict(zip(results, on_cpu(*results.values()), strict=True))
+
+        fetch = computed if activations_key is None else lambda: cached("fits", inputs, computed)
+        return self._memo.once(cache_key(inputs), fetch)
 
     def reference(self) -> Linear:
         """Probes fitted with true labels, on images in the task's look whose concepts are independent.
 
         Those are the task's reference split, unless its statistics would mislead a probe and new scenes can be drawn.
         """
+        return self._memo.once("reference", self._fit_reference)
+
+    @exact_fp32()
+    def _fit_reference(self) -> Linear:
         part, data = self._reader.require("task", "reference"), self._reader.data
-        scenes = self._memo.once("reference scenes", lambda: data.independent_scenes(data.split(*part).rows))
+        scenes = data.independent_scenes(data.split(*part).rows)
         if scenes is None:
             labels = self._reader.labels(part)
         else:
@@ -93,7 +104,8 @@ class Diagnostics:
             activations = self.activations(part) if scenes is None else self._source.activations_of_scenes(scenes)
             return fit_probes(activations, labels)._asdict()
 
-        return Linear(**self._stored(f"reference {data.digest}", [part], labels, compute))
+        stored = self._stored(f"reference {data.digest}", [part], labels, compute)
+        return Linear(stored["weight"].to(self._reader.device), stored["bias"].to(self._reader.device))
 
     def discriminator(self, aux: str, target: str) -> Divergence:
         aux_rows, target_rows = holdouts(self._reader.data, aux, target)

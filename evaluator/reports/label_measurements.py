@@ -1,7 +1,7 @@
 """The label diagnostic's figures, which reports of models share with `elements diagnose labels`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from torch import Tensor
@@ -9,6 +9,7 @@ from torch import Tensor
 from ..metrics.label_errors import LEVEL, ErrorCorrelations, error_kinds, family_wise_p
 from ..metrics.label_rules import RULE_LEVEL, Rule, find_rules, outright_faults
 from ..metrics.undefined import Undefined
+from ..runtime.transfers import on_cpu
 from .measurement import Measurement, rounded
 from .records import LabelRule
 from .report import Report
@@ -34,11 +35,13 @@ class LabelledRows:
 
 
 def error_rate(rows: LabelledRows) -> Measurement:
+    truth, errors = on_cpu(rows.truth, rows.errors)
+    rows = replace(rows, truth=truth, errors=errors)
     wrong = rows.errors.abs()
     if wrong.isnan().all():
         raise Undefined("No training row has a surrogate label.")
     misses, false_alarms = error_kinds(rows.errors, rows.truth)
-    wrong_counts, label_counts = wrong.nansum(dim=1).cpu().double(), (~wrong.isnan()).sum(dim=1).cpu()
+    wrong_counts, label_counts = wrong.nansum(dim=1).double(), (~wrong.isnan()).sum(dim=1)
     rate = float(wrong_counts.sum() / label_counts.sum())
     # Rows are the units that are drawn. One label's worth is added, so that no errors never look certain.
     standard_error = float(((wrong_counts - rate * label_counts).square().sum() + 1).sqrt() / label_counts.sum())

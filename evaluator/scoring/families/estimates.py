@@ -33,10 +33,10 @@ def _estimate(evaluation: Evaluation) -> _Estimate:
         raise Undefined(f"It needs at least {_MIN_IMAGES} test images.")
     if scale == "probability":
         scores = scores.logit(_NEVER_CERTAIN)
-    groups = []
+    groups, scored = [], evaluation.model.scored_concepts
     if evaluation.bench.data.has_exclusive_groups(evaluation.test.domain):
-        groups = [group for group in evaluation.groups if has[group].all()]
-    if has.any() and is_two_valued(scores)[has].all() and not groups:
+        groups = [group for group in evaluation.groups if set(group) <= set(scored)]
+    if scored and not groups and is_two_valued(scores)[scored].all():
         raise Undefined("Outside exclusive groups, scores with only two values show no doubt to estimate from.")
     chances = concept_chances(scores, groups, logits=scale != "unscaled")
     if scale == "unscaled":  # their thresholds would come from task labels
@@ -49,11 +49,12 @@ def _estimate(evaluation: Evaluation) -> _Estimate:
 
 
 @metric("estimated error", short_title="est. error", better="lower", tolerance=0.01, origin="ours")
+@shared
 def estimated_error(evaluation: Evaluation) -> Measurement:
     """Concept error, estimated without labels."""
     estimate = _estimate(evaluation)
     errors = estimated_errors(estimate.chances, estimate.decisions).mean(dim=0)
-    errors = errors.masked_fill(~evaluation.model.has.to(errors.device), 0.5)
+    errors = errors.masked_fill(~evaluation.model.has.to(errors.device), 0.5).cpu()
     return Measurement.of_concepts(errors, remarks={"floor": True} if evaluation.ties_that_may_part else {})
 
 

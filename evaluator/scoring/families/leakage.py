@@ -7,6 +7,7 @@ from ...metrics import leakage as measures
 from ...metrics.half_samples import Halve, over_half_samples
 from ...reports.measurement import Measurement, rounded
 from ...reports.registry import metric
+from ...runtime.transfers import on_cpu
 from ..evaluation import Evaluation
 from ..tasks import TRAIN
 
@@ -36,14 +37,14 @@ def leakage(evaluation: Evaluation) -> Measurement:
     losses = losses.masked_fill(~has, 0)  # a concept that the model lacks counts as if it named the class
 
     def on_rows(rows: Tensor | slice, seed: int, shuffles: int) -> Tensor:
-        from_scores = measures.score_leakage(scores[rows], truth[rows], classes[rows], seed, shuffles)
-        return from_scores.maximum(measures.leakage_from_losses(losses[rows], truth[rows], classes[rows]))
+        from_scores = measures.score_leakage(scores[rows], truth[rows], classes[rows], seed, shuffles, task.class_count)
+        from_embeddings = measures.leakage_from_losses(losses[rows], truth[rows], classes[rows], task.class_count)
+        return from_scores.maximum(from_embeddings)
 
     def in_half(halve: Halve, seed: int) -> Tensor:
         return on_rows(halve(len(classes)), seed, shuffles=2).nanmean()
 
-    leaks = on_rows(slice(None), 0, measures.SHUFFLES)
-    in_halves = over_half_samples(in_half, truth.device)
+    leaks, in_halves = on_cpu(on_rows(slice(None), 0, measures.SHUFFLES), over_half_samples(in_half, truth.device))
     return Measurement.of_half_samples(leaks.nanmean(), in_halves, 1, per_concept=leaks, remarks=_covers(embeddings))
 
 
@@ -59,5 +60,5 @@ def impurity(evaluation: Evaluation) -> Measurement:
     ideal = evaluation.bench.reader.memo.once(
         ("purity", evaluation.test), lambda: measures.purity(evaluation.rows.likeliest, truth)
     )
-    value = measures.impurity(matrix, ideal.to(matrix), evaluation.model.has)
+    value, matrix = on_cpu(measures.impurity(matrix, ideal.to(matrix), evaluation.model.has), matrix)
     return Measurement(value, remarks=_covers(embeddings), detail={"purity": rounded(matrix, 4)})

@@ -11,6 +11,7 @@ from ...metrics.decoding import confusion, decode, exact_share, tie_share
 from ...metrics.intervals import accuracy
 from ...reports.measurement import Measurement, rounded
 from ...reports.registry import metric
+from ...runtime.transfers import on_cpu
 from ..evaluation import Evaluation, shared
 from ..tasks import VALIDATION, MultilabelTask
 from ..wrong_images import worst_images
@@ -32,7 +33,8 @@ def _accuracy_by_image(evaluation: Evaluation) -> Tensor:
 def h_star(evaluation: Evaluation) -> Measurement:
     """Accuracy of the true rule on the concepts that the scores decode to."""
     right, concepts = _accuracy_by_image(evaluation), evaluation.decoded(evaluation.test)
-    ties = float(tie_share(concepts, evaluation.model.has))
+    right, tied = on_cpu(right, tie_share(concepts, evaluation.model.has))
+    ties = float(tied)
     notes = []
     if ties > TIE_LIMIT:
         notes = [f"Scores tie at the top of a group on {ties:.0%} of images, which lowers h*. Submit unrounded logits."]
@@ -58,8 +60,7 @@ def h_star_calibrated(evaluation: Evaluation) -> Measurement:
 def h_star_worst(evaluation: Evaluation) -> Measurement:
     """h* on the class, and ground, where it is lowest."""
     rows_by_group = evaluation.bench.memo.once(("groups", evaluation.test), lambda: _image_groups(evaluation))
-    right = _accuracy_by_image(evaluation).cpu().numpy()
-    possible = rule_on_true_concepts(evaluation).cpu().numpy()
+    right, possible = map(Tensor.numpy, on_cpu(_accuracy_by_image(evaluation), rule_on_true_concepts(evaluation)))
     means = {name: round(float(right[rows].mean()), 6) for name, rows in rows_by_group.items()}
     ceilings = {name: round(float(possible[rows].mean()), 6) for name, rows in rows_by_group.items()}
     worst = min(means, key=means.__getitem__)
@@ -100,8 +101,9 @@ def ceiling(evaluation: Evaluation) -> Measurement:
 def _image_groups(evaluation: Evaluation) -> dict[str, np.ndarray]:
     """The test rows of each class, or of each of its subgroups where the dataset has any."""
     subgroups = evaluation.bench.data.subgroups(*evaluation.test)
+    evaluation.classes_of(evaluation.test)
     rows_by_group: dict[tuple[int, str], list[int]] = {}
-    for row, group in enumerate(zip(evaluation.classes.tolist(), subgroups, strict=True)):
+    for row, group in enumerate(zip(evaluation.rows.classes_on_host.tolist(), subgroups, strict=True)):
         rows_by_group.setdefault(group, []).append(row)
     class_names = evaluation.bench.vocabulary.classes
     return {
