@@ -186,11 +186,12 @@ def fit(
         earlier = set(out.glob("seed-*"))
         for folder in earlier:
             require_unedited(folder)
-        runs = evaluator.fit_seeds(method, bench, seeds or 3, **settings)
-        written = [saved(run, out / f"seed-{number}") for number, run in enumerate(runs)]
-        for folder in earlier - set(written):  # a leftover seed would pass for one of this fit
-            remove_submission(folder)
-    echo("\n".join(map(str, written)))
+        for seed in range(seeds or 3):  # each is saved at once, so that a failure loses no finished one
+            written = saved(evaluator.fit(method, bench, seed=seed, **settings), out / f"seed-{seed}")
+            for folder in earlier - {written}:  # a leftover seed would pass for one of this fit
+                remove_submission(folder)
+            earlier = set()
+            echo(written)
 
 
 def template(data: Data, out: Out, on: On = "task", trained_on: TrainedOn = None) -> None:

@@ -73,7 +73,7 @@ def add(
     name = name or runs[0].about.method or runs[0].about.name
     folder = board.root / track_name / _slug(f"{name} rerun" if rerun else name, runs[0])
     if folder.exists() and not (replace and (folder / FILE).is_file()):
-        raise ElementsError(f"{folder} exists. Choose another --name, or pass --replace if the entry is yours.")
+        raise ElementsError(f"{folder} exists. Choose another name, or ask to `replace` it if the entry is yours.")
 
     bench = board.bench(track.dataset, secret=rerun)
     with tempfile.TemporaryDirectory() as scratch:

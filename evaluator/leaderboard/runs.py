@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from elements_gen import ElementsError
+from elements_gen import ElementsError, Part
 
 from ..bench.bench import Bench
+from ..bench.images import SampleImages
 from ..methods.runner import oracle
 from ..reports.report import Report
 from ..scoring.score import score
@@ -19,6 +20,8 @@ from .board import Board
 from .entries import Entry, Tier, slim
 from .hub_files import fetch
 from .tracks import TRACKS, Track
+
+_BATCH_TOLERANCE = 1e-2
 
 
 def reference_row(name: str, bench: Bench, track: Track) -> Submission:
@@ -84,8 +87,20 @@ def score_runs(runs: Sequence[Submission], bench: Bench, track: Track, control: 
     for number, run in enumerate(runs):
         report = score(run, bench, track.on)
         _check_figures(report, track, control)
+        if run.scorer.can_be_rerun:
+            _check_one_image_at_a_time(run, bench.with_backbone(run.about.backbone), Part(track.on, "test"))
         reports.append(slim(report, track.ranked_by, first=number == 0))
     return reports
+
+
+def _check_one_image_at_a_time(run: Submission, bench: Bench, test: Part) -> None:
+    """A model that reads the rest of its batch would learn from the test images."""
+    alone, among_others = (
+        run.scorer.outputs(SampleImages(bench.data, test, count, bench.backbone, bench.device)).scores
+        for count in (1, 8)
+    )
+    if (alone[0] - among_others[0]).abs().max() > _BATCH_TOLERANCE * among_others.abs().max():
+        raise ElementsError(f"{run.about.name} scores an image differently beside other images. Each must stand alone.")
 
 
 def _check_figures(report: Report, track: Track, control: bool) -> None:

@@ -65,6 +65,8 @@ class StoredNetwork(Scorer):
 
     def check(self, data: RowDataset, aliases: Any) -> list[str]:
         """Also tries the graph on one blank input, so that one which never ends is found out soon."""
+        if self.reads != "activations" and not data.has_images:
+            raise ElementsError(f"{self.source} takes {self.reads}, and {data} holds activations alone.")
         shape = self.graph.inputs[self.reads].shape[1:]
         blank = [3, data.image_size, data.image_size] if self.reads == "images" else shape
         if self.reads == "images" and any(size not in (None, ours) for size, ours in zip(shape, blank, strict=False)):

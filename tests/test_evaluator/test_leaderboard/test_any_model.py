@@ -88,3 +88,20 @@ def test_add_uploads_large_files_and_replaces_nothing_on_the_hub(board, hub, mon
     hub.repos["datasets", "lab/files"].private = True
     with pytest.raises(ElementsError, match="is private"):
         add(board, "hard", [table], name="hidden", hub="lab/files")
+
+
+class Centring(nn.Module):
+    def forward(self, images):
+        scores = images.mean(dim=(2, 3)).repeat(1, 4)[:, :10]
+        return scores - scores.mean(dim=0)
+
+
+@pytest.mark.slow
+def test_a_model_that_reads_the_rest_of_its_batch_is_refused(board):
+    with pytest.raises(ElementsError, match="differently beside other images"):
+        enter([Centring()], "hard", name="centring", root=board.root, scale="logit")
+
+
+def test_a_wrong_number_of_columns_is_not_blamed_on_the_export(board):
+    with pytest.raises(ElementsError, match=r"^The model gives scores of shape"):
+        enter([small_module(0)], "intervention", name="mine", root=board.root, scale="logit")
