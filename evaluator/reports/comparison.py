@@ -100,7 +100,7 @@ def _compare_metric(key: str, first: list[Report], second: list[Report]) -> Comp
     elif all(key in report.per_image for report in first + second):
         interval = difference(per_image(first, key), per_image(second, key)).interval()
         over = "images and seeds" if has_seeds else "images"
-    elif has_seeds:
+    elif has_seeds and max(np.ptp(first_values), np.ptp(second_values)) > 0:  # seeds that all agree show no spread
         interval = combined(first_mean, second_mean, over_seeds(first_values, second_values)).interval()
         over = "seeds"
     else:
