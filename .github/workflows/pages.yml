@@ -2,7 +2,7 @@ name: Leaderboard site
 on:
   push:
     branches: [main]
-    paths: ["leaderboard/**", "evaluator/**"]
+    paths: ["leaderboard/**", "evaluator/**", "elements_gen/**", "docs/**"]
   workflow_dispatch:
 permissions:
   contents: read
@@ -19,7 +19,7 @@ jobs:
         with:
           python-version: "3.11"
           cache: pip
-      - run: scripts/run leaderboard build --out site
+      - run: scripts/site
       - uses: actions/upload-pages-artifact@v3
         with:
           path: site

@@ -35,6 +35,7 @@ MODELS = {
 SHELL_BLOCKS = {
     "scripts/test": "is what runs this",
     ".ci/run": "is what runs this",
+    "scripts/site": "test_the_manual_and_the_api_reference_build",
     "pip install": "test_real_backbone.py",
     "python scripts/bench_": "test_the_speed_benchmarks_run",
     "python scripts/null_": "test_the_speed_benchmarks_run",
@@ -127,6 +128,17 @@ def test_every_link_leads_somewhere(page):
         assert path.exists() and (
             not anchor or anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings]
         ), target
+
+
+@pytest.mark.slow
+def test_the_manual_and_the_api_reference_build(tmp_path):
+    pytest.importorskip("sphinx")
+    subprocess.run(
+        [sys.executable, "-m", "sphinx", "--quiet", "--fail-on-warning", ROOT / "docs", tmp_path], check=True
+    )
+    reference = (tmp_path / "api.html").read_text()
+    for name in ("evaluator.evaluate", "evaluator.testing.assert_less", "elements_gen.ingest"):
+        assert f'id="{name}"' in reference
 
 
 @pytest.mark.parametrize("name", ["joint_cbm", "concept_embedding_model"])
