@@ -91,11 +91,17 @@ def _report(outcomes: Iterable[tuple[str, bool, str]], failure: str) -> None:
 
 
 @app.command()
-def build(out: Out = Path("site"), root: Root = ROOT) -> None:
+def build(
+    out: Out = Path("site"),
+    link_docs: Annotated[
+        bool, Option("--link-docs", help="Link to manual/index.html and api/index.html, which you put in the site.")
+    ] = False,
+    root: Root = ROOT,
+) -> None:
     """Write the static site. A bad entry is named and left out."""
     from ..leaderboard import site
 
-    for name, problem in site.build(Board(root), out).items():
+    for name, problem in site.build(Board(root), out, link_docs=link_docs).items():
         echo(f"Left out {name!r}: {problem!r}", err=True)
     echo(out / "index.html")
 

@@ -1,15 +1,52 @@
-"""Ranks that claim no more than seeds and test images can show. Each entry is its h* by seed and image (seeds, n)."""
+"""Ranks that claim no more than seeds and test images can show."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..metrics.intervals import Estimate, difference
+from ..metrics.intervals import difference
 from ..metrics.ranks import shared_ranks
+from ..reports.report import Metric, Report
+from ..runtime.cache import cache_key
+from .entries import Entry
+
+
+@dataclass
+class Row:
+    """An entry as the site shows it."""
+
+    entry: Entry
+    key: str
+    """`<track>/<folder>`."""
+    mean: Report
+    """The mean of its seeds."""
+    backbone: str
+    suffix: str = ""
+    """What tells its backbone from a namesake in the track."""
+    rank: dict[str, int] = field(default_factory=dict)
+    """In the `open` view, and among its own `backbone`. Empty if it is not ranked."""
+
+    @property
+    def page(self) -> str:
+        return f"reports/{self.key}.html"
+
+    @property
+    def exact_backbone(self) -> str:
+        return self.backbone + self.suffix
+
+    @property
+    def figure(self) -> Metric:
+        """That which the track ranks by."""
+        return self.mean.metric(self.entry.ranked_by)
 
 
 def ranks(entries: Sequence[np.ndarray]) -> list[int]:
-    """The rank of each entry. It shares its leader's unless the 95% interval of their difference excludes 0."""
+    """The rank of each entry, from its figures by seed and image (seeds, n).
+
+    It shares its leader's unless the 95% interval of their difference excludes 0.
+    """
 
     def is_clearly_better(leader: int, follower: int) -> bool:
         return difference(entries[leader], entries[follower]).interval().low > 0
@@ -19,7 +56,26 @@ def ranks(entries: Sequence[np.ndarray]) -> list[int]:
     return [rank_of[number] for number in range(len(entries))]
 
 
-def mean_interval(entry: np.ndarray) -> Estimate:
-    """Mean h*, with an interval over both seeds and images."""
-    value, low, high = difference(entry, np.zeros_like(entry[:1])).interval()
-    return Estimate(value, max(0.0, low), min(1.0, high))
+def _tell_backbones_apart(rows: list[Row]) -> None:
+    """Within a track, one label means one set of activations: namesakes that differ in anything get a suffix."""
+    namesakes: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    for row in rows:
+        namesakes[row.entry.track, row.backbone].append(row)
+    for alike in namesakes.values():
+        keys = [cache_key(row.entry.reports[0].provenance["backbone"])[:6] for row in alike]
+        if len(set(keys)) > 1:
+            for row, key in zip(alike, keys, strict=True):
+                row.suffix = f" #{key}"
+
+
+def rank_rows(rows: list[Row]) -> None:
+    """Within each track and tier: across backbones, and among those of one."""
+    _tell_backbones_apart(rows)
+    fields: dict[tuple[str, ...], list[Row]] = defaultdict(list)
+    for row in rows:
+        if row.entry.ranked:
+            fields["open", row.entry.track, row.entry.tier].append(row)
+            fields["backbone", row.entry.track, row.entry.tier, row.exact_backbone].append(row)
+    for (view, *_), rivals in fields.items():
+        for row, rank in zip(rivals, ranks([row.entry.by_image() for row in rivals]), strict=True):
+            row.rank[view] = rank

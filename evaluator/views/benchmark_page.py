@@ -1,24 +1,33 @@
-"""The benchmark's report."""
+"""The benchmark's report, and a page for each of its models."""
 
-from elements_gen import Dataset
+from pathlib import Path
+from urllib.parse import quote
+
+from elements_gen import Dataset, write_text
 
 from ..reports.records import Provenance
 from ..reports.report import Report
-from . import charts
+from ..runtime.output_files import HEAD_BYTES, require_replaceable
+from .comparison_charts import estimates_against_error, h_against_h_star
+from .domain_words import domain_words, label_set_words
 from .html import render, thumbnail
-from .seed_means import seed_means
+from .model_charts import label_error_charts
+from .model_page import PAGE_MARK, self_contained_page
+from .seed_means import by_name, seed_means
 from .selection import telling_columns
 
+PAGE, MODELS = "report.html", "reports"
 SAMPLES = 6
 COLUMNS = (
     *("h", "h_star", "h_star_calibrated", "h_star_worst", "sim", "sim_scores", "acc_aux", "acc_task"),
     *("estimated_error", "d_discriminator", "d_committee", "bound", "error_rate", "rho_within", "rho_p"),
 )
-MOST_HEAT_MAPS = 12
+MOST_LABEL_SETS = 6
 
 
 def _samples(data: Dataset, domain: str) -> list[tuple[str, str]]:
-    return [(thumbnail(picture), caption) for picture, caption in data.samples(domain, SAMPLES)]
+    samples = data.samples(domain, SAMPLES) if data.has_images else []
+    return [(thumbnail(picture), caption) for picture, caption in samples]
 
 
 def _shared_provenance(runs: list[Report]) -> Provenance:
@@ -28,16 +37,37 @@ def _shared_provenance(runs: list[Report]) -> Provenance:
 
 def benchmark_page(runs: list[Report], data: Dataset) -> str:
     reports = seed_means(runs)
-    first_seeds = [run for run in runs if not run.provenance.get("seed")]
-    surrogate = [report for report in first_seeds if "rho" in report.detail][:MOST_HEAT_MAPS]
+    first_seeds = [seeds[0] for seeds in by_name(runs).values()]
+    surrogate = {name: report for report in first_seeds if (name := report.provenance.get("labels"))}
     return render(
         "benchmark",
         reports=reports,
+        pages={report.name: f"{MODELS}/{quote(report.name)}.html" for report in reports},
         has_seeds=len(reports) < len(runs),
         about=_shared_provenance(runs),
         columns=telling_columns(reports, COLUMNS, len(COLUMNS) - 2),
-        samples={domain: _samples(data, domain) for domain in data.domains if data.has_images},
-        h_chart=charts.h_against_h_star(reports),
-        error_chart=charts.estimates_against_error(reports),
-        heat_maps=[(report, charts.error_heat_maps(report)) for report in surrogate],
+        domains=[(domain, domain_words(data, domain), _samples(data, domain)) for domain in data.domains],
+        charts=list(filter(None, (h_against_h_star(reports), estimates_against_error(reports)))),
+        label_sets=[
+            (report, label_set_words(data, name), label_error_charts(report) if place < MOST_LABEL_SETS else [])
+            for place, (name, report) in enumerate(surrogate.items())
+        ],
     )
+
+
+def remove_pages(out: Path) -> None:
+    """Those of an earlier run. A user's own files stay."""
+    (out / PAGE).unlink(missing_ok=True)
+    for page in (out / MODELS).glob("*.html"):
+        with page.open("rb") as file:
+            head = file.read(HEAD_BYTES)
+        if PAGE_MARK in head and f'<link rel="up" href="../{PAGE}">'.encode() in head:
+            page.unlink()
+
+
+def write_pages(runs: list[Report], data: Dataset, out: Path) -> None:
+    for name, seeds in by_name(runs).items():
+        path = out / MODELS / f"{name}.html"
+        require_replaceable(path, "report page", PAGE_MARK)
+        write_text(path, self_contained_page(seeds, data, {"All models": f"../{PAGE}"}))
+    write_text(out / PAGE, benchmark_page(runs, data))

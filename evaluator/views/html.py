@@ -1,24 +1,42 @@
-"""Self-contained HTML pages. Every template escapes what it is given."""
+"""HTML pages that ask nothing of the network. Every template escapes what it is given."""
 
 import base64
+import hashlib
 import io
 from functools import cache
+from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 from PIL import Image
 
 from ..reports.registry import definitions
-from .terminal import figure, headline, remark, shown
+from .svg import svg
+from .terminal import figure, remark, shown
+
+_THUMBNAIL = (160, 160)
+
+
+def script(name: str) -> str:
+    return files("evaluator.views").joinpath("templates", name).read_text(encoding="utf-8")
 
 
 @cache
 def _environment() -> Environment:
-    loader = PackageLoader("evaluator.views")
     environment = Environment(
-        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=PackageLoader("evaluator.views"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
     )
-    environment.globals.update(METRICS=definitions(), remark=remark, figure=figure, shown=shown, headline=headline)
+    saving = script("save_chart.js")
+    environment.globals.update(METRICS=definitions(), remark=remark, figure=figure, shown=shown, svg=svg)
+    environment.globals.update(
+        SAVING=Markup(saving), SAVING_HASH=base64.b64encode(hashlib.sha256(saving.encode()).digest()).decode()
+    )
     return environment
 
 
@@ -26,12 +44,12 @@ def render(template: str, **values: Any) -> str:
     return _environment().get_template(f"{template}.html.jinja").render(**values)
 
 
-def png_uri(data: bytes) -> str:
-    return "data:image/png;base64," + base64.b64encode(data).decode()
+def small_jpeg(picture: Image.Image) -> bytes:
+    image, buffer = picture.convert("RGB"), io.BytesIO()
+    image.thumbnail(_THUMBNAIL, Image.Resampling.HAMMING)
+    image.save(buffer, "JPEG", quality=88, subsampling=0)
+    return buffer.getvalue()
 
 
 def thumbnail(picture: Image.Image) -> str:
-    image, buffer = picture.copy(), io.BytesIO()
-    image.thumbnail((192, 192), Image.Resampling.LANCZOS)
-    image.quantize(256).save(buffer, "PNG")
-    return png_uri(buffer.getvalue())
+    return "data:image/jpeg;base64," + base64.b64encode(small_jpeg(picture)).decode()

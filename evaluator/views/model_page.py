@@ -1,109 +1,128 @@
-"""One model's report."""
+"""One model's report, from one run or from several seeds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from elements_gen import DataSource, ElementsError, RowDataset, RowId, write_text
 
-from ..bench.bench import as_rows
 from ..reports.report import Report
+from ..reports.verdict import CONCEPT_ACCURACY, CONCEPT_AUROC
 from ..runtime.output_files import require_replaceable
-from . import charts
+from .domain_words import domain_words, label_set_words
+from .failures import failures
 from .html import render, thumbnail
+from .model_charts import MOST_CONCEPTS, every_chart
+from .seed_means import as_runs, mean_report, run_title
 from .selection import weakest_concepts
 from .terminal import concept_columns, confusions
 
+PAGE_MARK = b": Elements Bench</title>"
 _RULES, _RULE_IMAGES = 5, 6
-_DRIFTS = {f"invariance_{name}": name for name in ("position", "size", "background")}
+_SAME_IN_ALL_SEEDS = ("on", "protocol", "method", "trained_on", "labels")
+
+Pictures = Callable[[Sequence[RowId]], Sequence[str | None]]
+"""Gives the address of each image, or None where the dataset holds no images."""
 
 
-PictureOf = Callable[[RowId], Image.Image | None]
-"""Gives None where the dataset holds no images."""
+@dataclass(frozen=True)
+class Setting:
+    """What a page says of where it stands."""
+
+    subtitle: str = ""
+    """What tells the model from its namesakes."""
+    lead: str = ""
+    links: Mapping[str, str] = field(default_factory=dict)
+    """Addresses by their text."""
+    terms: Mapping[str, str] = field(default_factory=dict)
+    """What the domains and labels are."""
+    headline: str = "h_star"
 
 
-def _picture(picture_of: PictureOf, text: str) -> str | None:
-    row_id = RowId.parse(text)
-    if row_id is None:
-        raise ElementsError(f"The report names an image {text[:60]!r}, which is no id.")
-    picture = picture_of(row_id)
-    return None if picture is None else thumbnail(picture)
+def _addresses(report: Report, pictures: Pictures) -> dict[str, str | None]:
+    names = [image["id"] for image in report.detail.get("worst_images", [])]
+    for rule in report.detail.get("label_rules", [])[:_RULES]:
+        names += map(str, rule["images"][:_RULE_IMAGES])
+    row_ids = []
+    for name in names:
+        if (row_id := RowId.parse(name)) is None:
+            raise ElementsError(f"The report names an image {name[:60]!r}, which is no id.")
+        row_ids.append(row_id)
+    return dict(zip(names, pictures(row_ids), strict=True))
 
 
-def model_page(report: Report, picture_of: PictureOf, lead: str = "") -> str:
-    """`lead` is a sentence to stand above all else."""
-    pictures = [
-        (
-            "Which column stands for which concept",
-            charts.match_matrix(report),
-            "A dot marks the column that each concept was paired with. Red columns are low where it is present.",
-        ),
-        (
-            "Which concepts are confused",
-            charts.concept_matrix(report, "confusion", "true concept", "top score of its group"),
-            "A row shows where the true rule sends the images with that concept. A faithful model is all diagonal.",
-        ),
-        (
-            "Sensitivity and cross-talk",
-            charts.concept_matrix(report, "responses", "concept changed in the scene", "score that moves"),
-            "Scenes are drawn again with one concept changed. 1 is a whole move from absent to present. The diagonal "
-            "should be near 1, and cells outside a concept's own group near 0.",
-        ),
-        (
-            "Invariance",
-            charts.concept_bars(report, _DRIFTS, "mean move of the score"),
-            "Scenes are drawn again with only their positions, sizes or ground changed. No score should move.",
-        ),
-        (
-            "Intervention curve",
-            charts.intervention_curve(report),
-            "Accuracy as concepts are corrected. It falls if the head relies on what scores leak.",
-        ),
-        (
-            "Concept-task leakage",
-            charts.concept_bars(report, {"leakage": "leakage"}, "share of the class's entropy"),
-            "What each concept's output tells of the class beyond the concept itself. Exact concepts give 0.",
-        ),
-        (
-            "Oracle impurity",
-            charts.concept_matrix(report, "purity", "from this concept's output", "AUC for this concept", low=0.5),
-            "Concepts of one group tell on each other by nature. Across groups, a pure model stays at 0.5.",
-        ),
-    ]
+def model_page(report: Report, runs: Sequence[Report], pictures: Pictures, setting: Setting) -> str:
+    """`report` is the `mean_report` of `runs`."""
+    values = {key: [run.metric(key).value for run in runs] for key in report.metrics}
+    defined = [key for key, metric in report.metrics.items() if metric.value is not None]
+    reasons: dict[str, list[str]] = {}
+    for key, metric in report.metrics.items():
+        if metric.value is None:
+            reasons.setdefault(metric.reason or "No reason is stored.", []).append(report.definition(key).title)
+    leading = dict.fromkeys((setting.headline, "h_star", "h_own", "h", "acc_task", "auroc"))
     return render(
         "model",
         report=report,
+        runs=[(run_title(run, place), run) for place, run in enumerate(runs)],
         about=report.provenance,
-        lead=lead,
+        setting=setting,
+        leading=[key for key in leading if key in defined][:4],
+        defined=defined,
+        values=values,
+        reasons=reasons,
+        failures=failures(report),
+        limits=(CONCEPT_AUROC, CONCEPT_ACCURACY),
         columns=concept_columns(report),
-        weakest=weakest_concepts(report, charts.MOST_CONCEPTS),
+        weakest=weakest_concepts(report, MOST_CONCEPTS),
         confused=confusions(report),
-        worst=[(image, _picture(picture_of, image["id"])) for image in report.detail.get("worst_images", [])],
-        label_rules=[
-            (rule, [(name, _picture(picture_of, str(name))) for name in rule["images"][:_RULE_IMAGES]])
-            for rule in report.detail.get("label_rules", [])[:_RULES]
-        ],
-        pictures=[picture for picture in pictures if picture[1]],
-        heat_map=charts.error_heat_maps(report),
+        addresses=_addresses(report, pictures),
+        rules=report.detail.get("label_rules", [])[:_RULES],
+        rule_images=_RULE_IMAGES,
+        charts=every_chart(report),
     )
 
 
-def write_page(report: Report, data: DataSource | RowDataset, path: str | Path) -> None:
+def _embedded(data: RowDataset, row_ids: Sequence[RowId]) -> list[str | None]:
+    """Each split is read once."""
+    found = {}
+    for part in {row_id.part for row_id in row_ids if data.has_images}:
+        rows = sorted({row_id.row for row_id in row_ids if row_id.part == part})
+        for row, picture in zip(rows, data.pictures(*part, np.array(rows)), strict=True):
+            found[part, row] = thumbnail(picture)
+    return [found.get((row_id.part, row_id.row)) for row_id in row_ids]
+
+
+def self_contained_page(runs: list[Report], data: RowDataset, links: Mapping[str, str]) -> str:
+    about = runs[0].provenance
+    domains = dict.fromkeys((about["on"], about.get("trained_on")))
+    terms = {domain: domain_words(data, domain) for domain in domains if domain and domain in data.domains}
+    if labels := about.get("labels"):
+        terms[labels] = label_set_words(data, labels)
+    setting = Setting(f"on {about['dataset']}, {about['on']}", links=links, terms=terms)
+    return model_page(mean_report(runs), runs, lambda row_ids: _embedded(data, row_ids), setting)
+
+
+def write_page(report: Report | Iterable[Report], data: DataSource | RowDataset, path: str | Path) -> None:
     """Write a report as one self-contained HTML file.
 
     Args:
-        report: A model's report.
+        report: A model's report, or one for each of its seeds. The page then leads with their mean.
         data: The dataset that it was scored on.
         path: A new file, or an earlier page.
     """
-    dataset = as_rows(data)
-    if report.provenance.get("dataset_digest") != dataset.digest:
-        raise ElementsError(f"{report.name} was not scored on {dataset}, so its images cannot be shown.")
-    require_replaceable(Path(path), "report page", b": Elements Bench</title>")
+    from ..bench.bench import as_rows  # it loads torch, which the leaderboard's pages do without
 
-    def picture_of(row_id: RowId) -> Image.Image | None:
-        return next(dataset.pictures(*row_id.part, np.array([row_id.row]))) if dataset.has_images else None
-
-    write_text(Path(path), model_page(report, picture_of))
+    runs, dataset = as_runs(report), as_rows(data)
+    for run in runs:
+        if run.provenance.get("dataset_digest") != dataset.digest:
+            raise ElementsError(f"{run.name} was not scored on {dataset}, so its images cannot be shown.")
+        for key in _SAME_IN_ALL_SEEDS:
+            if run.provenance.get(key) != runs[0].provenance.get(key):
+                raise ElementsError(
+                    f"{runs[0].name} and {run.name} differ in `{key}`, so they are not seeds of one model. "
+                    "Write a page for each."
+                )
+    require_replaceable(Path(path), "report page", PAGE_MARK)
+    write_text(Path(path), self_contained_page(runs, dataset, {}))

@@ -1,36 +1,84 @@
 """One row for the seeds of a method."""
 
+from collections.abc import Iterable
 from statistics import fmean
 
+import numpy as np
+
+from elements_gen import ElementsError
+
+from ..metrics.intervals import difference
 from ..reports.report import Metric, Report
 
 MIXED = "mixed"
+_OF_ONE_RUN = ("standard_error", "freedom")
+
+
+def as_runs(reports: Report | Iterable[Report]) -> list[Report]:
+    runs = [reports] if isinstance(reports, Report) else list(reports)
+    if not runs or not all(isinstance(run, Report) for run in runs):
+        raise ElementsError("Pass a report, or a list of one or more. `evaluate` makes them.")
+    return runs
 
 
 def seed_means(reports: list[Report]) -> list[Report]:
-    """For each name, a report to show: its metrics are means over seeds, and its detail is the first seed's."""
-    by_name: dict[str, list[Report]] = {}
+    """For each name, the `mean_report` of its seeds."""
+    return [mean_report(runs) for runs in by_name(reports).values()]
+
+
+def by_name(reports: list[Report]) -> dict[str, list[Report]]:
+    runs: dict[str, list[Report]] = {}
     for report in reports:
-        by_name.setdefault(report.name, []).append(report)
-    return [runs[0] if len(runs) == 1 else _mean_report(runs) for runs in by_name.values()]
+        runs.setdefault(report.name, []).append(report)
+    return runs
 
 
-def _mean_report(runs: list[Report]) -> Report:
-    metrics = {key: _mean([run.metric(key) for run in runs]) for key in runs[0].metrics}
+def run_title(run: Report, place: int) -> str:
+    seed = run.provenance.get("seed")
+    return f"Run {place + 1}" if seed is None else f"Seed {seed}"
+
+
+def mean_report(runs: list[Report]) -> Report:
+    """A report to show: its metrics are means over seeds, and its concepts and detail are the first seed's."""
+    if len(runs) == 1:
+        return runs[0]
     verdict = dict(runs[0].verdict)
-    for key in ("status", "cause"):
-        if len({run.verdict.get(key) for run in runs}) > 1:
-            verdict[key] = MIXED
-    verdict["causes"] = list(dict.fromkeys(cause for run in runs for cause in run.verdict.get("causes", ())))
-    verdict["explanation"] = " ".join(f"Seed {run.provenance['seed']}: {run.verdict['explanation']}" for run in runs)
+    if verdict:
+        for key in ("status", "cause"):
+            if len({run.verdict.get(key) for run in runs}) > 1:
+                verdict[key] = MIXED
+        verdict["causes"] = list(dict.fromkeys(cause for run in runs for cause in run.verdict.get("causes", ())))
+        explanations = (f"{run_title(run, place)}: {run.verdict.get('explanation')}" for place, run in enumerate(runs))
+        verdict["explanation"] = " ".join(explanations)
+    metrics = {key: _mean(runs, key) for key in runs[0].metrics}
     return runs[0].model_copy(update={"metrics": metrics, "verdict": verdict})
 
 
-def _mean(metrics: list[Metric]) -> Metric:
-    """Null if any seed's is. A seed's interval is not the mean's, so it has none unless all seeds agree."""
+def _mean(runs: list[Report], key: str) -> Metric:
+    """Null if any seed's is. It keeps the notes that all seeds share, and is a limit if any seed's is."""
+    metrics = [run.metric(key) for run in runs]
     if all(metric == metrics[0] for metric in metrics):
         return metrics[0]
     if nulls := [metric for metric in metrics if metric.value is None]:
         return nulls[0]
-    limits = {key: metric.note(key) for metric in metrics for key in ("floor", "at_most") if metric.note(key)}
-    return Metric(value=fmean(metric.value or 0 for metric in metrics), **limits)
+    notes = {
+        name: note
+        for name, note in (metrics[0].model_extra or {}).items()
+        if name not in _OF_ONE_RUN and all(metric.note(name) == note for metric in metrics)
+    }
+    if "r2" not in notes and notes.get("approximate"):
+        notes["r2"] = min(metric.note("r2") for metric in metrics)
+    notes |= {name: metric.note(name) for metric in metrics for name in ("floor", "at_most") if metric.note(name)}
+    return Metric(value=fmean(metric.value or 0 for metric in metrics), **notes, **_interval(runs, key))
+
+
+def _interval(runs: list[Report], key: str) -> dict[str, float]:
+    """Over seeds and test images. There is none unless all seeds have a figure for each of the same images."""
+    tests = {(run.provenance.get("test_digest"), run.provenance.get("test_rows")) for run in runs}
+    if len(tests) > 1 or not all(key in run.per_image for run in runs):
+        return {}
+    figures = np.stack([run.images(key) for run in runs])
+    _, low, high = difference(figures, np.zeros_like(figures[:1])).interval()
+    if key not in runs[0].user_metrics:  # the built-in ones are accuracies, or their difference
+        low, high = max(-1 if key == "excess" else 0, low), min(1, high)
+    return {"low": low, "high": high}

@@ -23,8 +23,7 @@ def telling_columns(reports: Sequence[Report], keys: Sequence[str], most: int) -
 
     Where the concepts do not settle the class, excess follows h*. Where a rule forgives errors, acc exact does.
     """
-    ceiling = reports[0].ceiling.value
-    added = ["excess"] if ceiling is not None and ceiling < 1 else []
+    added = [] if ceiling_below_one(reports[0]) is None else ["excess"]
     if any(report.acc_exact.text() != report.h_star.text() for report in reports):
         added.append("acc_exact")
     after_h_star = keys.index("h_star") + 1
@@ -34,3 +33,9 @@ def telling_columns(reports: Sequence[Report], keys: Sequence[str], most: int) -
         if len(columns) > most and key in columns:
             columns.remove(key)
     return columns
+
+
+def ceiling_below_one(report: Report) -> float | None:
+    """The ceiling, where it is worth showing."""
+    ceiling = report.ceiling.value
+    return ceiling if ceiling is not None and ceiling < 1 else None

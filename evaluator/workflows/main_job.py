@@ -32,7 +32,7 @@ from ..scoring.live_submissions import save_or_keep_scores
 from ..scoring.score import score
 from ..submissions.folders import remove_submission, require_unedited
 from ..submissions.submission import Submission, read_submission
-from ..views.benchmark_page import benchmark_page
+from ..views.benchmark_page import remove_pages, write_pages
 
 
 def baseline_rows(
@@ -100,7 +100,8 @@ def benchmark(
 
     Args:
         scenario: A scenario's name, path or mapping; or a dataset, its folder or its Hub name.
-        out: The folder for any drawn `data`, `submissions/<row>`, `results.json` and `report.html`.
+        out: The folder for any drawn `data`, `submissions/<row>`, `results.json`, `report.html` and the
+            page that it links to for each row, `reports/<row>.html`.
         backbone: A backbone's name or spec.
         on: The domain whose test split is scored.
         seed: In place of the scenario's.
@@ -128,8 +129,8 @@ def benchmark(
         earlier = {out / "submissions" / Path(name).name for name in earlier_names}
         for folder in earlier:
             require_unedited(folder)
-        for name in ("results.json", "report.html"):  # they would pass for this run's if it were cut off
-            (out / name).unlink(missing_ok=True)
+        (out / "results.json").unlink(missing_ok=True)  # it and the pages would pass for this run's if it were cut off
+        remove_pages(out)
         data = source if isinstance(source, Dataset) else generate(source, out / "data")
         bench = Bench(data, network or spec, device=device, precision=precision)
         label_sets = list(data.manifest.error_rates) if data is not source else _label_sets_of_train(data)
@@ -149,6 +150,6 @@ def benchmark(
         for folder in earlier:  # last, since the backbone's weights may lie in one
             remove_submission(folder)
         write_text(ledger, "\n".join(path.name for path in written))
-        write_text(out / "report.html", benchmark_page(reports, data))
         write_text(out / "results.json", "[\n" + ",\n".join(report.to_json() for report in reports) + "\n]\n")
+        write_pages(reports, data, out)
     return reports

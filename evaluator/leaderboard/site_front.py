@@ -1,0 +1,105 @@
+"""The site's front page."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..reports.report import Report
+from ..views import comparison_charts
+from ..views.chart_kinds import Chart
+from ..views.html import render
+from .board import Board
+from .entries import RANKED_SEEDS, TIERS
+from .ranking import Row
+from .site_images import SiteImages
+from .site_overview import COUNTED, overview, words_of
+from .site_words import METHOD_WORDS, TRACK_SENTENCES
+from .tracks import DIGESTS, TRACKS, VERSION
+
+COLUMNS = ("h", "h_star_calibrated", "h_star_worst", "sim", "sim_scores", "acc_task")
+INTERVENTION_COLUMNS = ("excess", "h_own", "h_star", "acc_exact", "intervention_uncertain", "intervention_noisy")
+DIAGNOSTICS = ("d_discriminator", "d_committee", "error_rate", "rho", "rho_within", "rho_p")
+_SAMPLES = 3
+
+
+def backbone_title(label: str) -> str:
+    return label.removeprefix("timm/")
+
+
+def _point(row: Row) -> Report:
+    """The entry under a name that is short enough for a chart."""
+    backbone = backbone_title(row.backbone).partition(".")[0].partition("_patch")[0] + row.suffix
+    outdated = row.entry.outdated_metrics
+    metrics = {key: metric for key, metric in row.mean.metrics.items() if key not in outdated}
+    name = f"{row.entry.name}, {backbone}" if backbone else row.entry.name
+    return row.mean.model_copy(update={"name": name, "metrics": metrics})
+
+
+def _charts(rows: list[Row]) -> dict[str, Chart]:
+    """One for each view: across backbones, under an empty name, and for each backbone."""
+    is_by_h_star = rows[0].entry.ranked_by == "h_star"
+    make = comparison_charts.h_against_h_star if is_by_h_star else comparison_charts.interventions
+    views: dict[str, list[Report]] = {"": [], **{row.exact_backbone: [] for row in rows}}
+    for row in rows:
+        point = _point(row)
+        for view in views if row.entry.reference else {"", row.exact_backbone}:
+            views[view].append(point)
+    return {view: chart for view, points in views.items() if (chart := make(points))}
+
+
+def _section(name: str, rows: list[Row], images: SiteImages) -> dict[str, Any]:
+    rows = [row for row in rows if row.entry.track == name]
+    diagnosed = [row for row in rows if row.entry.current_mean("d_discriminator") is not None]
+    diagnosed = [row for row in diagnosed if row.entry.status and row.entry.tier != "method rerun"]
+    by_tier = {tier: [row for row in rows if row.entry.tier == tier] for tier in TIERS}
+    return {
+        "name": name,
+        "track": TRACKS[name],
+        "sentence": TRACK_SENTENCES[name],
+        "samples": {split: images.samples(name, split, _SAMPLES) for split in ("train", "test")},
+        "columns": COLUMNS if TRACKS[name].ranked_by == "h_star" else INTERVENTION_COLUMNS,
+        "tiers": [(tier, members, _charts(members)) for tier, members in by_tier.items() if members],
+        "diagnostics": {row.exact_backbone: row.entry.reports[0] for row in diagnosed},
+    }
+
+
+def _most_misleading(rows: list[Row]) -> Row | None:
+    """The ranked entry whose accuracy lies furthest above its h*."""
+
+    def gap(row: Row) -> float:
+        return (row.entry.current_mean("h") or 0) - (row.mean.h_star.value or 0)
+
+    candidates = [row for row in rows if row.rank and row.entry.ranked_by == "h_star" and gap(row) > 0.1]
+    return max(candidates, key=gap, default=None)
+
+
+def _misfits(method: str) -> dict[str, list[str]]:
+    """The tracks that a built-in method does not apply to, by the reason."""
+    tracks: dict[str, list[str]] = {}
+    for track in TRACKS:
+        if reason := METHOD_WORDS[method].misfit(track):
+            tracks.setdefault(reason, []).append(track)
+    return tracks
+
+
+def front_page(rows: list[Row], board: Board, images: SiteImages, links: Mapping[str, str]) -> str:
+    entered = {row.entry.name for row in rows if words_of(row)}
+    return render(
+        "leaderboard",
+        lines=overview(rows),
+        counted=COUNTED,
+        sections=[_section(name, rows, images) for name in TRACKS],
+        examples=images.samples("ood", "test", 4),
+        misleading=_most_misleading(rows),
+        methods={name: words for name, words in METHOD_WORDS.items() if name in entered},
+        misfits={name: _misfits(name) for name in entered},
+        backbones=sorted({label for row in rows for label in (row.backbone, row.exact_backbone)} - {""}),
+        backbone_title=backbone_title,
+        glossary=dict.fromkeys(("h_star", "intervention", "ceiling", *COLUMNS, *INTERVENTION_COLUMNS, *DIAGNOSTICS)),
+        diagnostics=DIAGNOSTICS,
+        links=links,
+        tiers=TIERS,
+        version=VERSION,
+        digests=DIGESTS,
+        ranked_seeds=RANKED_SEEDS,
+        record=board.record,
+    )

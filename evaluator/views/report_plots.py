@@ -1,0 +1,144 @@
+"""The pages' charts as matplotlib figures. Save one with `figure.savefig("name.pdf")`, or as SVG."""
+
+from collections.abc import Iterable
+
+from matplotlib.figure import Figure
+
+from elements_gen import ElementsError
+
+from ..reports.report import Report
+from . import comparison_charts, model_charts
+from .chart_kinds import Chart
+from .charts import draw
+from .seed_means import as_runs, seed_means
+
+
+def _drawn(chart: Chart | None, report: Report, key: str) -> Figure:
+    """`key` is the metric behind the chart."""
+    if chart is None:
+        reason = report.metric(key).reason or "Its report holds no such detail."
+        raise ElementsError(f"{report.name} has nothing to draw for this chart. {reason}")
+    return draw(chart)
+
+
+def plot_h_against_h_star(reports: Report | Iterable[Report]) -> Figure:
+    """Draw each model's h beside its h*.
+
+    Args:
+        reports: The models' reports. Those of one name are seeds, and are drawn as their mean.
+
+    Returns:
+        The figure.
+    """
+    means = seed_means(as_runs(reports))
+    return _drawn(comparison_charts.h_against_h_star(means), means[0], "h_star")
+
+
+def plot_estimates_against_error(reports: Report | Iterable[Report]) -> Figure:
+    """Draw each model's concept error beside the estimate without labels, and the bound.
+
+    Args:
+        reports: The models' reports. Those of one name are seeds, and are drawn as their mean.
+
+    Returns:
+        The figure.
+    """
+    means = seed_means(as_runs(reports))
+    return _drawn(comparison_charts.estimates_against_error(means), means[0], "acc_task")
+
+
+def plot_confusion(report: Report) -> Figure:
+    """Draw which concepts a model reads in place of which.
+
+    Args:
+        report: One model's report.
+
+    Returns:
+        The figure.
+    """
+    return _drawn(model_charts.confusion(report), report, "h_star")
+
+
+def plot_responses(report: Report) -> Figure:
+    """Draw how each score moves when one concept of a scene is changed.
+
+    Args:
+        report: One model's report.
+
+    Returns:
+        The figure.
+    """
+    return _drawn(model_charts.responses(report), report, "sensitivity")
+
+
+def plot_impurity(report: Report) -> Figure:
+    """Draw what each concept's output tells of the other concepts.
+
+    Args:
+        report: One model's report.
+
+    Returns:
+        The figure.
+    """
+    return _drawn(model_charts.impurity(report), report, "impurity")
+
+
+def plot_invariance(report: Report) -> Figure:
+    """Draw how far each score moves with position, size and background.
+
+    Args:
+        report: One model's report.
+
+    Returns:
+        The figure.
+    """
+    return _drawn(model_charts.invariance(report), report, "invariance_position")
+
+
+def plot_leakage(report: Report) -> Figure:
+    """Draw what each concept's output tells of the class beyond the concept itself.
+
+    Args:
+        report: One model's report.
+
+    Returns:
+        The figure.
+    """
+    return _drawn(model_charts.leakage(report), report, "leakage")
+
+
+def plot_intervention_curve(report: Report) -> Figure:
+    """Draw class accuracy as an expert corrects more and more concepts.
+
+    Args:
+        report: One model's report.
+
+    Returns:
+        The figure.
+    """
+    return _drawn(model_charts.intervention_curve(report), report, "intervention")
+
+
+def plot_matches(report: Report) -> Figure:
+    """Draw which of a model's unnamed columns was paired with each concept.
+
+    Args:
+        report: One model's report.
+
+    Returns:
+        The figure.
+    """
+    return _drawn(model_charts.matches(report), report, "dead_columns")
+
+
+def plot_label_errors(report: Report, *, within: bool = True) -> Figure:
+    """Draw how each concept's label errors correlate with the activations.
+
+    Args:
+        report: The report of a model that was trained on surrogate labels, or of `diagnose_labels`.
+        within: Whether the concept's true value is held fixed, so that only systematic errors show.
+
+    Returns:
+        The figure.
+    """
+    return _drawn(model_charts.label_errors(report, within), report, "rho_within" if within else "rho")
