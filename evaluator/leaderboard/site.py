@@ -49,7 +49,10 @@ def _setting(row: Row) -> Setting:
         links["Source"] = entry.url
     backbone = "its own backbone" if row.backbone == "its own" else backbone_title(row.backbone)
     subtitle = f"on {entry.track}" + (f", with {backbone}" if backbone else "")
-    terms = {entry.track: f"{TRACK_SENTENCES[entry.track]} {track.rules}", entry.tier: TIERS[entry.tier]}
+    terms = {
+        entry.track: f"{TRACK_SENTENCES[entry.track]} {track.question} {track.rules}",
+        entry.tier: TIERS[entry.tier],
+    }
     return Setting(subtitle, lead, links, terms, headline=entry.ranked_by)
 
 

@@ -1,5 +1,7 @@
 """The site's front page."""
 
+import re
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,28 +27,34 @@ def backbone_title(label: str) -> str:
     return label.removeprefix("timm/")
 
 
-def _point(row: Row) -> Report:
+def _short_titles(labels: set[str]) -> dict[str, str]:
+    """Such as vit_tiny for timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k, unless two backbones would then be alike."""
+    short = {label: re.sub(r"^timm/(\w+?)(_patch\d+_\d+)?\.\S+", r"\1", label) for label in labels}
+    counts = Counter(short.values())
+    return {label: title if counts[title] == 1 else backbone_title(label) for label, title in short.items()}
+
+
+def _point(row: Row, backbone: str) -> Report:
     """The entry under a name that is short enough for a chart."""
-    backbone = backbone_title(row.backbone).partition(".")[0].partition("_patch")[0] + row.suffix
     outdated = row.entry.outdated_metrics
     metrics = {key: metric for key, metric in row.mean.metrics.items() if key not in outdated}
     name = f"{row.entry.name}, {backbone}" if backbone else row.entry.name
     return row.mean.model_copy(update={"name": name, "metrics": metrics})
 
 
-def _charts(rows: list[Row]) -> dict[str, Chart]:
+def _charts(rows: list[Row], titles: dict[str, str]) -> dict[str, Chart]:
     """One for each view: across backbones, under an empty name, and for each backbone."""
     is_by_h_star = rows[0].entry.ranked_by == "h_star"
     make = comparison_charts.h_against_h_star if is_by_h_star else comparison_charts.interventions
-    views: dict[str, list[Report]] = {"": [], **{row.exact_backbone: [] for row in rows}}
+    views: dict[str, list[Report]] = {view: [] for row in rows for view in ("", row.backbone, row.exact_backbone)}
     for row in rows:
-        point = _point(row)
-        for view in views if row.entry.reference else {"", row.exact_backbone}:
+        point = _point(row, titles[row.exact_backbone])
+        for view in views if row.entry.reference else {"", row.backbone, row.exact_backbone}:
             views[view].append(point)
     return {view: chart for view, points in views.items() if (chart := make(points))}
 
 
-def _section(name: str, rows: list[Row], images: SiteImages) -> dict[str, Any]:
+def _section(name: str, rows: list[Row], images: SiteImages, titles: dict[str, str]) -> dict[str, Any]:
     rows = [row for row in rows if row.entry.track == name]
     diagnosed = [row for row in rows if row.entry.current_mean("d_discriminator") is not None]
     diagnosed = [row for row in diagnosed if row.entry.status and row.entry.tier != "method rerun"]
@@ -57,7 +65,7 @@ def _section(name: str, rows: list[Row], images: SiteImages) -> dict[str, Any]:
         "sentence": TRACK_SENTENCES[name],
         "samples": {split: images.samples(name, split, _SAMPLES) for split in ("train", "test")},
         "columns": COLUMNS if TRACKS[name].ranked_by == "h_star" else INTERVENTION_COLUMNS,
-        "tiers": [(tier, members, _charts(members)) for tier, members in by_tier.items() if members],
+        "tiers": [(tier, members, _charts(members, titles)) for tier, members in by_tier.items() if members],
         "diagnostics": {row.exact_backbone: row.entry.reports[0] for row in diagnosed},
     }
 
@@ -83,16 +91,18 @@ def _misfits(method: str) -> dict[str, list[str]]:
 
 def front_page(rows: list[Row], board: Board, images: SiteImages, links: Mapping[str, str]) -> str:
     entered = {row.entry.name for row in rows if words_of(row)}
+    titles = _short_titles({label for row in rows for label in (row.backbone, row.exact_backbone)})
     return render(
         "leaderboard",
         lines=overview(rows),
         counted=COUNTED,
-        sections=[_section(name, rows, images) for name in TRACKS],
+        sections=[_section(name, rows, images, titles) for name in TRACKS],
         examples=images.samples("ood", "test", 4),
         misleading=_most_misleading(rows),
         methods={name: words for name, words in METHOD_WORDS.items() if name in entered},
         misfits={name: _misfits(name) for name in entered},
-        backbones=sorted({label for row in rows for label in (row.backbone, row.exact_backbone)} - {""}),
+        backbones=sorted(titles.keys() - {""}),
+        titles=titles,
         backbone_title=backbone_title,
         glossary=dict.fromkeys(("h_star", "intervention", "ceiling", *COLUMNS, *INTERVENTION_COLUMNS, *DIAGNOSTICS)),
         diagnostics=DIAGNOSTICS,

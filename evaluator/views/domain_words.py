@@ -63,6 +63,7 @@ def domain_words(data: RowDataset, domain: str) -> str:
 def label_set_words(data: RowDataset, labels: str) -> str:
     """Where surrogate labels come from."""
     scenario = getattr(data.manifest, "scenario", {}) if isinstance(data, Dataset) else {}
-    if steps := scenario.get("labels", {}).get(labels):
-        return f"The task's labels with errors put in: {_in_words(steps)}."
+    if settings := scenario.get("labels", {}).get(labels):
+        steps = "; ".join(_in_words(step).removeprefix("kind ") for step in settings["steps"])
+        return f"The task's labels, with errors put in by these steps: {steps}."
     return "Labels that came with the dataset, in place of the true ones."

@@ -11,11 +11,26 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from PIL import Image
 
-from ..reports.registry import definitions
+from ..reports.registry import Definition, definitions
 from .svg import svg
 from .terminal import figure, remark, shown
 
 _THUMBNAIL = (160, 160)
+_SAME_AS = {
+    "h_mlp": "h",
+    "acc_aux": "acc_task",
+    "rho_within": "rho",
+    "intervention_uncertain": "intervention",
+    "intervention_noisy": "intervention",
+}
+
+
+def meaning(definition: Definition) -> str:
+    """What a metric measures, in words that hold wherever they stand: "The same" is spelt out."""
+    if definition.key not in _SAME_AS:
+        return definition.meaning
+    other = definitions()[_SAME_AS[definition.key]]
+    return definition.meaning.replace("The same", f"As {other.title} ({other.meaning[0].lower()}{other.meaning[1:]})")
 
 
 def script(name: str) -> str:
@@ -33,7 +48,9 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     saving = script("save_chart.js")
-    environment.globals.update(METRICS=definitions(), remark=remark, figure=figure, shown=shown, svg=svg)
+    environment.globals.update(
+        METRICS=definitions(), remark=remark, figure=figure, shown=shown, svg=svg, meaning=meaning
+    )
     environment.globals.update(
         SAVING=Markup(saving), SAVING_HASH=base64.b64encode(hashlib.sha256(saving.encode()).digest()).decode()
     )
@@ -42,6 +59,10 @@ def _environment() -> Environment:
 
 def render(template: str, **values: Any) -> str:
     return _environment().get_template(f"{template}.html.jinja").render(**values)
+
+
+def png_uri(data: bytes) -> str:
+    return "data:image/png;base64," + base64.b64encode(data).decode()
 
 
 def small_jpeg(picture: Image.Image) -> bytes:

@@ -81,8 +81,8 @@ def impurity(report: Report) -> HeatMap | None:
         "purity",
         neutral=0.5,
         title="What each output tells of other concepts",
-        caption="0.5 means nothing. Even the true concepts lie above that within a group, and across groups wherever "
-        "concepts go together in the test images. Impurity is the distance from the true concepts' own matrix.",
+        caption="At 0.5 an output tells nothing. Even the true concepts lie above that within a group, and across "
+        "groups wherever concepts go together in the test images. Impurity is the distance from their own matrix.",
         x_label="concept that is predicted",
         y_label="from this concept's output",
         bar_label="AUROC, either way round",

@@ -32,7 +32,9 @@ function filter(backbone) {
   }
   for (const chart of all("[data-view]")) chart.hidden = chart.dataset.view !== backbone;
   for (const cell of all("[data-open]")) {
-    cell.dataset.rank = backbone === "" ? cell.dataset.open : cell.dataset.own;
+    // A name that covers several sets of weights keeps the open ranks, since each set has a first of its own.
+    const isOwn = backbone !== "" && cell.dataset.exact === backbone;
+    cell.dataset.rank = isOwn ? cell.dataset.own : cell.dataset.open;
     if (cell.classList.contains("rank")) cell.textContent = cell.dataset.rank;
   }
   for (const table of all(".sortable")) {

@@ -31,7 +31,9 @@ def test_the_main_job_offline(cli, tmp_path):
     again = evaluate(tmp_path / "submissions" / "pcbm-ood", tmp_path / "data")
     assert json.loads(again.to_json()) == reports[5] and again.h.value > again.h_star.value + 0.2
     page = (tmp_path / "report.html").read_text()
-    assert page.count("data:image/png") == 4 * 6 + 4 and not re.search(r'(src|href)="(?!data:)', page)
+    assert page.count("data:image/jpeg") == 4 * 6 and page.count("<svg") == 2 + 2 * 2
+    links = set(re.findall(r'(?:src|href)="(?!data:|#)([^"]*)', page))
+    assert links == {f"reports/{name}.html" for name in ROWS} and all((tmp_path / link).exists() for link in links)
 
 
 @pytest.mark.parametrize(
@@ -121,7 +123,9 @@ def test_the_papers_findings_as_example_tests(root):
 def test_a_rerun_removes_the_rows_that_it_no_longer_has_and_nothing_else(tmp_path):
     benchmark("tiny", tmp_path, backbone="synthetic")
     (tmp_path / "submissions" / "pcbm-ood" / "notes.txt").write_text("mine")
+    (tmp_path / "reports" / "mine.html").write_text("<title>mine: Elements Bench</title>")
     benchmark({"extends": "tiny", "domains": None, "labels": None}, tmp_path, backbone="synthetic")
+    assert {path.stem for path in tmp_path.glob("reports/*")} == {*ROWS[:3], "mine"}
     assert {path.parent.name for path in tmp_path.glob("submissions/*/submission.yaml")} == set(ROWS[:3])
     assert (tmp_path / "submissions" / "pcbm-ood" / "notes.txt").exists() and not (
         tmp_path / "submissions" / ROWS[3]
