@@ -1,5 +1,6 @@
 """A chart as plain data. `svg` draws it for a page, and `charts` as a matplotlib figure."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -88,7 +89,8 @@ class HeatMap(Chart):
         return max(-1, min(1, (value - self.neutral) / reach))
 
     def cell_text(self, value: float) -> str:
-        if value != value:
+        if math.isnan(value):
             return "–"
-        is_written = self.has_figures and abs(value - self.neutral) >= 0.005
-        return f"{value:.2f}".replace("0.", ".", abs(value) < 1) if is_written else ""
+        if not self.has_figures or abs(value - self.neutral) < 0.005:
+            return ""
+        return f"{value:.2f}".replace("0.", ".") if abs(value) < 1 else f"{value:.2f}"
