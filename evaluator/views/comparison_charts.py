@@ -36,13 +36,14 @@ def _model_dots(reports: Sequence[Report], labels: dict[str, str], **words: Any)
 
 
 def h_against_h_star(reports: Sequence[Report]) -> Dots | None:
+    is_multilabel = any(report.h_star.note("multilabel") for report in reports)
     return _model_dots(
         reports,
         {"h_star": "h*: the true rule", "h": "h: a fitted head"},
         title="h against h*",
         caption="Where h lies far above h*, a model is accurate although its scores do not mean their concepts. "
         "Whiskers are the 95% intervals of h*.",
-        x_label="class accuracy",
+        x_label="mean balanced accuracy over labels" if is_multilabel else "class accuracy",
         ceiling=ceiling_below_one(reports[0]) if reports else None,
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
@@ -72,7 +73,7 @@ def _mean(runs: list[Report], key: str) -> Metric:
     return Metric(value=fmean(metric.value or 0 for metric in metrics), **notes, **_interval(runs, key))
 
 
-def _interval(runs: list[Report], key: str) -> dict[str, float]:
+def _interval(runs: list[Report], key: str) -> dict[str, Any]:
     """Over seeds and test images. There is none unless all seeds have a figure for each of the same images."""
     tests = {(run.provenance.get("test_digest"), run.provenance.get("test_rows")) for run in runs}
     if len(tests) > 1 or not all(key in run.per_image for run in runs):

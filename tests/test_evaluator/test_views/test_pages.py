@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 from array_dataset import ArrayDataset
 from browsing import brightness, downloaded, fits_a_phone, page, shows_its_images, tab  # noqa: F401
+from scenarios import small
 from small_benchmark import HOSTILE
 
-from evaluator import ElementsError, Metric, evaluate, fit, write_page
+from evaluator import ElementsError, Metric, benchmark, evaluate, fit, write_page
 from evaluator.metrics.intervals import difference
 from evaluator.views import report_plots
 from evaluator.views.benchmark_page import write_pages
@@ -124,6 +125,15 @@ def test_312_hostile_concepts_with_no_images_and_no_classes(page, swapped, tmp_p
     assert "Only the 24 weakest of 312 concepts." in page.locator("svg").text_content()
     assert fits_a_phone(page)
     assert "24 weakest of 312" in report_plots.plot_impurity(report).get_supxlabel()
+
+
+def test_the_pages_of_a_multi_label_task_with_seeds_say_what_its_accuracy_is(tmp_path):
+    task = {"mixed": True, "objects": 3, "splits": {"train": 72, "validation": 36, "test": 36, "reference": 36}}
+    benchmark(small(task, multilabel=[{"color": "red"}]), tmp_path, backbone="synthetic", seeds=2)
+    assert "over labels</text>" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    model = (tmp_path / "reports" / "pcbm-task.html").read_text(encoding="utf-8")
+    assert "here the mean balanced accuracy over labels" in model
+    assert "Means over 2 seeds" in model
 
 
 def test_the_charts_are_matplotlib_figures_of_the_reports_numbers(swapped, seeds, tmp_path):
