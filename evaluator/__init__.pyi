@@ -28,5 +28,15 @@ from .views.frames import to_frame as to_frame
 from .views.grid_chart import plot_grid as plot_grid
 from .views.model_page import write_page as write_page
 from .views.paper_tables import to_latex as to_latex
+from .views.report_plots import plot_confusion as plot_confusion
+from .views.report_plots import plot_estimates_against_error as plot_estimates_against_error
+from .views.report_plots import plot_h_against_h_star as plot_h_against_h_star
+from .views.report_plots import plot_impurity as plot_impurity
+from .views.report_plots import plot_intervention_curve as plot_intervention_curve
+from .views.report_plots import plot_invariance as plot_invariance
+from .views.report_plots import plot_label_errors as plot_label_errors
+from .views.report_plots import plot_leakage as plot_leakage
+from .views.report_plots import plot_matches as plot_matches
+from .views.report_plots import plot_responses as plot_responses
 from .workflows.grid import run_grid as run_grid
 from .workflows.main_job import benchmark as benchmark

@@ -37,7 +37,7 @@ def describe_classes(scenario: ScenarioSource) -> str:
         scenario: A file, a built-in name, a mapping with the keys of a file, or a `Scenario`.
 
     Returns:
-        A line for each domain, such as `task: odd 41.7%, even 58.3%`.
+        A line for each domain, with the share of each class.
     """
     scenario = load_scenario(scenario)
     return "\n".join(f"{name}: {in_words(scenario, domain_shares(scenario, name))}" for name in scenario.all_domains)

@@ -123,7 +123,7 @@ class Domain(Look):
     probe: Annotated[Literal["forall", "exists"] | None, BeforeValidator(lowered)] = None
     """Make each row a positive or a negative example of one concept."""
     carriers: Range[Count] = (1, 1)
-    """With `probe: exists`, how many objects of a positive carry the concept."""
+    """How many objects of a positive carry the concept, if `probe` is `exists`."""
     frequencies: Annotated[dict[Word, Share], BeforeValidator(distinct_names)] = Field(default_factory=dict)
     """The share of objects that carry a concept."""
     correlations: Annotated[tuple[Correlation, ...], Field(max_length=64)] = ()

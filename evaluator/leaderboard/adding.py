@@ -17,6 +17,7 @@ from ..methods.catalogue import Method, method_reads
 from ..methods.runner import fit_seeds
 from ..scoring.evaluate import with_pinned_backbone
 from ..scoring.live_submissions import module_submission
+from ..scoring.score import score_only
 from ..submissions.projection import Projection
 from ..submissions.schema import FILE as SUBMISSION_FILE
 from ..submissions.submission import Submission, read_submission
@@ -192,7 +193,11 @@ def enter(
                 f"A {type(model).__name__} cannot enter. Give modules, or submissions as `fit` makes them."
             )
         about: dict[str, Any] = declared | options | {"seed": seed}
-        return module_submission(model, board.bench(rules.dataset), **about)
+        bench = board.bench(rules.dataset)
+        run = module_submission(model, bench, **about)
+        if seed == 0:  # tried live, so that a fault of the model is not taken for one of its export
+            score_only(["auroc"], run, bench)
+        return run
 
     runs = [submission(model, seed) for seed, model in enumerate(models)]
     return add(board, track, runs, name=name, url=url, hub=hub, replace=replace)

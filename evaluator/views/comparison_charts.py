@@ -6,6 +6,7 @@ from typing import Any
 
 from ..reports.report import Report
 from .chart_kinds import Dots, Series, short
+from .seed_groups import display_name
 from .selection import ceiling_below_one
 
 MOST_MODELS = 40
@@ -31,7 +32,7 @@ def _model_dots(reports: Sequence[Report], labels: dict[str, str], **words: Any)
     series = [_series(shown, key, label, has_whiskers=key == first) for key, label in labels.items()]
     if any(None in one.values for one in series):
         left_out.append("Undefined figures have no point.")
-    rows = [short(report.name) for report in shown]
+    rows = [short(display_name(report)) for report in shown]
     return Dots(rows=rows, series=series, y_label="model", left_out=left_out, **words)
 
 

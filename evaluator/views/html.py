@@ -12,6 +12,7 @@ from markupsafe import Markup
 from PIL import Image
 
 from ..reports.registry import Definition, definitions
+from .seed_groups import display_name
 from .svg import svg
 from .terminal import figure, remark, shown
 
@@ -49,7 +50,13 @@ def _environment() -> Environment:
     )
     saving = script("save_chart.js")
     environment.globals.update(
-        METRICS=definitions(), remark=remark, figure=figure, shown=shown, svg=svg, meaning=meaning
+        METRICS=definitions(),
+        remark=remark,
+        figure=figure,
+        shown=shown,
+        svg=svg,
+        meaning=meaning,
+        display_name=display_name,
     )
     environment.globals.update(
         SAVING=Markup(saving), SAVING_HASH=base64.b64encode(hashlib.sha256(saving.encode()).digest()).decode()

@@ -10,14 +10,14 @@ from elements_gen import ElementsError
 
 from ..metrics.intervals import difference
 from ..reports.report import Metric, Report
+from ..reports.report_list import as_reports
 
 MIXED = "mixed"
 _OF_ONE_RUN = ("standard_error", "freedom")
 
 
 def as_runs(reports: Report | Iterable[Report]) -> list[Report]:
-    runs = [reports] if isinstance(reports, Report) else list(reports)
-    if not runs or not all(isinstance(run, Report) for run in runs):
+    if not (runs := as_reports(reports)):
         raise ElementsError("Pass a report, or a list of one or more. `evaluate` makes them.")
     return runs
 

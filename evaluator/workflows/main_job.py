@@ -26,7 +26,7 @@ from ..bench.bench import Bench
 from ..bench.sources import existing_dataset
 from ..methods.catalogue import Method, find_method, method_title
 from ..methods.runner import fit, oracle
-from ..reports.report import Report
+from ..reports.report_list import Reports
 from ..runtime.devices import checked_precision, choose_device
 from ..scoring.live_submissions import save_or_keep_scores
 from ..scoring.score import score
@@ -95,7 +95,7 @@ def benchmark(
     seeds: int | None = None,
     device: str | torch.device = "auto",
     precision: str = "fp32",
-) -> list[Report]:
+) -> Reports:
     """Draw a scenario or take a dataset, fit the baselines, and score them.
 
     Args:
@@ -152,4 +152,4 @@ def benchmark(
         write_text(ledger, "\n".join(path.name for path in written))
         write_text(out / "results.json", "[\n" + ",\n".join(report.to_json() for report in reports) + "\n]\n")
         write_pages(reports, data, out)
-    return reports
+    return Reports(reports)
