@@ -21,7 +21,8 @@ def weakest_concepts(report: Report, most: int) -> list[str]:
 def telling_columns(reports: Sequence[Report], keys: Sequence[str], most: int) -> list[str]:
     """At most `most` of `keys`, none of which is null in all reports.
 
-    Where the concepts do not settle the class, excess and intervention follow h*. Where a rule forgives errors, acc exact does.
+    Where the concepts do not settle the class, excess and intervention follow h*. Where a rule forgives errors,
+    acc exact does.
     """
     added = [] if ceiling_below_one(reports[0]) is None else ["excess", "intervention"]
     if any(report.acc_exact.text() != report.h_star.text() for report in reports):
