@@ -9,7 +9,7 @@ import numpy as np
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#6b7280"
 COLORS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 MARKERS = "osD^vP*X"
-_LONGEST_NAME = 32
+_LONGEST_NAME = 40
 
 
 def short(name: str) -> str:

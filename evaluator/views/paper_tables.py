@@ -1,6 +1,5 @@
 """Tables for a paper: means over seeds, and the differences between two methods."""
 
-from collections import Counter
 from collections.abc import Iterable
 
 from elements_gen import ElementsError, suggestion
@@ -10,22 +9,15 @@ from ..reports.records import Comparison
 from ..reports.registry import definitions
 from ..reports.report import Metric, Report
 from ..reports.report_list import as_reports
+from .row_labels import row_labels
 from .seed_groups import (
-    ROLES,
-    Role,
     SeedGroup,
-    by_value,
-    differing_settings,
-    display_name,
-    is_named_after_training,
     seed_groups,
-    training_role,
 )
 from .selection import telling_columns
 from .text_tables import TextTable
 
 _MAIN_METRICS = ("h", "h_star", "acc_task", "sim")
-_TITLES = {"trained_on": "trained on", "labels": "labels", "on": "tested on"}
 
 
 def to_latex(reports: Report | Iterable[Report], metrics: str | Iterable[str] | None = None, *, digits: int = 3) -> str:
@@ -70,7 +62,7 @@ def means_table(reports: list[Report], metrics: str | Iterable[str] | None = Non
     if not isinstance(digits, int) or not 0 <= digits <= 15:
         raise ElementsError(f"`digits` must be a whole number from 0 to 15, not {digits!r}.")
     groups = seed_groups(reports)
-    columns = list(_row_labels([group.first for group in groups]).items())
+    columns = list(row_labels([group.first for group in groups]).items())
     left = range(len(columns))
     if any(len(group.runs) > 1 for group in groups):
         columns.append(("seeds", [str(len(group.runs)) for group in groups]))
@@ -86,30 +78,6 @@ def metric_title(reports: list[Report], key: str) -> str:
 def _mean_text(group: SeedGroup, key: str, digits: int) -> str:
     mean, deviation = group.mean(key), group.deviation(key)
     return mean.limit + mean.text(digits) + ("" if deviation is None else f" ± {deviation:.{digits}f}")
-
-
-def _row_labels(reports: list[Report]) -> dict[str, list[str]]:
-    """The columns that say what each row is. No two rows read alike."""
-    columns = {"model": [display_name(report) for report in reports]}
-    for role in ROLES:
-        words = [by_value(report, role) for report in reports]
-        is_telling = len(set(words)) > 1 or any(role in report.provenance.get("swept", {}) for report in reports)
-        if is_telling and not all(_name_says(report, role) for report in reports):
-            columns[_TITLES[role]] = words
-    columns |= differing_settings(reports)
-    rows = list(zip(*columns.values(), strict=True))
-    totals, seen = Counter(rows), Counter[tuple[str, ...]]()
-    for number, row in enumerate(rows):
-        seen[row] += 1
-        columns["model"][number] += f" #{seen[row]}" if totals[row] > 1 else ""
-    return columns
-
-
-def _name_says(report: Report, role: Role) -> bool:
-    given = report.provenance.get(role)
-    if role == "on" or given in (None, "none"):
-        return role != "on"
-    return is_named_after_training(report) and (role == training_role(report) or given == "task")
 
 
 def comparison_table(comparisons: Comparisons) -> TextTable:

@@ -1,6 +1,7 @@
 """The pages' charts as matplotlib figures. Save one with `figure.savefig("name.pdf")`, or as SVG."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 from matplotlib.figure import Figure
 
@@ -10,7 +11,20 @@ from ..reports.report import Report
 from . import comparison_charts, model_charts
 from .chart_kinds import Chart
 from .charts import draw
-from .seed_means import as_runs, seed_means
+from .row_labels import row_names
+from .seed_groups import seed_groups
+from .seed_means import as_runs, mean_report
+
+
+def _means(reports: Report | Iterable[Report]) -> list[Report]:
+    means = [mean_report(group.runs) for group in seed_groups(as_runs(reports))]
+    return [mean.model_copy(update={"name": name}) for mean, name in zip(means, row_names(means), strict=True)]
+
+
+def _of_one(make: Callable[[Report], Chart | None], report: Report, key: str) -> Figure:
+    if not isinstance(report, Report):
+        raise ElementsError("This chart is of one report. Of several, pass one, such as `reports[0]`.")
+    return _drawn(make(report), report, key)
 
 
 def _drawn(chart: Chart | None, report: Report, key: str) -> Figure:
@@ -22,15 +36,15 @@ def _drawn(chart: Chart | None, report: Report, key: str) -> Figure:
 
 
 def plot_h_against_h_star(reports: Report | Iterable[Report]) -> Figure:
-    """Draw each model's h beside its h*.
+    """Draw each model's h beside its h*, with the 95% interval of h* as whiskers.
 
     Args:
-        reports: The models' reports. Those of one name are seeds, and are drawn as their mean.
+        reports: The models' reports. Those that differ in their seed alone are drawn as their mean.
 
     Returns:
         The figure.
     """
-    means = seed_means(as_runs(reports))
+    means = _means(reports)
     return _drawn(comparison_charts.h_against_h_star(means), means[0], "h_star")
 
 
@@ -38,12 +52,12 @@ def plot_estimates_against_error(reports: Report | Iterable[Report]) -> Figure:
     """Draw each model's concept error beside the estimate without labels, and the bound.
 
     Args:
-        reports: The models' reports. Those of one name are seeds, and are drawn as their mean.
+        reports: The models' reports. Those that differ in their seed alone are drawn as their mean.
 
     Returns:
         The figure.
     """
-    means = seed_means(as_runs(reports))
+    means = _means(reports)
     return _drawn(comparison_charts.estimates_against_error(means), means[0], "acc_task")
 
 
@@ -56,7 +70,7 @@ def plot_confusion(report: Report) -> Figure:
     Returns:
         The figure.
     """
-    return _drawn(model_charts.confusion(report), report, "h_star")
+    return _of_one(model_charts.confusion, report, "h_star")
 
 
 def plot_responses(report: Report) -> Figure:
@@ -68,7 +82,7 @@ def plot_responses(report: Report) -> Figure:
     Returns:
         The figure.
     """
-    return _drawn(model_charts.responses(report), report, "sensitivity")
+    return _of_one(model_charts.responses, report, "sensitivity")
 
 
 def plot_impurity(report: Report) -> Figure:
@@ -80,7 +94,7 @@ def plot_impurity(report: Report) -> Figure:
     Returns:
         The figure.
     """
-    return _drawn(model_charts.impurity(report), report, "impurity")
+    return _of_one(model_charts.impurity, report, "impurity")
 
 
 def plot_invariance(report: Report) -> Figure:
@@ -92,7 +106,7 @@ def plot_invariance(report: Report) -> Figure:
     Returns:
         The figure.
     """
-    return _drawn(model_charts.invariance(report), report, "invariance_position")
+    return _of_one(model_charts.invariance, report, "invariance_position")
 
 
 def plot_leakage(report: Report) -> Figure:
@@ -104,7 +118,7 @@ def plot_leakage(report: Report) -> Figure:
     Returns:
         The figure.
     """
-    return _drawn(model_charts.leakage(report), report, "leakage")
+    return _of_one(model_charts.leakage, report, "leakage")
 
 
 def plot_intervention_curve(report: Report) -> Figure:
@@ -116,7 +130,7 @@ def plot_intervention_curve(report: Report) -> Figure:
     Returns:
         The figure.
     """
-    return _drawn(model_charts.intervention_curve(report), report, "intervention")
+    return _of_one(model_charts.intervention_curve, report, "intervention")
 
 
 def plot_matches(report: Report) -> Figure:
@@ -128,7 +142,7 @@ def plot_matches(report: Report) -> Figure:
     Returns:
         The figure.
     """
-    return _drawn(model_charts.matches(report), report, "dead_columns")
+    return _of_one(model_charts.matches, report, "dead_columns")
 
 
 def plot_label_errors(report: Report, *, within: bool = True) -> Figure:
@@ -141,4 +155,4 @@ def plot_label_errors(report: Report, *, within: bool = True) -> Figure:
     Returns:
         The figure.
     """
-    return _drawn(model_charts.label_errors(report, within), report, "rho_within" if within else "rho")
+    return _of_one(partial(model_charts.label_errors, within=within), report, "rho_within" if within else "rho")

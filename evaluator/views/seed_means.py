@@ -1,5 +1,6 @@
 """One row for the seeds of a method."""
 
+from collections import Counter
 from collections.abc import Iterable
 from statistics import fmean
 from typing import Any
@@ -48,7 +49,11 @@ def mean_report(runs: list[Report]) -> Report:
         for key in ("status", "cause"):
             if len({run.verdict.get(key) for run in runs}) > 1:
                 verdict[key] = MIXED
-        verdict["causes"] = list(dict.fromkeys(cause for run in runs for cause in run.verdict.get("causes", ())))
+        counts = Counter(cause for run in runs for cause in run.verdict.get("causes", ()))
+        verdict["causes"] = [
+            cause if count == len(runs) else f"{cause} ({count} of {len(runs)} seeds)"
+            for cause, count in counts.most_common()
+        ]
         explanations = (f"{run_title(run, place)}: {run.verdict.get('explanation')}" for place, run in enumerate(runs))
         verdict["explanation"] = " ".join(explanations)
     metrics = {key: _mean(runs, key) for key in runs[0].metrics}

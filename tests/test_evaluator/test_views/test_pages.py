@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from array_dataset import ArrayDataset
 from browsing import brightness, downloaded, fits_a_phone, page, shows_its_images, tab  # noqa: F401
+from made_up_reports import at_noise, made_up
 from scenarios import small
 from small_benchmark import HOSTILE
 
@@ -18,6 +19,8 @@ from evaluator.views import report_plots
 from evaluator.views.benchmark_page import write_pages
 from evaluator.views.failures import failures
 from evaluator.views.seed_means import mean_report
+
+TWO_TESTS = ((0, 0.7, "task"), (1, 0.9, "task"), (0, 0.1, "ood"), (1, 0.3, "ood"))
 
 
 @pytest.fixture(scope="module")
@@ -153,3 +156,28 @@ def test_the_charts_are_matplotlib_figures_of_the_reports_numbers(swapped, seeds
     assert report_plots.plot_label_errors(seeds[0]).axes[1].get_ylabel() == "ρ within"
     with pytest.raises(ElementsError, match="were not matched"):
         report_plots.plot_matches(swapped)
+
+
+def test_a_chart_averages_seeds_alone_and_names_a_sweep_by_value(seeds):
+    on_two_tests = [made_up(seed=seed, metrics={"h_star": value}, on=on) for seed, value, on in TWO_TESTS]
+    (axes,) = report_plots.plot_h_against_h_star(on_two_tests).axes
+    assert list(axes.lines[0].get_xdata()) == pytest.approx([0.8, 0.2])
+    assert [label.get_text() for label in axes.get_yticklabels()] == [
+        "pcbm-task, tested on task",
+        "pcbm-task, tested on ood",
+    ]
+    (axes,) = report_plots.plot_h_against_h_star(at_noise(4, 0.2, [0.1, 0.3])).axes
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["pcbm-noisy, noise 0.2"]
+    with pytest.raises(ElementsError, match="of one report"):
+        report_plots.plot_confusion(seeds)
+
+
+def test_a_cause_that_only_some_seeds_have_is_counted():
+    causes = (["unexplained"], ["shift"], ["dead concepts", "shift"])
+    runs = [made_up(seed=seed).model_copy(update={"verdict": {"causes": found}}) for seed, found in enumerate(causes)]
+    assert mean_report(runs).verdict["causes"] == [
+        "shift (2 of 3 seeds)",
+        "unexplained (1 of 3 seeds)",
+        "dead concepts (1 of 3 seeds)",
+    ]
+    assert mean_report(runs[1:]).verdict["causes"][0] == "shift"
