@@ -23,7 +23,7 @@ from .evaluation import Evaluation, shared
 from .tasks import VALIDATION
 
 USELESS = 0.65
-"""An AUROC below this says next to nothing of the concept."""
+"""An AUROC below this is of no use for the concept."""
 INFORMATIVE = 0.8
 RESTORED = 0.9
 RANKS_WELL = 0.97
@@ -143,8 +143,9 @@ def _dead(evaluation: Evaluation, report: Report) -> Finding | None:
     if not dead or _never_learned(evaluation, report):
         return None
     return Finding(
-        f"The scores of {some(dead)} say next to nothing of those concepts.",
-        "Check that they had both positive and negative examples, and were not pruned or overwritten.",
+        f"The scores of {some(dead)} are hardly higher where the concept is present, if at all.",
+        "Check that the backbone can see them in the training images, that they had both positive and negative "
+        "examples, and that they were not pruned or overwritten.",
     )
 
 
@@ -207,10 +208,22 @@ def _wrong_shares(evaluation: Evaluation, domain: str, exclusive: bool) -> np.nd
     return rows.only_scored(wrong).nanmean(dim=1).cpu().numpy()
 
 
+def _both_are_exclusive(evaluation: Evaluation) -> bool:
+    return all(map(evaluation.bench.data.has_exclusive_groups, (evaluation.training.domain, evaluation.test.domain)))
+
+
+def _how_counted(evaluation: Evaluation) -> str:
+    """Words for `_wrong_shares`, where it differs from one less the concept accuracy."""
+    if not _both_are_exclusive(evaluation):
+        return ""
+    if evaluation.model.about.scale == "unscaled":
+        return ", by each group's top score"
+    return ", by their threshold or by their group's top score"
+
+
 def _here_and_at_home(evaluation: Evaluation) -> tuple[np.ndarray, Callable[[], np.ndarray]]:
     """`_wrong_shares` in the test domain, and a way to get them alike in the training domain."""
-    home, here, data = evaluation.training.domain, evaluation.test.domain, evaluation.bench.data
-    exclusive = data.has_exclusive_groups(home) and data.has_exclusive_groups(here)
+    home, here, exclusive = evaluation.training.domain, evaluation.test.domain, _both_are_exclusive(evaluation)
     return _wrong_shares(evaluation, here, exclusive), lambda: _wrong_shares(evaluation, home, exclusive)
 
 
@@ -239,7 +252,7 @@ def _tied(evaluation: Evaluation, _report: Report) -> Finding | None:
     worst = max(ties, key=lambda tie: np.nansum(wrong[tie.parts_in(values)]))
     return Finding(
         f"In training, {worst.words()}. Where such ties part, {np.nanmean(wrong[parted]):.0%} of the concepts are "
-        f"wrong, against {np.nanmean(usual):.0%} where they hold.",
+        f"wrong, against {np.nanmean(usual):.0%} where they hold{_how_counted(evaluation)}.",
         "If you can choose the training data, add the rare combinations.",
     )
 
@@ -251,9 +264,13 @@ def _shift(evaluation: Evaluation, _report: Report) -> Finding | None:
     wrong_at_home = at_home()
     if not _is_clearly_worse(wrong, wrong_at_home):
         return None
+    home = evaluation.training.domain
+    if step := evaluation.bench.data.swept.get(home):
+        home = f"{step['sweep']} at {step['setting']} {step['value']}"
     return Finding(
-        f"The model is clearly better in {evaluation.training.domain}, where it was trained: "
-        f"{np.nanmean(wrong_at_home):.0%} of the concepts are wrong there, and {np.nanmean(wrong):.0%} here.",
+        f"The model is clearly better in {home}, where it was trained: "
+        f"{np.nanmean(wrong_at_home):.0%} of the concepts are wrong there, and {np.nanmean(wrong):.0%} here"
+        f"{_how_counted(evaluation)}.",
         "If you can choose the training data, take images nearer to the test's.",
     )
 

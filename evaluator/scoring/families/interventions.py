@@ -38,7 +38,7 @@ def intervention(evaluation: Evaluation) -> Measurement:
 
 @metric("intervention: least certain", better="higher", tolerance=0.02, origin="Shin et al.")
 def intervention_uncertain(evaluation: Evaluation) -> Measurement:
-    """The same, correcting first what the model is least certain of."""
+    """Mean class accuracy as 0 to K concepts are corrected, the least certain first."""
     _head(evaluation)
     certainty = (evaluation.scores - evaluation.thresholds).abs()
     if evaluation.model.about.scale == "unscaled":
@@ -49,7 +49,7 @@ def intervention_uncertain(evaluation: Evaluation) -> Measurement:
 
 @metric("intervention: 80% expert", better="higher", tolerance=0.02, origin="Shin et al.")
 def intervention_noisy(evaluation: Evaluation) -> Measurement:
-    """The same in random order, by an expert who is right 80% of the time."""
+    """Mean class accuracy as an expert who is right 80% of the time corrects 0 to K concepts, in random order."""
     answers = interventions.fallible_answers(evaluation.truth, EXPERT_ACCURACY)
     return _measured(evaluation, "intervention_noisy", answers, interventions.random_turns(*answers.shape))
 

@@ -31,7 +31,7 @@ def _accuracy_by_image(evaluation: Evaluation) -> Tensor:
 
 @metric("h*", better="higher", tolerance=0.002, origin="paper")
 def h_star(evaluation: Evaluation) -> Measurement:
-    """Accuracy of the true rule on the concepts that the scores decode to."""
+    """Class accuracy when the scores are taken at their word, and the true rule names the class."""
     right, concepts = _accuracy_by_image(evaluation), evaluation.decoded(evaluation.test)
     right, tied = on_cpu(right, tie_share(concepts, evaluation.model.has))
     ties = float(tied)
