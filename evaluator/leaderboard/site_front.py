@@ -58,6 +58,9 @@ def _section(name: str, rows: list[Row], images: SiteImages, titles: dict[str, s
     rows = [row for row in rows if row.entry.track == name]
     diagnosed = [row for row in rows if row.entry.current_mean("d_discriminator") is not None]
     diagnosed = [row for row in diagnosed if row.entry.status and row.entry.tier != "method rerun"]
+    diagnosed = [
+        row for row in diagnosed if row.backbone != "its own"
+    ]  # those figures are the entry's, not the track's
     by_tier = {tier: [row for row in rows if row.entry.tier == tier] for tier in TIERS}
     return {
         "name": name,

@@ -21,8 +21,6 @@ _SAME_AS = {
     "h_mlp": "h",
     "acc_aux": "acc_task",
     "rho_within": "rho",
-    "intervention_uncertain": "intervention",
-    "intervention_noisy": "intervention",
 }
 
 

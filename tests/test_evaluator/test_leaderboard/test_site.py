@@ -87,7 +87,7 @@ def test_the_overall_figure_counts_a_fit_once_and_a_gap_is_a_gap(front, copies):
     overall = fmean(entry(copies, f"{track}/pcbm-resnet18").mean("h_star") for track in COUNTED)
     assert line(front, "pcbm")["overall"] == f"{overall:.3f}"
     joint = line(front, "joint")
-    assert [joint[key] for key in ("overall", "hard", "systematic-labels")] == ["1 of 5", "not run", "n/a"]
+    assert [joint[key] for key in ("overall", "hard", "systematic-labels")] == ["1 of 5 tracks", "not run", "n/a"]
     assert joint["intervention"] == f"{entry(copies, 'intervention/joint-resnet18').mean('intervention'):.3f}"
     assert "it needs the classes" in front.locator("#method-joint + dd").inner_text()
 
@@ -215,3 +215,14 @@ def test_an_image_that_cannot_be_drawn_fails_its_entry_alone(copies):
     forged.reports[0].detail["worst_images"][0]["id"] = "unseen/test/1800-00000000"
     with pytest.raises(ElementsError, match="no such row"):
         prepare(forged, copies.root / key)
+
+
+def test_an_entrants_own_network_is_not_shown_as_the_tracks_shift(root, tmp_path):
+    board = Board(tmp_path / "leaderboard")
+    for key in ("shortcut/small-cnn", "shortcut/pcbm-resnet18"):
+        shutil.copytree(root / "leaderboard" / key, board.root / key)
+    assert build(board, tmp_path / "site") == {}
+    text = (tmp_path / "site" / "index.html").read_text(encoding="utf-8")
+    table = text.partition("Diagnostics of shortcut")[2].partition("</table>")[0]
+    assert "resnet18" in table
+    assert "its own" not in table
