@@ -40,7 +40,9 @@ def commands(given: Inputs) -> Iterator[tuple[str, list[object]]]:
     yield "leaderboard add", [*given.runs, "--track", TRACK, *board]
     yield "leaderboard check", [*board]
     yield "leaderboard update", [*board]
-    yield "leaderboard check --no-recompute", [*(board if given.repeats == 1 else ("--root", ROOT / "leaderboard"))]
+    entries = board if given.repeats == 1 else ("--root", ROOT / "leaderboard")
+    yield "leaderboard check --no-recompute", [*entries]
+    yield "leaderboard build", [*entries, "--out", out / "site"]
     if given.repeats == 1:  # these take no input that could grow
         yield "leaderboard baselines", ["--track", TRACK, "--method", "rescaled", "--backbone", NETWORK, *board]
         yield "leaderboard secret", [secret, *board]
@@ -88,6 +90,8 @@ def evaluator_functions(given: Inputs) -> Iterator[tuple[str, Callable[[], objec
     yield "to_frame", partial(evaluator.to_frame, seeds)
     yield "to_latex", partial(evaluator.to_latex, seeds)
     yield "plot_grid", partial(evaluator.plot_grid, seeds)
+    yield "plot_h_against_h_star", partial(evaluator.plot_h_against_h_star, seeds)
+    yield "plot_responses", partial(evaluator.plot_responses, report)
     yield "run_grid", partial(evaluator.run_grid, ["pcbm"], given.scenario, out / "grid", backbone="synthetic")
     yield "write_page", partial(evaluator.write_page, report, given.data, out / "report.html")
     yield "benchmark", partial(evaluator.benchmark, given.scenario, out / "benchmark", backbone="synthetic")
