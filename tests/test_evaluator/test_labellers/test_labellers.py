@@ -26,7 +26,7 @@ def raw(data, name):
 
 @pytest.mark.parametrize("kind", ["clip", "siglip", "owlvit"])
 def test_raw_scores_are_the_models_own(data, tiny_model, kind):
-    folder, phrases = tiny_model(kind), list(prompts(data.vocabulary).values())
+    folder, phrases = tiny_model(kind), list(prompts(data.label_space).values())
     label(data, str(folder), "model", rows={"train": 2})
     image, processor = (
         Image.fromarray(next(data.images("task", "train"))[1]),

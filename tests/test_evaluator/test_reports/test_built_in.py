@@ -1,14 +1,12 @@
 """The built-in metrics' declarations are read from their source. Running that source must give the same."""
 
-import runpy
-
-import pytest
+from importlib import import_module
+from pathlib import Path
 
 from evaluator.reports import built_in, registry
 from evaluator.scoring.families import IN_DISPLAY_ORDER
 
 
-@pytest.mark.filterwarnings("ignore:.*found in sys.modules")
 def test_reading_the_declarations_gives_what_running_them_gives(monkeypatch):
     run = []
 
@@ -20,9 +18,10 @@ def test_reading_the_declarations_gives_what_running_them_gives(monkeypatch):
 
         return declare
 
+    files = [Path(import_module(f"{built_in.PACKAGE}.{family}").__file__) for family in IN_DISPLAY_ORDER]
     monkeypatch.setattr(registry, "metric", record)
-    for family in IN_DISPLAY_ORDER:
-        runpy.run_module(f"{built_in.PACKAGE}.{family}", run_name="run again")
+    for file in files:
+        exec(file.read_text(encoding="utf-8"), {"__name__": "run again", "__package__": built_in.PACKAGE})
     read = [(function.name, function.docstring, *given) for function, *given in built_in.declarations()]
     assert read == run
     assert len(read) > 40
