@@ -23,7 +23,7 @@ def scenes_in(data, *ranges):
     return {row.tobytes() for span in ranges for row in data.scenes(*span.part).objects[span.rows]}
 
 
-@pytest.mark.parametrize(("aux", "target"), itertools.product(["task", *DOMAINS], repeat=2))
+@pytest.mark.parametrize(("aux", "target"), list(itertools.product(["task", *DOMAINS], repeat=2)))
 def test_fitted_and_held_out_scenes_are_disjoint(data, aux, target):
     aux_rows, target_rows = holdouts(data, aux, target)
     fitted = scenes_in(data, aux_rows.fitted, target_rows.fitted)
