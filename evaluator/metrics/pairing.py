@@ -12,6 +12,8 @@ MOST_COLUMNS = 16
 ENOUGH_AUROC = 0.95
 _BLOCK = 1024
 _MIRROR_PENALTY = 1e-6
+_TIE_WEIGHT = 5e-7
+"""Of a column's correlation with the concept. In a wide dictionary, many columns may rank the rows without a fault."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,15 @@ class Pairing:
         return (scores - self.offsets.to(scores)) / self.slopes.to(scores)
 
 
+def _closeness(scores: Tensor, labels: Tensor) -> Tensor:
+    """The size (columns, K) of each correlation, with an unknown label at its concept's mean."""
+    centred_scores, centred_labels = (
+        torch.nn.functional.normalize((values - values.nanmean(dim=0)).nan_to_num(0).float(), dim=0)
+        for values in (scores, labels)
+    )
+    return (centred_scores.T @ centred_labels).abs()
+
+
 def pair_columns(scores: Tensor, labels: Tensor, scale: str) -> Pairing:
     """Pair columns of `scores` (n, columns) one to one with concepts, for the highest sum of AUROC or its mirror.
 
@@ -43,7 +54,8 @@ def pair_columns(scores: Tensor, labels: Tensor, scale: str) -> Pairing:
     from scipy.optimize import linear_sum_assignment  # slow to import, and few reports need it
 
     areas = torch.cat([auroc(block, labels) for block in scores.split(_BLOCK, dim=1)]).nan_to_num(0.5).cpu().double()
-    worth = torch.maximum(areas, 1 - areas - _MIRROR_PENALTY)
+    closeness = torch.cat([_closeness(block, labels) for block in scores.split(_BLOCK, dim=1)]).cpu().double()
+    worth = torch.maximum(areas, 1 - areas - _MIRROR_PENALTY) + _TIE_WEIGHT * closeness
     columns, slopes, offsets = [-1] * labels.shape[1], torch.ones(labels.shape[1]), torch.zeros(labels.shape[1])
     for column, concept in zip(*linear_sum_assignment(worth.numpy(), maximize=True), strict=True):
         sign = 1.0 if areas[column, concept] >= 0.5 else -1.0

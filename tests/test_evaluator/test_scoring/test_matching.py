@@ -120,6 +120,17 @@ def test_16384_columns_are_matched_in_a_table_and_in_a_stored_projection(truth, 
     values[:, -10:] = truth.scorer.values
     anonymous(truth, values).to_parquet(tmp_path / "wide.parquet")
     assert evaluate(tmp_path / "wide.parquet", synthetic, scale="unscaled", match=True).h_star.value == 1
-    weight = torch.cat([torch.randn(16_374, 32), synthetic.backbone.directions])
+    weight = torch.cat(
+        [torch.randn(16_374, 32, generator=torch.Generator().manual_seed(0)), synthetic.backbone.directions]
+    )
     evaluate(Projection((weight, None), scale="unscaled"), synthetic, match=True, save=tmp_path / "wide")
     assert evaluate(tmp_path / "wide", synthetic).h_star.value == 1
+
+
+def test_among_columns_that_rank_without_a_fault_the_closest_is_paired():
+    labels = (torch.arange(40) % 2).float()[:, None]
+    noise = torch.rand(40, 3, generator=torch.Generator().manual_seed(0))
+    scores = labels + noise * torch.tensor([0.9, 0.1, 0.5])
+    pairing = pair_columns(scores, labels, "unscaled")
+    assert pairing.areas[:, 0].tolist() == [1, 1, 1]
+    assert pairing.columns == [1]
