@@ -19,10 +19,10 @@ from .selection import telling_columns
 PAGE, MODELS = "report.html", "reports"
 SAMPLES = 6
 COLUMNS = (
-    *("h", "h_star", "h_star_calibrated", "h_star_worst", "sim", "sim_scores", "acc_aux", "acc_task"),
+    *("h", "h_own", "h_star", "h_star_calibrated", "h_star_worst", "sim", "sim_scores", "acc_aux", "acc_task"),
     *("estimated_error", "d_discriminator", "d_committee", "bound", "error_rate", "rho_within", "rho_p"),
 )
-MOST_LABEL_SETS = 6
+MOST_COLUMNS, MOST_LABEL_SETS = 13, 6
 
 
 def _samples(data: Dataset, domain: str) -> list[tuple[str, str]]:
@@ -45,7 +45,7 @@ def benchmark_page(runs: list[Report], data: Dataset) -> str:
         pages={report.name: f"{MODELS}/{quote(report.name)}.html" for report in reports},
         has_seeds=len(reports) < len(runs),
         about=_shared_provenance(runs),
-        columns=telling_columns(reports, COLUMNS, len(COLUMNS) - 2),
+        columns=telling_columns(reports, COLUMNS, MOST_COLUMNS),
         domains=[(domain, domain_words(data, domain), _samples(data, domain)) for domain in data.domains],
         charts=list(filter(None, (h_against_h_star(reports), estimates_against_error(reports)))),
         label_sets=[
