@@ -56,7 +56,7 @@ def test_a_dead_column_does_not_hide_a_swap(logits, synthetic):
         logits.assign(red=logits["green"], green=logits["red"], square=0), synthetic, scale="logit"
     ).verdict
     assert verdict["causes"] == ["misnamed concepts", "dead concepts"]
-    assert "The scores of square say" in verdict["explanation"]
+    assert "The scores of square are hardly higher" in verdict["explanation"]
 
 
 def test_one_failing_class_is_unfaithful_whatever_the_mean(logits, synthetic):
