@@ -7,6 +7,7 @@ from torch import Tensor
 
 from ..fitting.linear import moments, precise
 from .concepts import auroc, auroc_by_concept
+from .label_errors import correlations
 
 MOST_COLUMNS = 16
 ENOUGH_AUROC = 0.95
@@ -36,15 +37,6 @@ class Pairing:
         return (scores - self.offsets.to(scores)) / self.slopes.to(scores)
 
 
-def _closeness(scores: Tensor, labels: Tensor) -> Tensor:
-    """The size (columns, K) of each correlation, with an unknown label at its concept's mean."""
-    centred_scores, centred_labels = (
-        torch.nn.functional.normalize((values - values.nanmean(dim=0)).nan_to_num(0).float(), dim=0)
-        for values in (scores, labels)
-    )
-    return (centred_scores.T @ centred_labels).abs()
-
-
 def pair_columns(scores: Tensor, labels: Tensor, scale: str) -> Pairing:
     """Pair columns of `scores` (n, columns) one to one with concepts, for the highest sum of AUROC or its mirror.
 
@@ -54,7 +46,7 @@ def pair_columns(scores: Tensor, labels: Tensor, scale: str) -> Pairing:
     from scipy.optimize import linear_sum_assignment  # slow to import, and few reports need it
 
     areas = torch.cat([auroc(block, labels) for block in scores.split(_BLOCK, dim=1)]).nan_to_num(0.5).cpu().double()
-    closeness = torch.cat([_closeness(block, labels) for block in scores.split(_BLOCK, dim=1)]).cpu().double()
+    closeness = correlations(scores.float(), labels.float())[0].T.abs().nan_to_num(0).cpu().double()
     worth = torch.maximum(areas, 1 - areas - _MIRROR_PENALTY) + _TIE_WEIGHT * closeness
     columns, slopes, offsets = [-1] * labels.shape[1], torch.ones(labels.shape[1]), torch.zeros(labels.shape[1])
     for column, concept in zip(*linear_sum_assignment(worth.numpy(), maximize=True), strict=True):
