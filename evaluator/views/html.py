@@ -11,25 +11,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from PIL import Image
 
-from ..reports.registry import Definition, definitions
+from ..reports.registry import definitions
 from .seed_groups import display_name
 from .svg import svg
 from .terminal import figure, remark, shown
 
 _THUMBNAIL = (160, 160)
-_SAME_AS = {
-    "h_mlp": "h",
-    "acc_aux": "acc_task",
-    "rho_within": "rho",
-}
-
-
-def meaning(definition: Definition) -> str:
-    """What a metric measures, in words that hold wherever they stand: "The same" is spelt out."""
-    if definition.key not in _SAME_AS:
-        return definition.meaning
-    other = definitions()[_SAME_AS[definition.key]]
-    return definition.meaning.replace("The same", f"As {other.title} ({other.meaning[0].lower()}{other.meaning[1:]})")
 
 
 def script(name: str) -> str:
@@ -53,7 +40,6 @@ def _environment() -> Environment:
         figure=figure,
         shown=shown,
         svg=svg,
-        meaning=meaning,
         display_name=display_name,
     )
     environment.globals.update(

@@ -39,7 +39,7 @@ def acc_task_worst(evaluation: Evaluation) -> Measurement:
 @metric("acc aux", better="higher", origin="paper", changed_in=2, concept_columns={})
 @shared
 def acc_aux(evaluation: Evaluation) -> Measurement:
-    """The same in the training domain, on the labels trained with."""
+    """As acc task (mean concept accuracy on the test rows) in the training domain, on the labels trained with."""
     part = evaluation.training.part("test")
     present = evaluation.model.of(part) > _training_thresholds(evaluation)
     right = concepts.correct(present, evaluation.training.labels(part), evaluation.model.has)

@@ -50,7 +50,7 @@ def h(evaluation: Evaluation) -> Measurement:
 
 @metric("h MLP", better="higher", tolerance=0.02, origin="paper")
 def h_mlp(evaluation: Evaluation) -> Measurement:
-    """The same with one hidden layer."""
+    """As h (accuracy of a linear head fitted on the scores) with one hidden layer."""
     task, model = evaluation.class_task, evaluation.model
     task.classes_of(evaluation.test)
     head = fit_mlp(*task.with_known_class(model.every_column(TRAIN)), task.class_count)

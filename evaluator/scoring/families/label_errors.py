@@ -77,7 +77,7 @@ def rho(evaluation: Evaluation) -> Measurement:
 
 @metric("ρ within", better="lower", origin="ours", of_the_data=True, changed_in=2)
 def rho_within(evaluation: Evaluation) -> Measurement:
-    """The same within each true value of the concept."""
+    """As ρ (largest correlation of label errors with an activation) within each true value of the concept."""
     return label_measurements.rho_within(_correlations(evaluation))
 
 
