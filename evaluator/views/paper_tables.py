@@ -10,10 +10,7 @@ from ..reports.registry import definitions
 from ..reports.report import Metric, Report
 from ..reports.report_list import as_reports
 from .row_labels import row_labels
-from .seed_groups import (
-    SeedGroup,
-    seed_groups,
-)
+from .seed_groups import SeedGroup, seed_groups
 from .selection import telling_columns
 from .text_tables import TextTable
 

@@ -4,11 +4,12 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from statistics import fmean, stdev
+from statistics import stdev
 from typing import Any, Literal
 
 from ..backbones.spec import public_name
 from ..reports.report import Metric, Report
+from .seed_means import mean_metric
 
 Role = Literal["trained_on", "labels", "on"]
 ROLES: tuple[Role, ...] = ("trained_on", "labels", "on")
@@ -70,12 +71,7 @@ class SeedGroup:
         return self.runs[0]
 
     def mean(self, key: str) -> Metric:
-        """Null if any seed's is, and only a limit if any seed's is."""
-        metrics = [run.metric(key) for run in self.runs]
-        if nulls := [metric for metric in metrics if metric.value is None]:
-            return nulls[0]
-        limits = {note: True for metric in metrics for note in ("floor", "at_most") if metric.note(note)}
-        return Metric(value=fmean(map(float, metrics)), **limits)  # type: ignore[arg-type]
+        return mean_metric(self.runs, key)
 
     def deviation(self, key: str) -> float | None:
         """The sample standard deviation. One run has none, nor has a figure of the data that all seeds share."""

@@ -61,6 +61,14 @@ def mean_report(runs: list[Report]) -> Report:
 
 
 def _mean(runs: list[Report], key: str) -> Metric:
+    """With its interval. Seeds that agree keep their own."""
+    mean = mean_metric(runs, key)
+    if mean.value is None or all(run.metric(key) == runs[0].metric(key) for run in runs):
+        return mean
+    return mean.model_copy(update=_interval(runs, key))
+
+
+def mean_metric(runs: list[Report], key: str) -> Metric:
     """Null if any seed's is. It keeps the notes that all seeds share, and is a limit if any seed's is."""
     metrics = [run.metric(key) for run in runs]
     if all(metric == metrics[0] for metric in metrics):
@@ -75,7 +83,7 @@ def _mean(runs: list[Report], key: str) -> Metric:
     if "r2" not in notes and notes.get("approximate"):
         notes["r2"] = min(metric.note("r2") for metric in metrics)
     notes |= {name: metric.note(name) for metric in metrics for name in ("floor", "at_most") if metric.note(name)}
-    return Metric(value=fmean(metric.value or 0 for metric in metrics), **notes, **_interval(runs, key))
+    return Metric(value=fmean(metric.value or 0 for metric in metrics), **notes)
 
 
 def _interval(runs: list[Report], key: str) -> dict[str, Any]:
@@ -86,5 +94,5 @@ def _interval(runs: list[Report], key: str) -> dict[str, Any]:
     figures = np.stack([run.images(key) for run in runs])
     _, low, high = difference(figures, np.zeros_like(figures[:1])).interval()
     if key not in runs[0].user_metrics:  # the built-in ones are accuracies, or their difference
-        low, high = max(-1 if key == "excess" else 0, low), min(1, high)
+        low, high = max(-1.0 if key == "excess" else 0.0, low), min(1.0, high)
     return {"low": low, "high": high}
