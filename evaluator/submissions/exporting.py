@@ -19,7 +19,7 @@ from .frozen_graphs import fixed_batch_size
 from .graphs import Graph
 from .model_inputs import as_input, input_batches
 from .models import LiveModel, ModelParts
-from .networks import HIDDEN, StoredNetwork
+from .networks import StoredNetwork, activations_output
 from .schema import HEAD, NETWORK
 from .scorer import Images
 
@@ -106,7 +106,7 @@ class ExportingModel(LiveModel):
         assert self._form is not None
         images, reads, dtype = self._samples[0], self.parts.reads, self._form.dtype or torch.float32
         steps = self._preprocessing(self._form.device)
-        activations_name = HIDDEN if reads == "activations" else "activations"
+        activations_name = activations_output(reads)
 
         def forward(inputs: Tensor) -> dict[str, Tensor]:
             for step in steps:

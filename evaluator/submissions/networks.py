@@ -18,10 +18,13 @@ from .model_outputs import MAX_WIDTH, OUTPUTS, check_classes, class_predictions,
 from .schema import HEAD, NETWORK, FileSettings
 from .scorer import ClassPredictions, Corrections, Images, Outputs, Scorer
 
-HIDDEN = "hidden_activations"
-"""The output's name where the input is called `activations`: a graph's names must differ."""
 HEAD_INPUTS = ("scores", "embeddings", "truth", "corrected")
 _MOST_IMAGES, _MOST_ROWS = 32, 256
+
+
+def activations_output(reads: Reads) -> str:
+    """The name of a graph's own activations. It must differ from that of the input."""
+    return "hidden_activations" if reads == "activations" else "activations"
 
 
 @dataclass
@@ -50,7 +53,7 @@ class StoredNetwork(Scorer):
                 "`activations` or `feature_maps` of a backbone."
             )
         self.reads: Reads = next(form for form in READS if form in self.graph.inputs)
-        self._activations = HIDDEN if self.reads == "activations" else "activations"
+        self._activations = activations_output(self.reads)
         _require_ports(self.graph, "output", list(self.graph.outputs), (*OUTPUTS, self._activations), "scores")
         if self.head:
             known = [name for name in HEAD_INPUTS if name != "embeddings" or name in self.graph.outputs]
