@@ -188,9 +188,9 @@ def fit(
             require_unedited(folder)
         for seed in range(seeds or 3):  # each is saved at once, so that a failure loses no finished one
             written = saved(evaluator.fit(method, bench, seed=seed, **settings), out / f"seed-{seed}")
-            for folder in earlier - {written}:  # a leftover seed would pass for one of this fit
-                remove_submission(folder)
-            earlier = set()
+            if seed == 0:
+                for folder in earlier - {written}:  # a leftover seed would pass for one of this fit
+                    remove_submission(folder)
             echo(written)
 
 
