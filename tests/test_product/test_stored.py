@@ -49,3 +49,29 @@ def test_a_leaderboard_entry(stored):
     board = Board(stored / "leaderboard")
     entry = read_entry(board.folders()[0], board)
     assert entry.ranked and entry.by_image("h_star").mean() == pytest.approx(0.743, abs=0.001)
+
+
+@pytest.fixture
+def second(root):
+    return root / "tests" / "stored" / "format-2"
+
+
+def test_a_dataset_with_hidden_concepts(second):
+    data = Dataset(second / "dataset")
+    data.verify(pixels=True)
+    assert data.label_space.concepts == ["square", "circle", "red", "blue"] and len(data.label_space.classes) == 8
+
+
+def test_an_ingested_dataset_with_an_unknown_label(second):
+    data = Dataset(second / "ingested")
+    data.verify(pixels=True)
+    assert data.label_space.concepts == ["blue", "green", "red", "bright"] and data.label_space.groups == [[0, 1, 2]]
+    assert sum((data.concepts("task", split) < 0).sum() for split in data.manifest.splits["task"]) == 1
+    assert {picture.size for picture in data.pictures("task", "test")} == {(20, 16)}
+
+
+def test_a_network_gives_the_figures_of_its_report_of_protocol_2(second):
+    then, now = Report.load(second / "report.json"), evaluate(second / "network", second / "dataset")
+    assert then.protocol == 2 and then.verdict["status"] == "unfaithful" and len(then.images("h_own")) == 32
+    for key in ("h_own", "acc_task", "acc_exact", "auroc", "sensitivity", "nec"):
+        assert now.metric(key).value == pytest.approx(then.metric(key).value, abs=0.005)
