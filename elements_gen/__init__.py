@@ -5,4 +5,9 @@ The names in `__init__.pyi` are imported on first use, so that a program pays on
 
 import lazy_loader
 
+from .common.lazy import DISPLAYS, Lazy
+
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+DISPLAYS["scenario"] = Lazy("elements_gen.dataset.notebook:scenario_html")
+DISPLAYS["dataset"] = Lazy("elements_gen.dataset.notebook:dataset_html")

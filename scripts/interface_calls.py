@@ -65,7 +65,6 @@ def generator_functions(given: Inputs) -> Iterator[tuple[str, Callable[[], objec
     yield "render", partial(elements_gen.render, scenes)
     yield "captions", partial(elements_gen.captions, scenes)
     yield "every_change", partial(elements_gen.every_change, scenes)
-    yield "read_grid", partial(elements_gen.read_grid, given.array_file("true"))
     yield "ingest", partial(elements_gen.ingest, given.photos, out / "photos", table=given.photos / "metadata.csv")
 
 

@@ -14,6 +14,8 @@ from huggingface_hub import constants
 
 import elements_gen
 import evaluator
+from elements_gen.common.files import write_text
+from elements_gen.common.yaml_writing import yaml_text
 
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT / "tests"))  # for its tiny models and its dataset of arrays
@@ -49,7 +51,7 @@ class Inputs:
         dark = {"background": "#303030", "splits": {"train": self.rows // 2, "test": self.rows // 4}}
         settings = {"name": "timed", "seed": 5, "image_size": 96, "concepts": CONCEPTS, "task": {"splits": splits}}
         settings |= {"domains": {"dark": dark}, "labels": {"noisy": [{"kind": "flip", "rate": 0.1}]}}
-        elements_gen.write_text(self.folder / "timed.yaml", elements_gen.yaml_text(settings))
+        write_text(self.folder / "timed.yaml", yaml_text(settings))
         return self.folder / "timed.yaml"
 
     @cached_property

@@ -3,7 +3,6 @@
 import base64
 import io
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from jinja2 import Template
 from PIL import Image
@@ -12,9 +11,7 @@ from ..scenario.scenario import Scenario
 from ..scenario.swept_settings import SweptSetting
 from .ingested_preview import SHEET_COLUMNS, sheet_of_samples
 from .preview import contact_sheet
-
-if TYPE_CHECKING:
-    from .reader import Dataset
+from .reader import Dataset
 
 MOST_PICTURED, MOST_LISTED = 6, 24
 
@@ -34,7 +31,7 @@ def scenario_html(scenario: Scenario) -> str:
     return _summary(scenario.name, scenario.description, facts, sheet, len(splits))
 
 
-def dataset_html(data: "Dataset") -> str:
+def dataset_html(data: Dataset) -> str:
     splits = {
         domain: {name: split.rows for name, split in parts.items()} for domain, parts in data.manifest.splits.items()
     }

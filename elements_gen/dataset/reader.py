@@ -7,6 +7,7 @@ from typing import Self, cast
 import numpy as np
 
 from ..common.errors import ElementsError, suggestion
+from ..common.lazy import DISPLAYS
 from .columns import matrix
 from .folder_files import FolderFiles
 from .ingested_manifest import IngestedManifest
@@ -39,9 +40,7 @@ class Dataset(FolderFiles):
         return f"Dataset({str(self.path)!r})"
 
     def _repr_html_(self) -> str:
-        from .notebook import dataset_html
-
-        return dataset_html(self)
+        return DISPLAYS["dataset"](self)
 
     @property
     def label_sets(self) -> list[str]:

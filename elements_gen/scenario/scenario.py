@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_serial
 
 from ..common.errors import ElementsError, SettingError, suggestion, within_setting
 from ..common.fields import Color, OneOrMore, Share, Strict, Whole, Word, plain_keys
+from ..common.lazy import DISPLAYS
 from ..common.rng import Stream
 from ..concepts.vocabulary import Vocabulary
 from ..labels.classes import ClassConditions, Classes
@@ -135,9 +136,7 @@ class Scenario(Strict):
     __str__ = __repr__
 
     def _repr_html_(self) -> str:
-        from ..dataset.notebook import scenario_html
-
-        return scenario_html(self)
+        return DISPLAYS["scenario"](self)
 
     @property
     def swept(self) -> dict[str, SweptSetting]:

@@ -9,7 +9,9 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from elements_gen import ElementsError, RowDataset, atomically, progress
+from elements_gen import ElementsError, RowDataset
+from elements_gen.common.files import atomically
+from elements_gen.common.workers import progress
 
 from ..fitting.training import train
 from ..runtime.cache import cache_key, cached

@@ -9,7 +9,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from elements_gen import ElementsError, checksum
+from elements_gen import ElementsError
+from elements_gen.common.files import checksum
 
 IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 

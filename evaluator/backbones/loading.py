@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from elements_gen import Document, DrawnDataset, ElementsError, RowDataset
+from elements_gen import DrawnDataset, ElementsError, RowDataset
+from elements_gen.common.yaml_files import Document
 
 from ..runtime.devices import computing_in, exact_fp32, is_out_of_memory
 from ..runtime.torch_settings import seeded

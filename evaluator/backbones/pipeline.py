@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from elements_gen import progress
+from elements_gen.common.workers import progress
 
 from ..runtime.devices import is_out_of_memory
 

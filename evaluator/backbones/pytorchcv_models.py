@@ -5,7 +5,8 @@ from zipfile import BadZipFile
 
 from torch import nn
 
-from elements_gen import ElementsError, suggestion
+from elements_gen import ElementsError
+from elements_gen.common.errors import suggestion
 
 from .libraries import IMAGENET, Published, file_checksum, import_extra
 from .spec import BackboneSpec

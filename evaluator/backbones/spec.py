@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_serializer, model_validator
 
-from elements_gen import SettingError, Strict
+from elements_gen.common.errors import SettingError
+from elements_gen.common.fields import Strict
 
 from .default import DEFAULT_BACKBONE as DEFAULT_BACKBONE
 from .layouts import Layout

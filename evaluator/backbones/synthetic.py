@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from elements_gen import RowDataset, Scenes, Stream
+from elements_gen import RowDataset, Scenes
+from elements_gen.common.rng import Stream
 
 from .feature_maps import no_maps
 from .spec import BackboneSpec

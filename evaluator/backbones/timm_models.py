@@ -6,7 +6,8 @@ from typing import Any
 
 from torch import nn
 
-from elements_gen import ElementsError, suggestion
+from elements_gen import ElementsError
+from elements_gen.common.errors import suggestion
 
 from .libraries import Published, file_checksum
 from .spec import BackboneSpec

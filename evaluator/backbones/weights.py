@@ -11,7 +11,9 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from elements_gen import ElementsError, checksum, hub_failure_kind
+from elements_gen import ElementsError
+from elements_gen.common.files import checksum
+from elements_gen.dataset.hub_failures import hub_failure_kind
 
 from ..runtime.devices import is_out_of_memory
 from .layers import uncompiled_name

@@ -8,6 +8,8 @@ from typer import Argument, Option, echo
 
 import elements_gen
 from elements_gen import ElementsError
+from elements_gen.common.errors import suggestion
+from elements_gen.common.files import atomically
 
 from ..runtime.output_files import require_replaceable
 from .options import Out, Scenario, Scheduler, Seed
@@ -53,7 +55,7 @@ def preview(scenario: Scenario, out: Annotated[Path, Option(help="The PNG file t
     picture = elements_gen.contact_sheet(loaded, shares=True)
     notes = PngInfo()
     notes.add_text("Software", PREVIEW_MARK)
-    with elements_gen.atomically(out) as partial:
+    with atomically(out) as partial:
         picture.save(partial, "PNG", pnginfo=notes)
     echo(elements_gen.describe_classes(loaded))
     echo(out)
@@ -65,9 +67,11 @@ def scenarios(
     file: Annotated[Path | None, Argument(help="Where to copy it; NAME.yaml by default.")] = None,
 ) -> None:
     """List, show or copy the built-in scenarios, or print the JSON Schema for editors."""
+    from elements_gen.common.yaml_files import read_document
+
     if action == "list":
         for builtin_name, path in elements_gen.builtin_scenarios().items():
-            echo(f"{builtin_name:<16} {elements_gen.read_document(path).data['description']}")
+            echo(f"{builtin_name:<16} {read_document(path).data['description']}")
     elif action == "schema":
         echo(json.dumps(elements_gen.json_schema(), indent=1))
     elif action == "show":
@@ -86,7 +90,7 @@ def _builtin_scenario(name: str | None) -> Path:
     paths = elements_gen.builtin_scenarios()
     name = (name or "").lower()
     if name not in paths:
-        raise ElementsError(f"Name a built-in scenario. {elements_gen.suggestion(name, paths)}")
+        raise ElementsError(f"Name a built-in scenario. {suggestion(name, paths)}")
     return paths[name]
 
 

@@ -53,7 +53,7 @@ def backbone_from(option: str | None) -> Any:
     """
     if option is None or not option.lower().endswith((".yaml", ".yml")):
         return option
-    from elements_gen import read_document
+    from elements_gen.common.yaml_files import read_document
 
     from ..backbones.spec import BackboneSpec
 

@@ -153,7 +153,7 @@ def fit(
     device: Device = "auto",
 ) -> None:
     """Fit a method on a backbone's activations or feature maps, or on the images, and write its submission."""
-    from elements_gen import output_folder
+    from elements_gen.common.files import output_folder
 
     from ..leaderboard.board import Board
     from ..leaderboard.tracks import find_track

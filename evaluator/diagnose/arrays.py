@@ -7,7 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from elements_gen import ElementsError, frame_grid, match_names
+from elements_gen import ElementsError
+from elements_gen.tables.names import match_names
+from elements_gen.tables.reading import frame_grid
 
 from ..submissions.tables import is_plus_or_minus_one
 

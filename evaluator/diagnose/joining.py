@@ -5,7 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from elements_gen import ElementsError, array_grid, find_keys, loose_name, plain_name
+from elements_gen import ElementsError
+from elements_gen.tables.arrays import array_grid
+from elements_gen.tables.keys import find_keys
+from elements_gen.tables.names import loose_name, plain_name
 
 from ..submissions.tables import Table
 from .label_tables import ColumnChoices, shared_concepts

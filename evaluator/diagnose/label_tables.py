@@ -7,7 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from elements_gen import ElementsError, Grid, match_names, plain_name
+from elements_gen import ElementsError
+from elements_gen.tables.grid import Grid
+from elements_gen.tables.names import match_names, plain_name
 
 from ..submissions.table_files import read_table_grid, table_of
 from ..submissions.tables import Table

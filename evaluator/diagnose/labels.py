@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from elements_gen import ElementsError, match_names
+from elements_gen import ElementsError
+from elements_gen.tables.names import match_names
 
 from ..metrics.label_errors import PERMUTATIONS, error_correlations
 from ..reports import label_measurements

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from elements_gen import progress
+from elements_gen.common.workers import progress
 
 from ..fitting.probes import fit_probes
 from ..metrics.concepts import correct

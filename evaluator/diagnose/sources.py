@@ -12,7 +12,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from elements_gen import Dataset, ElementsError, as_seen, checksum, list_images, open_image, suggestion
+from elements_gen import Dataset, ElementsError
+from elements_gen.common.errors import suggestion
+from elements_gen.common.files import checksum
+from elements_gen.common.images import as_seen, list_images, open_image
 
 from ..backbones.loading import BackboneName, load_network
 from ..backbones.network import Network

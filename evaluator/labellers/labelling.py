@@ -9,14 +9,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from elements_gen import (
-    NAME_PATTERN,
-    Dataset,
-    ElementsError,
-    LabelSpace,
-    output_folder,
-    write_added_labels,
-)
+from elements_gen import Dataset, ElementsError, LabelSpace
+from elements_gen.common.files import output_folder
+from elements_gen.dataset.added_labels import write_added_labels
+from elements_gen.settings.domains import NAME_PATTERN
 
 from ..runtime.devices import choose_device
 from .models import Kind

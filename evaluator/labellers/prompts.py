@@ -2,7 +2,10 @@
 
 from pathlib import Path
 
-from elements_gen import LabelSpace, SettingError, match_names, read_document, suggestion
+from elements_gen import LabelSpace
+from elements_gen.common.errors import SettingError, suggestion
+from elements_gen.common.yaml_files import read_document
+from elements_gen.tables.names import match_names
 
 
 def prompts(vocabulary: LabelSpace, file: Path | None = None) -> dict[str, str]:

@@ -9,12 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from elements_gen import (
-    Dataset,
-    ElementsError,
-    checksum,
-    progress,
-)
+from elements_gen import Dataset, ElementsError
+from elements_gen.common.files import checksum
+from elements_gen.common.workers import progress
 
 from ..backbones.libraries import file_checksum
 from ..backbones.open_clip_models import Clip, find_clip

@@ -9,7 +9,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from elements_gen import WORK, ElementsError, checksum, first_problem
+from elements_gen import ElementsError
+from elements_gen.common.files import WORK, checksum
+from elements_gen.common.yaml_files import first_problem
 
 from ..backbones.loading import BackboneName, as_spec
 from ..bench.bench import Bench

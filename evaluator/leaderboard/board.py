@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING
 from pydantic import BaseModel, Field, ValidationError
 
 import elements_gen
-from elements_gen import ElementsError, first_problem, is_desktop_litter, write_text
+from elements_gen import ElementsError
+from elements_gen.common.files import is_desktop_litter, write_text
+from elements_gen.common.yaml_files import first_problem
 
 from ..runtime.cache_space import drawn_into_cache
 from . import tracks

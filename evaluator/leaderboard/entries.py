@@ -9,7 +9,9 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from elements_gen import ElementsError, checksum, first_problem, is_desktop_litter, write_text
+from elements_gen import ElementsError
+from elements_gen.common.files import checksum, is_desktop_litter, write_text
+from elements_gen.common.yaml_files import first_problem
 
 from ..reports.registry import PROTOCOL, definitions
 from ..reports.report import Report

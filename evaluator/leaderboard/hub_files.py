@@ -4,7 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from elements_gen import ElementsError, checksum, hub_call
+from elements_gen import ElementsError
+from elements_gen.common.files import checksum
+from elements_gen.dataset.hub import hub_call
 
 from ..runtime.cache import cache_key
 from .entries import MAX_HUB_BYTES, Entry

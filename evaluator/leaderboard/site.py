@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from elements_gen import ElementsError, RowId, output_folder, progress, write_text
+from elements_gen import ElementsError, RowId
+from elements_gen.common.files import output_folder, write_text
+from elements_gen.common.workers import progress
 
 from ..backbones.spec import SOURCES, BackboneSpec
 from ..reports.registry import PROTOCOL

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from elements_gen import write_text
+from elements_gen.common.files import write_text
 
 from ..metrics.intervals import student_quantile
 from ..reports.registry import definitions

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from elements_gen import ElementsError, suggestion
+from elements_gen import ElementsError
+from elements_gen.common.errors import suggestion
 
 VERSION = 1
 DIGESTS = {

@@ -4,7 +4,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from elements_gen import ElementsError, suggestion
+from elements_gen import ElementsError
+from elements_gen.common.errors import suggestion
 
 from ..runtime.user_code import import_user_module
 from ..submissions.model_inputs import READS, Reads

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from elements_gen import ElementsError
+from elements_gen.common.lazy import DISPLAYS
 
 from ..metrics.intervals import combined, difference, over_seeds
 from .records import Comparison
@@ -52,9 +53,7 @@ class Comparisons(dict[str, Comparison]):
         return f"Comparisons({', '.join(parts)}, {len(self) - len(shown)} more metrics)"
 
     def _repr_html_(self) -> str:
-        from ..views.notebook import comparison_html
-
-        return comparison_html(self)
+        return DISPLAYS["comparison"](self)
 
 
 def compare(first: Runs, second: Runs) -> Comparisons:

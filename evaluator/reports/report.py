@@ -8,7 +8,10 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from elements_gen import ElementsError, first_problem, write_text
+from elements_gen import ElementsError
+from elements_gen.common.files import write_text
+from elements_gen.common.lazy import DISPLAYS
+from elements_gen.common.yaml_files import first_problem
 
 from ..runtime.output_files import require_replaceable
 from .metric_value import Metric as Metric
@@ -76,9 +79,7 @@ class Report(BaseModel):
     __str__ = __repr__
 
     def _repr_html_(self) -> str:
-        from ..views.notebook import report_html
-
-        return report_html(self)
+        return DISPLAYS["report"](self)
 
     def metric(self, key: str) -> Metric:
         """The metric `key`. It is null if the report was made without it."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from elements_gen import ElementsError
+from elements_gen.common.lazy import DISPLAYS
 
 from .report import Report
 
@@ -19,9 +20,7 @@ class Reports(list[Report]):
         return f"Reports({len(self)} of {', '.join(names[:_MOST_NAMED])}{more})" if self else "Reports()"
 
     def _repr_html_(self) -> str | None:
-        from ..views.notebook import reports_html
-
-        return reports_html(self) if self else None
+        return DISPLAYS["reports"](self) if self else None
 
     def __add__(self, other: Any) -> Any:
         return Reports(super().__add__(other))

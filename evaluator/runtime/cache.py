@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import xxhash
 
-from elements_gen import atomically
+from elements_gen.common.files import atomically
 
 from .cache_space import cache_folder, make_room
 

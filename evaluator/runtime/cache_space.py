@@ -16,7 +16,9 @@ from pathlib import Path
 import platformdirs
 
 import elements_gen
-from elements_gen import ElementsError, suggestion
+from elements_gen import ElementsError
+from elements_gen.common.errors import suggestion
+from elements_gen.common.files import WORK
 
 DEFAULT_LIMIT_GB = 10
 TENSOR_KINDS = ("activations", "fits", "labeller", "cnn", "backbones", "graphs")
@@ -82,9 +84,7 @@ def cache_entries() -> Iterator[CacheEntry]:
     for pattern in ("datasets/" + "[0-9a-f]" * 40, "benchmark-[0-9]/*"):
         for folder in cache_folder().glob(pattern):
             with suppress(OSError):
-                last_used = (
-                    (folder / elements_gen.WORK / "dataset").stat().st_mtime
-                )  # `generate` touches it at each use
+                last_used = (folder / WORK / "dataset").stat().st_mtime  # `generate` touches it at each use
                 size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
                 yield CacheEntry("datasets", folder, size, last_used)
 

@@ -9,7 +9,8 @@ from functools import cache
 
 import torch
 
-from elements_gen import ElementsError, suggestion
+from elements_gen import ElementsError
+from elements_gen.common.errors import suggestion
 
 from .torch_settings import plain_float32
 

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from elements_gen import ElementsError, Part, match_names, plain_name
+from elements_gen import ElementsError, Part
+from elements_gen.tables.names import match_names, plain_name
 
 from ..metrics.numbering import numbering_in_doubt
 from ..metrics.undefined import Undefined

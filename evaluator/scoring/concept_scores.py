@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from elements_gen import ElementsError, Part, Scenes, loose_name, plain_name
+from elements_gen import ElementsError, Part, Scenes
+from elements_gen.tables.names import loose_name, plain_name
 
 from ..bench.bench import Bench
 from ..metrics.pairing import Pairing, pair_columns

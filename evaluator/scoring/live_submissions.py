@@ -10,7 +10,9 @@ from typing import Any
 import torch
 from PIL import Image
 
-from elements_gen import ElementsError, Part, plain_name, suggestion
+from elements_gen import ElementsError, Part
+from elements_gen.common.errors import suggestion
+from elements_gen.tables.names import plain_name
 
 from ..backbones.layouts import Layout
 from ..backbones.loading import as_spec

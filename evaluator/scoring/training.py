@@ -6,7 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from elements_gen import ElementsError, Part, loose_name, match_names, suggestion
+from elements_gen import ElementsError, Part
+from elements_gen.common.errors import suggestion
+from elements_gen.tables.names import loose_name, match_names
 
 from ..metrics.ties import Tie, find_ties
 from ..metrics.undefined import Undefined

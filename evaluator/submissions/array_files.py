@@ -5,7 +5,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from elements_gen import ElementsError, read_numpy_file, unpacked_size
+from elements_gen import ElementsError
+from elements_gen.tables.arrays import read_numpy_file
+from elements_gen.tables.limits import unpacked_size
 
 from ..backbones.weights import read_tensors
 

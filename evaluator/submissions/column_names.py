@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from elements_gen import ElementsError, loose_name, plain_name
+from elements_gen import ElementsError
+from elements_gen.tables.names import loose_name, plain_name
 
 PREDICTED = "predicted_class"
 

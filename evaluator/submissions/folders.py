@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from elements_gen import WORK, ElementsError, checksum, is_desktop_litter, output_folder, write_text
+from elements_gen import ElementsError
+from elements_gen.common.files import WORK, checksum, is_desktop_litter, output_folder, write_text
 
 from .schema import FILE, LABELS, PROJECTION, SCORES, inside
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import create_model
 
-from elements_gen import SettingError
+from elements_gen.common.errors import SettingError
 
 from .networks import read_network
 from .projection import read_projection

@@ -4,7 +4,9 @@ import difflib
 from collections import Counter
 from collections.abc import Mapping
 
-from elements_gen import ElementsError, match_names, plain_name, suggestion
+from elements_gen import ElementsError
+from elements_gen.common.errors import suggestion
+from elements_gen.tables.names import match_names, plain_name
 
 _ALIKE = 0.75
 _MOST_PAIRS = 5000

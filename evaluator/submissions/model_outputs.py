@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from elements_gen import ElementsError, suggestion
+from elements_gen import ElementsError
+from elements_gen.common.errors import suggestion
 
 from .scorer import ClassPredictions
 

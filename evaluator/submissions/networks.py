@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from elements_gen import ElementsError, RowDataset, suggestion
+from elements_gen import ElementsError, RowDataset
+from elements_gen.common.errors import suggestion
 
 from ..backbones.pipeline import batch_size, run_batches
 from ..runtime import graph_limits as limits

@@ -9,7 +9,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from elements_gen import ElementsError, atomically
+from elements_gen import ElementsError
+from elements_gen.common.files import atomically
 
 from ..fitting.linear import Linear, only_top
 from .model_outputs import as_names, as_tensor, unnamed_columns

@@ -5,7 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from elements_gen import MAX_COLUMNS, ElementsError, SettingError, Strict, Word
+from elements_gen import ElementsError
+from elements_gen.common.errors import SettingError
+from elements_gen.common.fields import Strict, Word
+from elements_gen.tables.limits import MAX_COLUMNS
 
 from ..backbones.spec import BackboneSpec
 

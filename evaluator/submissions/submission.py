@@ -5,7 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from elements_gen import Document, ElementsError, checksum, match_names, read_document, write_text, yaml_text
+from elements_gen import ElementsError
+from elements_gen.common.files import checksum, write_text
+from elements_gen.common.yaml_files import Document, read_document
+from elements_gen.common.yaml_writing import yaml_text
+from elements_gen.tables.names import match_names
 
 from ..backbones.spec import BackboneSpec
 from ..backbones.weights import model_files

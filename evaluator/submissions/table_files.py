@@ -4,17 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from elements_gen import (
-    Column,
-    ElementsError,
-    Grid,
-    array_grid,
-    check_table_file,
-    find_keys,
-    frame_grid,
-    plain_name,
-    read_grid,
-)
+from elements_gen import ElementsError
+from elements_gen.tables.arrays import array_grid
+from elements_gen.tables.grid import Column, Grid
+from elements_gen.tables.keys import find_keys
+from elements_gen.tables.names import plain_name
+from elements_gen.tables.reading import check_table_file, frame_grid, read_grid
 
 from .array_files import TENSOR_SUFFIXES, read_arrays
 from .column_names import PREDICTED

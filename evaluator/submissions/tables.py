@@ -13,7 +13,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
-from elements_gen import ElementsError, RowDataset, atomically, loose_name, match_names, plain_name, suggestion
+from elements_gen import ElementsError, RowDataset
+from elements_gen.common.errors import suggestion
+from elements_gen.common.files import atomically
+from elements_gen.tables.names import loose_name, match_names, plain_name
 
 from ..metrics.undefined import Undefined
 from .column_names import PREDICTED, check_concept_names

@@ -3,7 +3,8 @@
 import csv
 from pathlib import Path
 
-from elements_gen import Dataset, ElementsError, Part, RowDataset, is_desktop_litter, write_text
+from elements_gen import Dataset, ElementsError, Part, RowDataset
+from elements_gen.common.files import is_desktop_litter, write_text
 
 from .column_names import check_concept_names
 from .schema import FILE

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from elements_gen import ElementsError, suggestion
+from elements_gen import ElementsError
+from elements_gen.common.errors import suggestion
 
 from ..metrics.intervals import Difference, Variance, Z, combined, over_images, over_seeds
 from ..reports.comparison import Runs, listed, means_the_same, per_image, same_images

@@ -3,7 +3,8 @@
 from pathlib import Path
 from urllib.parse import quote
 
-from elements_gen import Dataset, write_text
+from elements_gen import Dataset
+from elements_gen.common.files import write_text
 
 from ..reports.records import Provenance
 from ..reports.report import Report

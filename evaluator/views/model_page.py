@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from elements_gen import DataSource, ElementsError, RowDataset, RowId, write_text
+from elements_gen import DataSource, ElementsError, RowDataset, RowId
+from elements_gen.common.files import write_text
 
 from ..reports.report import Report
 from ..reports.verdict import CONCEPT_ACCURACY, CONCEPT_AUROC

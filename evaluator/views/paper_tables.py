@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from elements_gen import ElementsError, suggestion
+from elements_gen import ElementsError
+from elements_gen.common.errors import suggestion
 
 from ..reports.comparison import Comparisons
 from ..reports.records import Comparison

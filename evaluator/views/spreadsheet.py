@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from elements_gen import write_text
+from elements_gen.common.files import write_text
 
 
 def _as_text(cell: Any) -> Any:

@@ -22,7 +22,7 @@ from typing import Any
 
 import torch
 
-from elements_gen import checksum
+from elements_gen.common.files import checksum
 
 _OURS = ("evaluator", "elements_gen")
 _BOOKKEEPING = (

@@ -11,7 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from elements_gen import Dataset, ScenarioSource, generate, load_scenario, output_folder
+from elements_gen import Dataset, ScenarioSource, generate, load_scenario
+from elements_gen.common.files import output_folder
 
 from ..backbones.loading import BackboneName, as_spec
 from ..backbones.spec import DEFAULT_BACKBONE

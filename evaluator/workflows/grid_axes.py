@@ -7,7 +7,8 @@ from typing import Any
 
 from torch import nn
 
-from elements_gen import Dataset, ElementsError, suggestion
+from elements_gen import Dataset, ElementsError
+from elements_gen.common.errors import suggestion
 
 from ..methods.catalogue import Method, find_method, method_title
 

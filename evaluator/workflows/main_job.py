@@ -8,17 +8,9 @@ from pathlib import Path
 
 import torch
 
-from elements_gen import (
-    Dataset,
-    ElementsError,
-    Scenario,
-    ScenarioSource,
-    generate,
-    load_scenario,
-    output_folder,
-    progress,
-    write_text,
-)
+from elements_gen import Dataset, ElementsError, Scenario, ScenarioSource, generate, load_scenario
+from elements_gen.common.files import output_folder, write_text
+from elements_gen.common.workers import progress
 
 from ..backbones.loading import BackboneName, as_spec, load_backbone, load_network
 from ..backbones.spec import DEFAULT_BACKBONE, STORED

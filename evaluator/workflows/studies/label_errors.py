@@ -8,7 +8,8 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from elements_gen import ElementsError, LabelSet, Part, Stream, Vocabulary
+from elements_gen import ElementsError, LabelSet, Part, Vocabulary
+from elements_gen.common.rng import Stream
 
 from ...bench.bench import Bench
 from ...diagnose.labels import diagnose_labels

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from elements_gen import Dataset, LabelSpace, Stream, TableLabelSet, table_labels
+from elements_gen import Dataset, LabelSpace, TableLabelSet, table_labels
+from elements_gen.common.rng import Stream
 
 from ...bench.bench import Bench
 from ...labellers.labelling import LabellingJob

@@ -6,7 +6,8 @@ from concurrent.futures import as_completed
 from pathlib import Path
 from typing import Any
 
-from elements_gen import executor, progress, write_text
+from elements_gen.common.files import write_text
+from elements_gen.common.workers import executor, progress
 
 from ...bench.bench import Bench
 from ...bench.diagnostics import FIT_VERSION

@@ -9,16 +9,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from elements_gen import (
-    DataSource,
-    ElementsError,
-    atomically,
-    generate,
-    open_dataset,
-    output_folder,
-    suggestion,
-    write_text,
-)
+from elements_gen import DataSource, ElementsError, generate, open_dataset
+from elements_gen.common.errors import suggestion
+from elements_gen.common.files import atomically, output_folder, write_text
 
 from ...backbones.spec import DEFAULT_BACKBONE, public_name
 from ...reports.registry import PROTOCOL

@@ -16,7 +16,8 @@ import yaml
 from PIL import Image
 from scenarios import small
 
-from elements_gen import Dataset, ElementsError, SceneDataset, generate, load_scenario, output_folder
+from elements_gen import Dataset, ElementsError, SceneDataset, generate, load_scenario
+from elements_gen.common.files import output_folder
 from elements_gen.dataset import generation
 
 RICH = small(

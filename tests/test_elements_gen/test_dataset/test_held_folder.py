@@ -10,7 +10,8 @@ import pytest
 from PIL import Image
 from scenarios import small
 
-from elements_gen import Dataset, ElementsError, generate, write_added_labels
+from elements_gen import Dataset, ElementsError, generate
+from elements_gen.dataset.added_labels import write_added_labels
 
 NOISY = small({"splits": {"train": 40}, "noise": 0.05}, labels={"noisy": [{"kind": "flip", "rate": 0.2}]})
 READS = {

@@ -7,7 +7,9 @@ from hub_stand_in import QUOTA, RESET_SECONDS
 from huggingface_hub import HfApi
 from scenarios import small
 
-from elements_gen import ElementsError, generate, hub_call, hub_failure_kind, open_dataset, publish
+from elements_gen import ElementsError, generate, open_dataset, publish
+from elements_gen.dataset.hub import hub_call
+from elements_gen.dataset.hub_failures import hub_failure_kind
 
 NAME = "lab/shapes"
 

@@ -12,16 +12,11 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scenarios import small
 
-from elements_gen import (
-    Dataset,
-    ElementsError,
-    generate,
-    load_scenario,
-    read_document,
-    write_added_labels,
-    write_text,
-    yaml_text,
-)
+from elements_gen import Dataset, ElementsError, generate, load_scenario
+from elements_gen.common.files import write_text
+from elements_gen.common.yaml_files import read_document
+from elements_gen.common.yaml_writing import yaml_text
+from elements_gen.dataset.added_labels import write_added_labels
 
 AWKWARD = ["a, #abcdef", "a,#abc", '\\": #123456', "it's", "1e4", "0x1f", "1_0", "no", "null", "~", "<<", "=", "12:30"]
 AWKWARD += [

@@ -9,15 +9,9 @@ import pytest
 from PIL import Image
 from scenarios import small
 
-from elements_gen import (
-    Dataset,
-    ElementsError,
-    builtin_scenarios,
-    contact_sheet,
-    generate,
-    is_desktop_litter,
-    list_images,
-)
+from elements_gen import Dataset, ElementsError, builtin_scenarios, contact_sheet, generate
+from elements_gen.common.files import is_desktop_litter
+from elements_gen.common.images import list_images
 
 
 @pytest.fixture

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from own_images import COLORS, SHAPES, stored
 
-from elements_gen import ElementsError, match_names
+from elements_gen import ElementsError
+from elements_gen.tables.names import match_names
 from evaluator.submissions.column_names import check_concept_names
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from own_images import labels, picture, save_pictures, stored
 
-from elements_gen import Dataset, ElementsError, generate, ingest, open_dataset, publish, write_added_labels
+from elements_gen import Dataset, ElementsError, generate, ingest, open_dataset, publish
+from elements_gen.dataset.added_labels import write_added_labels
 from elements_gen.ingesting import prepared
 
 KILLED_WHILE_READING = """

@@ -3,7 +3,8 @@ import pytest
 import yaml
 from scenarios import scenes, small
 
-from elements_gen import ElementsError, LabelSet, Stream, generate, load_scenario
+from elements_gen import ElementsError, LabelSet, generate, load_scenario
+from elements_gen.common.rng import Stream
 
 SQUARE, CIRCLE, PLUS, RED, GREEN, SOLID = 0, 1, 3, 4, 5, 7
 

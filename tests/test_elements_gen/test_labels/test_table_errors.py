@@ -3,7 +3,8 @@ import re
 import numpy as np
 import pytest
 
-from elements_gen import ElementsError, Stream
+from elements_gen import ElementsError
+from elements_gen.common.rng import Stream
 from elements_gen.labels.table_errors import table_labels
 from elements_gen.scenario.label_files import read_label_sets
 

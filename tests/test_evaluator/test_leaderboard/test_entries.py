@@ -10,7 +10,8 @@ import torch
 from huggingface_hub import constants
 from safetensors.torch import load_file, save_file
 
-from elements_gen import ElementsError, checksum
+from elements_gen import ElementsError
+from elements_gen.common.files import checksum
 from evaluator import fit, metric, read_submission, remove_metric
 from evaluator.backbones.loading import as_spec
 from evaluator.leaderboard import tracks

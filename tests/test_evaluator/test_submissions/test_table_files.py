@@ -13,8 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from elements_gen import ElementsError, plain_name
+from elements_gen import ElementsError
 from elements_gen.tables import limits, rows, text_files
+from elements_gen.tables.names import plain_name
 from evaluator.submissions.table_files import frame_table, read_table
 from evaluator.submissions.tables import Table
 
