@@ -1,18 +1,16 @@
-"""The one place where a metric is declared. Reports, views, comparisons and the leaderboard's check all read it."""
+"""Every metric, built in or the user's. Reports, views, comparisons and the leaderboard's check all read this."""
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from elements_gen import ElementsError
 
-from . import built_in
+from .built_in import BUILT_IN, Better, Definition
 
 PROTOCOL = 2
 """Raised with any change to what a metric means. That metric's `changed_in` then names the new number."""
 
-Better = Literal["higher", "lower"]
 MetricFunction = TypeVar("MetricFunction", bound=Callable[[Any], Any])
 
 _KEY_PATTERN = r"[a-z][a-z0-9_]{0,63}"
@@ -21,34 +19,7 @@ _REPORT_FIELDS = (
     *("user_metrics", "metric", "definition", "protocol", "systematic", "images", "save", "load"),
 )
 
-
-@dataclass(frozen=True)
-class Definition:
-    """A metric. `metric` describes the fields."""
-
-    key: str
-    title: str
-    short_title: str
-    meaning: str = ""
-    better: Better | None = None
-    tolerance: float = 0.005
-    origin: str = "the user"
-    of_the_data: bool = False
-    changed_in: int = 1
-    concept_columns: Mapping[str, str] = field(default_factory=dict)
-    function: Callable[[Any], Any] | None = None
-    """None where the metric is known only from a stored report."""
-
-    @property
-    def is_built_in(self) -> bool:
-        return isinstance(self.function, built_in.BuiltInFunction)
-
-    def means_the_same_in(self, *protocols: int) -> bool:
-        """Whether figures from these protocols may be compared."""
-        return len(set(protocols)) == 1 or min(protocols) >= self.changed_in
-
-
-_declared: dict[str, Definition] = {}
+_declared: dict[str, Definition] = dict(BUILT_IN)
 
 
 def definitions() -> Mapping[str, Definition]:
@@ -95,25 +66,19 @@ def metric(
         raise ElementsError(f"better must be 'higher', 'lower' or None, not {better!r}.")
 
     def declare(function: MetricFunction) -> MetricFunction:
-        if isinstance(function, built_in.BuiltInFunction):
-            name, docstring = key or function.name, function.docstring
-        elif str(function.__module__).startswith(built_in.PACKAGE):  # it was declared when its source was read
-            return function
-        else:
-            name, docstring = key or function.__name__, function.__doc__
+        name = key or function.__name__
         _require_free(name)
-        full_title = title or name
         _declared[name] = Definition(
             key=name,
-            title=full_title,
-            short_title=short_title or full_title,
-            meaning=meaning or (docstring or "").strip().partition("\n")[0].removesuffix("."),
+            title=title or name,
+            narrow_title=short_title,
+            meaning=meaning or (function.__doc__ or "").strip().partition("\n")[0].removesuffix("."),
             better=better,
             tolerance=tolerance,
             origin=origin,
             of_the_data=of_the_data,
             changed_in=changed_in,
-            concept_columns={name: full_title} if concept_columns is None else concept_columns,
+            columns=concept_columns,
             function=function,
         )
         return function
@@ -137,9 +102,5 @@ def _require_free(key: str) -> None:
         raise ElementsError(f"{key} cannot be a metric's key. Pass a `key` of lower-case letters, digits and _.")
     if key in _REPORT_FIELDS:
         raise ElementsError(f"{key} names a part of every report. Choose another key.")
-    if key in definitions() and _declared[key].is_built_in:
+    if key in BUILT_IN:
         raise ElementsError(f"{key} is a built-in metric. Choose another key.")
-
-
-for _function, _arguments, _options in built_in.declarations():
-    metric(*_arguments, **_options)(_function)

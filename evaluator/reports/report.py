@@ -14,9 +14,10 @@ from elements_gen.common.lazy import DISPLAYS
 from elements_gen.common.yaml_files import first_problem
 
 from ..runtime.output_files import require_replaceable
+from .built_in import BUILT_IN, Definition
 from .metric_value import Metric as Metric
 from .records import Detail, Provenance, StoredDefinition, Verdict
-from .registry import PROTOCOL, Definition, definitions
+from .registry import PROTOCOL, definitions
 
 FORMAT = 1
 MAX_ROWS = 20_000_000
@@ -89,15 +90,14 @@ class Report(BaseModel):
         """What the metric `key` is, also where it is a user's that is not declared in this process."""
         if key in self.user_metrics:
             stored = self.user_metrics[key]
-            title = stored["title"]
-            return Definition(key, title, title, stored["meaning"], stored["better"], concept_columns={key: title})
-        return definitions().get(key) or Definition(key, key, key)
+            return Definition(key, stored["title"], stored["better"], meaning=stored["meaning"])
+        return definitions().get(key) or Definition(key, key, columns={})
 
     def with_newer_metrics(self) -> "Report":
         """A model's report with a null for each built-in metric that it lacks. A diagnostic's stays as it is."""
         if "dataset_digest" not in self.provenance:
             return self
-        built_in = {key: self.metric(key) for key, definition in definitions().items() if definition.is_built_in}
+        built_in = {key: self.metric(key) for key in BUILT_IN}
         return self.model_copy(update={"metrics": built_in | self.metrics})
 
     @property

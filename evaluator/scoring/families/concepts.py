@@ -8,7 +8,6 @@ from torch import Tensor
 from ...metrics import concepts
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement
-from ...reports.registry import metric
 from ..evaluation import Evaluation, shared
 
 
@@ -18,9 +17,7 @@ def _right_cells(evaluation: Evaluation) -> Tensor:
     return concepts.correct(evaluation.decisions, truth, evaluation.model.has).cpu()
 
 
-@metric("acc task", better="higher", origin="paper", concept_columns={"acc_task": "acc"})
 def acc_task(evaluation: Evaluation) -> Measurement:
-    """Mean concept accuracy on the test rows."""
     right = _right_cells(evaluation)
     balanced = concepts.balanced_accuracy(evaluation.decisions, evaluation.rows.only_scored(evaluation.truth))
     return Measurement.of_accuracy(
@@ -28,18 +25,14 @@ def acc_task(evaluation: Evaluation) -> Measurement:
     )
 
 
-@metric("acc worst concept", better="higher", origin="ours")
 def acc_task_worst(evaluation: Evaluation) -> Measurement:
-    """The lowest of those accuracies."""
     right = _right_cells(evaluation)
     worst = int(right.nanmean(dim=0).nan_to_num(torch.inf).argmin())
     return Measurement.of_accuracy(right[:, worst], on_test_rows=False, remarks={"group": evaluation.concepts[worst]})
 
 
-@metric("acc aux", better="higher", origin="paper", changed_in=2, concept_columns={})
 @shared
 def acc_aux(evaluation: Evaluation) -> Measurement:
-    """As acc task (mean concept accuracy on the test rows) in the training domain, on the labels trained with."""
     part = evaluation.training.part("test")
     present = evaluation.model.of(part) > _training_thresholds(evaluation)
     right = concepts.correct(present, evaluation.training.labels(part), evaluation.model.has)
@@ -62,8 +55,6 @@ def _training_thresholds(evaluation: Evaluation) -> Tensor | float:
     )
 
 
-@metric("AUROC", better="higher", origin="ours")
 def auroc(evaluation: Evaluation) -> Measurement:
-    """Mean concept AUROC on the test rows."""
     truth = evaluation.rows.only_scored(evaluation.truth)
     return Measurement.of_concepts(concepts.auroc_by_concept(evaluation.scores, truth))

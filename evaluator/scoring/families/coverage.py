@@ -2,7 +2,6 @@
 
 from ...reports.measurement import Measurement
 from ...reports.records import Detail
-from ...reports.registry import metric
 from ...reports.verdict import some
 from ...submissions.matching import suggest_aliases
 from ..evaluation import Evaluation
@@ -10,9 +9,7 @@ from ..evaluation import Evaluation
 _MOST_NAMES = 5
 
 
-@metric(better="higher", origin="ours")
 def coverage(evaluation: Evaluation) -> Measurement:
-    """Share of the dataset's concepts that the model scores."""
     missing, extra = evaluation.model.missing, evaluation.model.extra
     notes, detail = list(evaluation.model.notes), Detail()
     if missing:

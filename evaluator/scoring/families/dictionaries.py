@@ -11,7 +11,6 @@ from ...metrics.pairing import MOST_COLUMNS, columns_needed, pair_columns
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement, rounded
 from ...reports.records import MatchedColumn
-from ...reports.registry import metric
 from ..concept_scores import Match
 from ..evaluation import Evaluation, shared
 
@@ -24,9 +23,7 @@ def _match(evaluation: Evaluation) -> Match:
     return evaluation.model.match
 
 
-@metric("dead columns", better="lower", origin="ours")
 def dead_columns(evaluation: Evaluation) -> Measurement:
-    """Share of unnamed columns that never vary, on the rows that were matched on or tested."""
     match, model = _match(evaluation), evaluation.model
     matched_on, test = model.outputs(match.part).scores, model.outputs(evaluation.test).scores
     is_dead = (matched_on == test[0]).all(dim=0) & (test == test[0]).all(dim=0)
@@ -45,9 +42,7 @@ def dead_columns(evaluation: Evaluation) -> Measurement:
     )
 
 
-@metric("columns per concept", short_title="columns", better="lower", tolerance=0.5, origin="ours")
 def columns_per_concept(evaluation: Evaluation) -> Measurement:
-    """How many unnamed columns a linear readout of a concept needs for an AUROC of 0.95."""
     match, model = _match(evaluation), evaluation.model
     test = model.outputs(evaluation.test).scores, evaluation.rows.only_scored(evaluation.truth)
     needed = columns_needed(model.outputs(match.part).scores, match.labels, *test)
@@ -84,9 +79,7 @@ def _source(evaluation: Evaluation) -> dict[str, str]:
     return {"covers": "random directions" if has_activations else "noise, for want of a backbone"}
 
 
-@metric("h* of a random dictionary", short_title="h* random", tolerance=0.05, origin="ours")
 def h_star_random(evaluation: Evaluation) -> Measurement:
-    """h* of as many random columns, matched in the same way."""
     matched_on, scores, has = _random_dictionary(evaluation)
     groups = evaluation.groups_in(evaluation.test)
     thresholds = best_thresholds(matched_on, _match(evaluation).labels) if free_concepts(groups, len(has)) else 0.0
@@ -94,9 +87,7 @@ def h_star_random(evaluation: Evaluation) -> Measurement:
     return Measurement.of_accuracy(right, remarks=_source(evaluation))
 
 
-@metric("AUROC of a random dictionary", short_title="AUROC random", tolerance=0.02, origin="ours")
 def auroc_random(evaluation: Evaluation) -> Measurement:
-    """Their mean concept AUROC."""
     _, scores, _ = _random_dictionary(evaluation)
     areas = auroc_by_concept(scores, evaluation.rows.only_scored(evaluation.truth))
     return Measurement.of_concepts(areas, remarks=_source(evaluation))

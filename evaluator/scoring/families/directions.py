@@ -12,7 +12,6 @@ from ...metrics.decoding import decode
 from ...metrics.directions import as_logits, cosines, explained, least_squares, score_correlations, unsteadiness
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement
-from ...reports.registry import metric
 from ..evaluation import Evaluation, shared
 from ..tasks import TRAIN
 
@@ -28,16 +27,7 @@ class _Directions:
     noise: float = 0
 
 
-@metric(
-    "sim∢",
-    short_title="sim",
-    better="higher",
-    origin="paper, as we define it",
-    changed_in=2,
-    concept_columns={"sim": "sim"},
-)
 def sim(evaluation: Evaluation) -> Measurement:
-    """Mean cosine to the reference directions."""
     directions = _directions(evaluation)
     if directions.noise > MOST_NOISE:
         raise Undefined(
@@ -47,9 +37,7 @@ def sim(evaluation: Evaluation) -> Measurement:
     return _similarity(evaluation, cosines(directions.weight, evaluation.diagnostics.reference().weight))
 
 
-@metric("sim scores", short_title="sim score", better="higher", origin="ours", changed_in=2)
 def sim_scores(evaluation: Evaluation) -> Measurement:
-    """Mean correlation with the reference scores."""
     directions, reference = _directions(evaluation), evaluation.diagnostics.reference()
     return _similarity(evaluation, score_correlations(directions.weight, reference.weight, evaluation.activations))
 

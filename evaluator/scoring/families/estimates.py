@@ -10,7 +10,6 @@ from ...metrics.decoding import Groups, decode, exact_share
 from ...metrics.estimates import concept_chances, drawn_concepts, estimated_errors
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement
-from ...reports.registry import metric
 from ..evaluation import Evaluation, shared
 
 _MIN_IMAGES = 30
@@ -48,19 +47,15 @@ def _estimate(evaluation: Evaluation) -> _Estimate:
     return _Estimate(groups, chances, scores > 0, decode(scores, has, groups))
 
 
-@metric("estimated error", short_title="est. error", better="lower", tolerance=0.01, origin="ours")
 @shared
 def estimated_error(evaluation: Evaluation) -> Measurement:
-    """Concept error, estimated without labels."""
     estimate = _estimate(evaluation)
     errors = estimated_errors(estimate.chances, estimate.decisions).mean(dim=0)
     errors = errors.masked_fill(~evaluation.model.has.to(errors.device), 0.5).cpu()
     return Measurement.of_concepts(errors, remarks={"floor": True} if evaluation.ties_that_may_part else {})
 
 
-@metric("estimated h*", short_title="est. h*", better="higher", tolerance=0.02, origin="ours", concept_columns={})
 def estimated_h_star(evaluation: Evaluation) -> Measurement:
-    """h*, estimated without labels."""
     data, domain = evaluation.bench.data, evaluation.test.domain
     if not data.label_space.classes:
         raise Undefined("The dataset has no classes.")

@@ -8,7 +8,6 @@ from elements_gen import Part
 from ...fitting.heads import fit_mlp
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement
-from ...reports.registry import metric
 from ...submissions.scorer import ClassPredictions
 from ..class_numbers import dataset_numbers, require_the_datasets_numbering
 from ..evaluation import Evaluation, shared
@@ -36,9 +35,7 @@ def _right_by_own_head(evaluation: Evaluation) -> Tensor:
     return right
 
 
-@metric(better="higher", origin="paper")
 def h(evaluation: Evaluation) -> Measurement:
-    """Accuracy of a linear head fitted on the scores."""
     right, notes = _right_by_fitted_head(evaluation), []
     try:
         if isinstance(evaluation.task, ClassTask):
@@ -48,24 +45,18 @@ def h(evaluation: Evaluation) -> Measurement:
     return Measurement.of_accuracy(right, notes=notes, remarks=task_remarks(evaluation))
 
 
-@metric("h MLP", better="higher", tolerance=0.02, origin="paper")
 def h_mlp(evaluation: Evaluation) -> Measurement:
-    """As h (accuracy of a linear head fitted on the scores) with one hidden layer."""
     task, model = evaluation.class_task, evaluation.model
     task.classes_of(evaluation.test)
     head = fit_mlp(*task.with_known_class(model.every_column(TRAIN)), task.class_count)
     return Measurement.of_accuracy(task.right(head(model.every_column(evaluation.test)).argmax(dim=1)))
 
 
-@metric("h own", better="higher", origin="ours")
 def h_own(evaluation: Evaluation) -> Measurement:
-    """Accuracy of the model's own class predictions."""
     return Measurement.of_accuracy(_right_by_own_head(evaluation))
 
 
-@metric(better="lower", origin="ours")
 def excess(evaluation: Evaluation) -> Measurement:
-    """Class accuracy less the ceiling. Above 0, the class gets through by something other than the concepts."""
     try:
         if not isinstance(evaluation.task, ClassTask):
             raise Undefined("A model's own predictions are single classes.")
@@ -81,9 +72,7 @@ def excess(evaluation: Evaluation) -> Measurement:
     return Measurement.of_differences(fair, remarks={"head": head})
 
 
-@metric("NEC", better="lower", tolerance=0.05, origin="Srivastava et al.")
 def nec(evaluation: Evaluation) -> float:
-    """Mean number of non-zero weights for each class in the model's own linear head."""
     weight = evaluation.model.scorer.head_weight
     if weight is None:
         raise Undefined("The model brings no linear head on its scores.")

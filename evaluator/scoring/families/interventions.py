@@ -14,7 +14,6 @@ from ...metrics import interventions
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement, rounded
 from ...reports.records import Detail
-from ...reports.registry import metric
 from ...submissions.scorer import ClassPredictions, Corrections
 from ..class_numbers import dataset_numbers, require_the_datasets_numbering
 from ..evaluation import Evaluation, shared
@@ -30,15 +29,11 @@ class _Head:
     covers: str
 
 
-@metric(better="higher", tolerance=0.02, origin="Koh et al.", changed_in=2)
 def intervention(evaluation: Evaluation) -> Measurement:
-    """Mean class accuracy as 0 to K concepts are corrected, in random order."""
     return _measured(evaluation, "intervention", evaluation.truth, interventions.random_turns(*evaluation.truth.shape))
 
 
-@metric("intervention: least certain", better="higher", tolerance=0.02, origin="Shin et al.")
 def intervention_uncertain(evaluation: Evaluation) -> Measurement:
-    """Mean class accuracy as 0 to K concepts are corrected, the least certain first."""
     _head(evaluation)
     certainty = (evaluation.scores - evaluation.thresholds).abs()
     if evaluation.model.about.scale == "unscaled":
@@ -47,9 +42,7 @@ def intervention_uncertain(evaluation: Evaluation) -> Measurement:
     return _measured(evaluation, "intervention_uncertain", evaluation.truth, turns)
 
 
-@metric("intervention: 80% expert", better="higher", tolerance=0.02, origin="Shin et al.")
 def intervention_noisy(evaluation: Evaluation) -> Measurement:
-    """Mean class accuracy as an expert who is right 80% of the time corrects 0 to K concepts, in random order."""
     answers = interventions.fallible_answers(evaluation.truth, EXPERT_ACCURACY)
     return _measured(evaluation, "intervention_noisy", answers, interventions.random_turns(*answers.shape))
 

@@ -10,7 +10,6 @@ from ...metrics.undefined import Undefined
 from ...reports import label_measurements
 from ...reports.label_measurements import LabelledRows
 from ...reports.measurement import Measurement
-from ...reports.registry import metric
 from ..evaluation import Evaluation, shared
 
 
@@ -24,16 +23,7 @@ def _labelled_rows(evaluation: Evaluation, parts: list[Part]) -> LabelledRows:
     return LabelledRows(evaluation.concepts, truth, errors, ids, attributes)
 
 
-@metric(
-    "label errors",
-    short_title="label err.",
-    better="lower",
-    origin="paper",
-    of_the_data=True,
-    concept_columns={"misses": "misses", "false_alarms": "false alarms"},
-)
 def error_rate(evaluation: Evaluation) -> Measurement:
-    """Share of training labels that are wrong."""
     return label_measurements.error_rate(_labelled_rows(evaluation, [evaluation.training.part("train")]))
 
 
@@ -69,29 +59,21 @@ def _correlations(evaluation: Evaluation) -> ErrorCorrelations:
     return evaluation.diagnostics.error_correlations(_tested_parts(evaluation), rows.truth, rows.errors)
 
 
-@metric("ρ", better="lower", origin="paper", of_the_data=True, changed_in=2)
 def rho(evaluation: Evaluation) -> Measurement:
-    """Largest correlation of label errors with an activation."""
     return label_measurements.rho(_correlations(evaluation))
 
 
-@metric("ρ within", better="lower", origin="ours", of_the_data=True, changed_in=2)
 def rho_within(evaluation: Evaluation) -> Measurement:
-    """As ρ (largest correlation of label errors with an activation) within each true value of the concept."""
     return label_measurements.rho_within(_correlations(evaluation))
 
 
-@metric("ρ p-value", short_title="ρ p", tolerance=0.02, origin="ours", of_the_data=True, changed_in=2)
 def rho_p(evaluation: Evaluation) -> Measurement:
-    """Errors are called systematic at 0.01 or below."""
     error_correlations = _correlations(evaluation)
     activations = torch.cat([evaluation.diagnostics.activations(part) for part in _tested_parts(evaluation)])
     return label_measurements.rho_p(error_correlations, _tested_rows(evaluation), activations)
 
 
-@metric("ρ model", better="lower", tolerance=0.1, origin="ours", changed_in=2, concept_columns={})
 def rho_model(evaluation: Evaluation) -> Measurement:
-    """ρ within, of the model's own test errors."""
     activations, truth = evaluation.activations, evaluation.truth
     if evaluation.model.missing:
         raise Undefined("The model lacks concepts, and leaving those out could lower it.")

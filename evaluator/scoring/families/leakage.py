@@ -6,7 +6,6 @@ from torch import Tensor
 from ...metrics import leakage as measures
 from ...metrics.half_samples import Halve, over_half_samples
 from ...reports.measurement import Measurement, rounded
-from ...reports.registry import metric
 from ...runtime.transfers import on_cpu
 from ..evaluation import Evaluation
 from ..tasks import TRAIN
@@ -22,9 +21,7 @@ def _covers(embeddings: Tensor | None) -> dict[str, str]:
     return {"covers": "scores only" if embeddings is None else "embeddings"}
 
 
-@metric(better="lower", origin="Parisini et al.", changed_in=2, concept_columns={})
 def leakage(evaluation: Evaluation) -> Measurement:
-    """Class information beyond the concept's own. Soft scores seldom give 0, so read it after excess."""
     task, test, has = evaluation.class_task, evaluation.test, evaluation.model.has
     scores, classes = task.with_known_class(evaluation.scores, test)
     truth, _ = task.with_known_class(evaluation.truth, test)
@@ -48,9 +45,7 @@ def leakage(evaluation: Evaluation) -> Measurement:
     return Measurement.of_half_samples(leaks.nanmean(), in_halves, 1, per_concept=leaks, remarks=_covers(embeddings))
 
 
-@metric(better="lower", origin="Espinosa Zarlenga et al.", changed_in=2)
 def impurity(evaluation: Evaluation) -> Measurement:
-    """Information about other concepts; best 0."""
     truth, embeddings = evaluation.truth, evaluation.model.embeddings(evaluation.test)
     if embeddings is None:
         matrix = measures.purity(evaluation.scores, truth)

@@ -9,7 +9,6 @@ from elements_gen import NUISANCES, Scenes, every_change
 from ...metrics import causal
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement, rounded
-from ...reports.registry import metric
 from ..evaluation import Evaluation, shared
 
 SCENES = 72
@@ -35,9 +34,7 @@ def _responses(evaluation: Evaluation) -> tuple[Tensor, int]:
     return matrix.masked_fill(~varies, torch.nan), len(changed)
 
 
-@metric(better="higher", origin="ours")
 def sensitivity(evaluation: Evaluation) -> Measurement:
-    """How far a score follows a change of its concept; best 1."""
     matrix, pairs = _responses(evaluation)
     matrix = matrix.cpu()
     return Measurement.of_concepts(
@@ -45,9 +42,7 @@ def sensitivity(evaluation: Evaluation) -> Measurement:
     )
 
 
-@metric("cross-talk", better="lower", origin="ours", changed_in=2)
 def cross_talk(evaluation: Evaluation) -> Measurement:
-    """How far other groups' scores move meanwhile; best 0."""
     matrix, _ = _responses(evaluation)
     return Measurement(
         causal.cross_talk(causal.with_missing(matrix, evaluation.model.has), evaluation.bench.vocabulary.rivals)
@@ -64,19 +59,13 @@ def _drift(evaluation: Evaluation, nuisance: str) -> Measurement:
     return Measurement.of_concepts(causal.with_missing(moves, evaluation.model.has))
 
 
-@metric("drift: position", better="lower", origin="ours", changed_in=2, concept_columns={})
 def invariance_position(evaluation: Evaluation) -> Measurement:
-    """How far scores move with position; best 0."""
     return _drift(evaluation, "position")
 
 
-@metric("drift: size", better="lower", origin="ours", changed_in=2, concept_columns={})
 def invariance_size(evaluation: Evaluation) -> Measurement:
-    """How far scores move with size; best 0."""
     return _drift(evaluation, "size")
 
 
-@metric("drift: background", better="lower", origin="ours", changed_in=2, concept_columns={})
 def invariance_background(evaluation: Evaluation) -> Measurement:
-    """How far scores move with the ground; best 0."""
     return _drift(evaluation, "background")

@@ -10,23 +10,12 @@ from ...metrics.half_samples import HALF_SAMPLES
 from ...metrics.intervals import Z
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement
-from ...reports.registry import metric
 from ..evaluation import Evaluation, shared
 from .concepts import acc_aux
 from .estimates import estimated_error
 
 
-@metric(
-    "d discriminator",
-    short_title="d disc.",
-    better="lower",
-    tolerance=0.02,
-    origin="paper",
-    of_the_data=True,
-    changed_in=2,
-)
 def d_discriminator(evaluation: Evaluation) -> Measurement:
-    """Shift by a linear discriminator, from 0 to 2."""
     value, in_halves, least_error = evaluation.diagnostics.discriminator(
         evaluation.training.domain, evaluation.test.domain
     )
@@ -39,16 +28,12 @@ def _committee(evaluation: Evaluation) -> Divergence:
     return evaluation.diagnostics.committee(training.domain, evaluation.test.domain, training.labels)
 
 
-@metric("d committee", short_title="d comm.", better="lower", tolerance=0.02, origin="ours", of_the_data=True)
 def d_committee(evaluation: Evaluation) -> Measurement:
-    """Shift by the disagreement of probes, from 0 to 2."""
     gaps, in_halves, least_error = _committee(evaluation)
     return Measurement.of_half_samples(gaps.nanmean(), in_halves, 2, least_error, per_concept=gaps)
 
 
-@metric(better="lower", tolerance=0.02, origin="paper, as we estimate it", of_the_data=True, changed_in=2)
 def bound(evaluation: Evaluation) -> Measurement:
-    """Predicted ceiling on the concept error."""
     gaps, in_halves, least_error = _committee(evaluation)
     if evaluation.training.label_set:
         raise Undefined("The bound does not hold for surrogate labels.")

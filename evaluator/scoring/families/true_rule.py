@@ -10,7 +10,6 @@ from ...metrics.calibration import fit_calibration
 from ...metrics.decoding import confusion, decode, exact_share, tie_share
 from ...metrics.intervals import accuracy
 from ...reports.measurement import Measurement, rounded
-from ...reports.registry import metric
 from ...runtime.transfers import on_cpu
 from ..evaluation import Evaluation, shared
 from ..tasks import VALIDATION, MultilabelTask
@@ -29,9 +28,7 @@ def _accuracy_by_image(evaluation: Evaluation) -> Tensor:
     return evaluation.task.through_rule(evaluation.decoded(evaluation.test))
 
 
-@metric("h*", better="higher", tolerance=0.002, origin="paper")
 def h_star(evaluation: Evaluation) -> Measurement:
-    """Class accuracy when the scores are taken at their word, and the true rule names the class."""
     right, concepts = _accuracy_by_image(evaluation), evaluation.decoded(evaluation.test)
     right, tied = on_cpu(right, tie_share(concepts, evaluation.model.has))
     ties = float(tied)
@@ -45,9 +42,7 @@ def h_star(evaluation: Evaluation) -> Measurement:
     return measurement
 
 
-@metric("h* calibrated", short_title="h* cal.", better="higher", origin="ours")
 def h_star_calibrated(evaluation: Evaluation) -> Measurement:
-    """h* after refitting each score's scale and offset."""
     rule_on_true_concepts(evaluation)
     has, scores = evaluation.model.has, evaluation.model.of(VALIDATION)
     groups = evaluation.groups_in(evaluation.test) and evaluation.groups_in(VALIDATION)
@@ -56,9 +51,7 @@ def h_star_calibrated(evaluation: Evaluation) -> Measurement:
     return Measurement.of_accuracy(evaluation.task.through_rule(concepts))
 
 
-@metric("h* worst group", short_title="h* worst", better="higher", tolerance=0.1, origin="ours")
 def h_star_worst(evaluation: Evaluation) -> Measurement:
-    """h* on the class, and ground, where it is lowest."""
     rows_by_group = evaluation.bench.memo.once(("groups", evaluation.test), lambda: _image_groups(evaluation))
     right, possible = map(Tensor.numpy, on_cpu(_accuracy_by_image(evaluation), rule_on_true_concepts(evaluation)))
     means = {name: round(float(right[rows].mean()), 6) for name, rows in rows_by_group.items()}
@@ -75,9 +68,7 @@ def h_star_worst(evaluation: Evaluation) -> Measurement:
     )
 
 
-@metric("acc exact", better="higher", tolerance=0.002, origin="ours")
 def acc_exact(evaluation: Evaluation) -> Measurement:
-    """Share of images with every concept decoded right."""
     concepts = evaluation.decoded(evaluation.test)
     return Measurement.of_accuracy(exact_share(concepts, evaluation.truth, evaluation.groups_in(evaluation.test)))
 
@@ -87,9 +78,7 @@ def rule_on_true_concepts(evaluation: Evaluation) -> Tensor:
     return evaluation.task.through_rule(evaluation.rows.likeliest)
 
 
-@metric(origin="ours")
 def ceiling(evaluation: Evaluation) -> Measurement:
-    """Accuracy of the true rule on the true concepts: what the concepts allow."""
     right, remarks = rule_on_true_concepts(evaluation), task_remarks(evaluation)
     if evaluation.bench.vocabulary.class_rule is None or remarks:
         remarks["fitted"] = True

@@ -1,27 +1,21 @@
-"""The built-in metrics' declarations are read from their source. Running that source must give the same."""
-
+import inspect
+import pkgutil
 from importlib import import_module
-from pathlib import Path
 
-from evaluator.reports import built_in, registry
-from evaluator.scoring.families import IN_DISPLAY_ORDER
+from evaluator.reports.built_in import BUILT_IN
+from evaluator.scoring import families
 
 
-def test_reading_the_declarations_gives_what_running_them_gives(monkeypatch):
-    run = []
+def test_every_line_of_the_table_has_its_function():
+    assert [definition.function.load().__name__ for definition in BUILT_IN.values()] == list(BUILT_IN)
 
-    def record(*arguments, **options):
-        def declare(function):
-            if function.__module__ == "run again":  # and not a family that this one imports
-                run.append((function.__name__, function.__doc__, list(arguments), options))
-            return function
 
-        return declare
-
-    files = [Path(import_module(f"{built_in.PACKAGE}.{family}").__file__) for family in IN_DISPLAY_ORDER]
-    monkeypatch.setattr(registry, "metric", record)
-    for file in files:
-        exec(file.read_text(encoding="utf-8"), {"__name__": "run again", "__package__": built_in.PACKAGE})
-    read = [(function.name, function.docstring, *given) for function, *given in built_in.declarations()]
-    assert read == run
-    assert len(read) > 40
+def test_every_measuring_function_has_its_line_in_the_table():
+    modules = [import_module(f"{families.__name__}.{found.name}") for found in pkgutil.iter_modules(families.__path__)]
+    measuring = {
+        name
+        for module in modules
+        for name, function in inspect.getmembers(module, inspect.isfunction)
+        if not name.startswith("_") and function.__annotations__.get("return") is module.Measurement
+    }
+    assert "h_star" in measuring and measuring <= BUILT_IN.keys()
