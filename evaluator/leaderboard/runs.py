@@ -107,12 +107,12 @@ def _check_figures(report: Report, track: Track, control: bool) -> None:
     for key in ("h_star", track.ranked_by):
         if report.metric(key).value is None:
             raise ElementsError(f"{report.name} has no {key}, which this track needs. {report.metric(key).reason}")
-    if track.ranked_by == "intervention" and report.intervention.note("covers") == "scores" and not control:
+    if track.ranked_by == "intervention" and report.intervention.remarks.get("covers") == "scores" and not control:
         raise ElementsError(
             f"{report.name} hands over no head, and this track corrects concepts through the entry's own. "
             "Give a projection a `head`, or a network `intervene`."
         )
-    matched_on = report.dead_columns.note("matched_on")
+    matched_on = report.dead_columns.remarks.get("matched_on")
     if matched_on and not matched_on.startswith(f"{track.trained_on}/"):
         raise ElementsError(f"{report.name} had its columns matched on {matched_on}. {track.rules}")
 

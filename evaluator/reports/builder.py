@@ -49,7 +49,8 @@ class ReportBuilder:
             too_few = "These rows hold too few distinct concepts or classes to define it."
             self.add_null(key, too_few if definitions()[key].is_built_in else f"Its function returned {value}.")
             return
-        self._metrics[key] = Metric(value=value, low=measurement.low, high=measurement.high, **measurement.remarks)
+        stored: dict[str, object] = {"value": value, "low": measurement.low, "high": measurement.high}
+        self._metrics[key] = Metric.model_validate(stored | dict(measurement.remarks))
         if measurement.per_image is not None:
             self._per_image[key] = pack(measurement.per_image)
         columns = {} if measurement.per_concept is None else {key: measurement.per_concept}

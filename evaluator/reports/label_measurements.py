@@ -131,7 +131,7 @@ def _record(rule: Rule, rows: LabelledRows, wrong_counts: np.ndarray) -> LabelRu
 
 def label_faults(report: Report) -> list[str]:
     """What is wrong with systematic labels, in words, with the worst first."""
-    outright = report.error_rate.note("outright", {})
+    outright = report.error_rate.remarks.get("outright", {})
     rules = [rule["words"] for rule in report.detail.get("label_rules", []) if rule["concept"] not in outright]
     return [f"{concept} is {fault}" for concept, fault in outright.items()] + rules
 

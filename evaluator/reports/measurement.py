@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..metrics.intervals import accuracy, paired_difference, student_quantile
 from ..metrics.undefined import Undefined
-from .records import Detail
+from .records import Detail, Remarks
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Measurement:
     per_image: np.ndarray | None = None
     per_concept: Tensor | None = None
     more_per_concept: dict[str, Tensor] = field(default_factory=dict)
-    remarks: dict[str, Any] = field(default_factory=dict)
+    remarks: Remarks = field(default_factory=Remarks)
     detail: Detail = field(default_factory=Detail)
     notes: list[str] = field(default_factory=list)
 

@@ -2,11 +2,13 @@
 
 import re
 from numbers import Real
-from typing import Any, SupportsFloat
+from typing import Any, SupportsFloat, cast
 
 from pydantic import BaseModel, ConfigDict, model_serializer
 
 from elements_gen import ElementsError
+
+from .records import Remarks
 
 NULL = "–"
 _FILL_AND_WIDTH = re.compile(r"(?P<align>.?[<>^])?[-+ =z#0]*(?P<width>\d*)")
@@ -37,14 +39,19 @@ class Metric(BaseModel):
     def _only_what_is_set(self, dump: Any) -> dict[str, Any]:
         return {key: value for key, value in dump(self).items() if value is not None or key == "value"}
 
+    @property
+    def remarks(self) -> Remarks:
+        """What it stores beside its value, such as `ties`."""
+        return cast(Remarks, self.model_extra or {})
+
     def note(self, key: str, default: Any = None) -> Any:
-        """What the metric remarks under `key`, such as `ties`, or else `default`."""
-        return (self.model_extra or {}).get(key, default)
+        """The remark under any `key`, or else `default`."""
+        return self.remarks.get(key, default)
 
     @property
     def limit(self) -> str:
         """≥ if the value is only a lower limit, ≤ if only an upper one, and otherwise empty."""
-        return "≥" if self.note("floor") else "≤" if self.note("at_most") else ""
+        return "≥" if self.remarks.get("floor") else "≤" if self.remarks.get("at_most") else ""
 
     def text(self, digits: int = 3) -> str:
         """The value to `digits` decimals, or a dash."""
@@ -52,8 +59,8 @@ class Metric(BaseModel):
 
     def variance_over_rows(self) -> tuple[float, float] | None:
         """Its variance and the degrees of freedom, for a figure of the training data that has an interval."""
-        standard_error = self.note("standard_error")
-        return None if standard_error is None else (standard_error**2, self.note("freedom"))
+        remarks = self.remarks
+        return (remarks["standard_error"] ** 2, remarks["freedom"]) if "standard_error" in remarks else None
 
     def interval_text(self) -> str:
         """The 95% interval in words, or nothing."""

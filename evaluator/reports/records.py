@@ -1,4 +1,4 @@
-"""The types of a report's verdict, detail and provenance. Each is a plain dictionary, and may hold further keys."""
+"""The types of what a report holds beside its figures. Each is a plain dictionary, and may hold further keys."""
 
 from typing import Any, Literal, NotRequired
 
@@ -8,6 +8,50 @@ from typing_extensions import TypedDict
 _OPEN = ConfigDict(extra="allow")
 
 Matrix = list[list[float | None]]
+
+
+class GroupFigure(TypedDict):
+    """h* on one group of images, beside what the true concepts allow there."""
+
+    group: str
+    value: float
+    low: float
+    high: float
+    ceiling: float
+
+
+class Remarks(TypedDict, total=False):
+    """What a built-in metric stores beside its value."""
+
+    floor: bool | str
+    """The value is only a lower limit. Text says why; True means that training ties concepts."""
+    at_most: bool | str
+    standard_error: float
+    freedom: float
+    ties: float
+    """The share of images on which scores tie at the top of a group."""
+    multilabel: bool
+    fitted: bool
+    """Whether the rule from concepts to classes was fitted, and not stated."""
+    group: str
+    """The concept, or the group of images, that is worst."""
+    rows: int
+    ceiling: float
+    furthest_below_its_ceiling: GroupFigure
+    head: Literal["h", "h_own"]
+    covers: str
+    """What was measured: scores or embeddings, and through which head."""
+    missing: list[str]
+    extra: int
+    approximate: bool
+    r2: float
+    reference_h_star: float
+    outright: dict[str, str]
+    """The concepts whose labels are always missed, always added or inverted."""
+    systematic: bool
+    pairs: int
+    columns: int
+    matched_on: str
 
 
 @with_config(_OPEN)

@@ -108,7 +108,11 @@ class Report(BaseModel):
     @property
     def systematic(self) -> bool | None:
         """Whether the training labels' errors are systematic; None where that cannot be said."""
-        return True if self.metric("error_rate").note("outright") else self.metric("rho_p").note("systematic")
+        return (
+            True
+            if self.metric("error_rate").remarks.get("outright")
+            else self.metric("rho_p").remarks.get("systematic")
+        )
 
     def images(self, key: str) -> np.ndarray:
         """The figure of each test image (n,), whose mean is the metric `key`."""

@@ -51,7 +51,7 @@ def faults(report: Report) -> list[str]:
     ceiling = report.ceiling.value or 1
     if report.h_star.value is not None and report.h_star.value < FAITHFUL * ceiling:
         found.append(f"h* is {report.h_star.text()}" + (f" of a possible {ceiling:.2f}" if ceiling < 1 else ""))
-    if report.coverage.note("missing"):
+    if report.coverage.remarks.get("missing"):
         found.append(f"coverage is {report.coverage.text(2)}")
     if badly_ranked := concepts_below(report, "auroc", CONCEPT_AUROC):
         found.append(f"AUROC is under {CONCEPT_AUROC} for {some(badly_ranked)}")
@@ -60,7 +60,7 @@ def faults(report: Report) -> list[str]:
     elif report.acc_task.value is not None and report.acc_task.value < MEAN_ACCURACY:
         found.append(f"concept accuracy is {report.acc_task.text()}")
     worst = report.h_star_worst
-    group = worst.note("furthest_below_its_ceiling") or worst.model_dump() | {"ceiling": 1}
+    group = worst.remarks.get("furthest_below_its_ceiling") or worst.model_dump() | {"ceiling": 1}
     if not found and group.get("high") is not None and group["high"] < FAILING_GROUP * group["ceiling"]:
         found.append(f"h* is {group['value']:.2f} on {group['group']}")
     if leaks(report):
@@ -70,12 +70,12 @@ def faults(report: Report) -> list[str]:
 
 def leaks(report: Report) -> bool:
     """Whether the class is proven to get through by something other than the concepts."""
-    return (report.excess.low or 0) > LEAST_EXCESS and not report.excess.note("at_most")
+    return (report.excess.low or 0) > LEAST_EXCESS and not report.excess.remarks.get("at_most")
 
 
 def concepts_below(report: Report, key: str, limit: float) -> list[str]:
     """The concepts that the model scores, and whose figure `key` is below `limit`."""
-    missing = report.coverage.note("missing", [])
+    missing = report.coverage.remarks.get("missing", [])
     figures = {name: row.get(key) for name, row in report.concepts.items() if name not in missing}
     return [name for name, figure in figures.items() if figure is not None and figure < limit]
 
@@ -93,7 +93,7 @@ def verdict(report: Report, findings: dict[str, Finding], unchecked: dict[str, s
     found = faults(report)
     if report.provenance["test_rows"] < MIN_IMAGES and "missing concepts" not in findings:
         return _unknown(f"Fewer than {MIN_IMAGES} test images are too few to tell.")
-    if not found and report.excess.note("at_most") and (report.excess.low or 0) > LEAST_EXCESS:
+    if not found and report.excess.remarks.get("at_most") and (report.excess.low or 0) > LEAST_EXCESS:
         return _unknown(
             f"No concept fails, but class accuracy is {report.excess.text(2)} above a ceiling that may be too low. "
             "So leakage can be neither proven nor ruled out."

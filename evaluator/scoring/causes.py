@@ -48,7 +48,7 @@ def judge(evaluation: Evaluation, report: Report) -> Verdict:
 
 
 def _missing(_evaluation: Evaluation, report: Report) -> Finding | None:
-    missing = report.coverage.note("missing")
+    missing = report.coverage.remarks.get("missing")
     if not missing:
         return None
     return Finding(
@@ -79,7 +79,7 @@ def _never_taught(evaluation: Evaluation) -> set[str]:
 
 def _lost_concepts(evaluation: Evaluation, report: Report, limit: float) -> list[str]:
     """Those with an AUROC below `limit`, for which neither the labels nor the test domain are to blame."""
-    explained = _learned_as_taught(evaluation) | set(report.error_rate.note("outright", {}))
+    explained = _learned_as_taught(evaluation) | set(report.error_rate.remarks.get("outright", {}))
     return [name for name in concepts_below(report, "auroc", limit) if name not in explained]
 
 
@@ -280,11 +280,11 @@ def _leakage(_evaluation: Evaluation, report: Report) -> Finding | None:
         return None
     if report.excess.low is None:
         raise Undefined(report.excess.reason)
-    if report.excess.note("at_most"):
+    if report.excess.remarks.get("at_most"):
         raise Undefined("Too few test images have concepts that are all known, and known to the rule.")
     if not leaks(report):
         return None
-    if report.excess.note("head") == "h":
+    if report.excess.remarks.get("head") == "h":
         return Finding(
             "The scores tell more of the class than the concepts do, and a head that reads them can use that.",
             "If the model's own head reads only decisions, hand it over. Otherwise add the concepts that it lacks.",

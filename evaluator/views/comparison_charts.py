@@ -37,7 +37,7 @@ def _model_dots(reports: Sequence[Report], labels: dict[str, str], **words: Any)
 
 
 def h_against_h_star(reports: Sequence[Report]) -> Dots | None:
-    is_multilabel = any(report.h_star.note("multilabel") for report in reports)
+    is_multilabel = any(report.h_star.remarks.get("multilabel") for report in reports)
     return _model_dots(
         reports,
         {"h_star": "h*: the true rule", "h": "h: a fitted head"},

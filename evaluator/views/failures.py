@@ -25,7 +25,7 @@ def _is_wrong_on(concept: str, image: WrongImage) -> bool:
 
 def failures(report: Report) -> list[Failure]:
     """The concepts that are missing or below the verdict's limits, worst first."""
-    missing = report.coverage.note("missing", [])
+    missing = report.coverage.remarks.get("missing", [])
     weak = concepts_below(report, "auroc", CONCEPT_AUROC) + concepts_below(
         report, "balanced_accuracy", CONCEPT_ACCURACY
     )

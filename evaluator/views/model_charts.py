@@ -133,7 +133,7 @@ def matches(report: Report) -> HeatMap | None:
     pairs = [report.detail["match"].get(list(report.concepts)[place]) for place in places]
     paired = {place: pair["column"] for place, pair in enumerate(pairs) if pair}
     shown = list(dict.fromkeys([*paired.values(), *columns]))[: MOST_CONCEPTS + 6]
-    if len(shown) < (count := report.dead_columns.note("columns", 0)):
+    if len(shown) < (count := report.dead_columns.remarks.get("columns", 0)):
         left_out.append(f"Only {len(shown)} of {count:,} columns: the paired and the strongest.")
     return HeatMap(
         title="Which column stands for which concept",

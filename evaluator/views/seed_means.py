@@ -81,7 +81,7 @@ def mean_metric(runs: list[Report], key: str) -> Metric:
         if name not in _OF_ONE_RUN and all(metric.note(name) == note for metric in metrics)
     }
     if "r2" not in notes and notes.get("approximate"):
-        notes["r2"] = min(metric.note("r2") for metric in metrics)
+        notes["r2"] = min(metric.remarks["r2"] for metric in metrics)
     notes |= {name: metric.note(name) for metric in metrics for name in ("floor", "at_most") if metric.note(name)}
     return Metric(value=fmean(metric.value or 0 for metric in metrics), **notes)
 

@@ -73,30 +73,31 @@ def headline(report: Report) -> str:
 
 def remark(metric: Metric) -> str:
     """What must be read beside the figure."""
-    remarks = [metric.reason, metric.note("group")]
-    if metric.note("ties"):
-        remarks.append(f"{metric.note('ties'):.1%} ties")
-    if metric.note("approximate"):
-        remarks.append(f"approximate: R² {metric.note('r2'):.3f}")
-    if metric.note("systematic") is not None:
-        remarks.append("systematic" if metric.note("systematic") else "not systematic")
-    for key, words in (("floor", "at least"), ("at_most", "at most")):
-        if why := metric.note(key):
-            remarks.append(f"{words}: {'training ties concepts' if why is True else why}")
-    if metric.note("multilabel"):
-        remarks.append("mean balanced accuracy over labels")
-    if metric.note("fitted"):
-        remarks.append("the rule is fitted")
-    if metric.note("head"):
-        remarks.append(f"of {metric.note('head').replace('_', ' ')}")
-    if metric.note("ceiling") is not None:
-        remarks.append(f"of a possible {metric.note('ceiling'):.2f}")
-    if metric.note("reference_h_star") is not None:
-        remarks.append(f"the reference's h* is {metric.note('reference_h_star'):.2f}")
-    remarks += [f"{concept} is {fault}" for concept, fault in metric.note("outright", {}).items()]
-    if metric.note("covers"):
-        remarks.append(f"covers {metric.note('covers')}")
-    return "; ".join(filter(None, remarks))
+    remarks = metric.remarks
+    words = [metric.reason, remarks.get("group")]
+    if remarks.get("ties"):
+        words.append(f"{remarks['ties']:.1%} ties")
+    if remarks.get("approximate"):
+        words.append(f"approximate: R² {remarks['r2']:.3f}")
+    if "systematic" in remarks:
+        words.append("systematic" if remarks["systematic"] else "not systematic")
+    for limit, why in (("at least", remarks.get("floor")), ("at most", remarks.get("at_most"))):
+        if why:
+            words.append(f"{limit}: {'training ties concepts' if why is True else why}")
+    if remarks.get("multilabel"):
+        words.append("mean balanced accuracy over labels")
+    if remarks.get("fitted"):
+        words.append("the rule is fitted")
+    if "head" in remarks:
+        words.append(f"of {remarks['head'].replace('_', ' ')}")
+    if "ceiling" in remarks:
+        words.append(f"of a possible {remarks['ceiling']:.2f}")
+    if "reference_h_star" in remarks:
+        words.append(f"the reference's h* is {remarks['reference_h_star']:.2f}")
+    words += [f"{concept} is {fault}" for concept, fault in remarks.get("outright", {}).items()]
+    if "covers" in remarks:
+        words.append(f"covers {remarks['covers']}")
+    return "; ".join(filter(None, words))
 
 
 def concept_columns(report: Report) -> dict[str, str]:

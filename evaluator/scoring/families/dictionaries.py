@@ -10,7 +10,7 @@ from ...metrics.decoding import decode, free_concepts
 from ...metrics.pairing import MOST_COLUMNS, columns_needed, pair_columns
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement, rounded
-from ...reports.records import MatchedColumn
+from ...reports.records import MatchedColumn, Remarks
 from ..concept_scores import Match
 from ..evaluation import Evaluation, shared
 
@@ -74,7 +74,7 @@ def _random_dictionary(evaluation: Evaluation) -> tuple[Tensor, Tensor, Tensor]:
     return first, test, has
 
 
-def _source(evaluation: Evaluation) -> dict[str, str]:
+def _source(evaluation: Evaluation) -> Remarks:
     has_activations = evaluation.bench.backbone or evaluation.model.scorer.own_backbone
     return {"covers": "random directions" if has_activations else "noise, for want of a backbone"}
 

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,6 +11,7 @@ from ...metrics.decoding import decode
 from ...metrics.directions import as_logits, cosines, explained, least_squares, score_correlations, unsteadiness
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement
+from ...reports.records import Remarks
 from ..evaluation import Evaluation, shared
 from ..tasks import TRAIN
 
@@ -23,7 +23,7 @@ MOST_NOISE = 0.04
 @dataclass(frozen=True)
 class _Directions:
     weight: Tensor
-    remarks: dict[str, Any] = field(default_factory=dict)
+    remarks: Remarks = field(default_factory=Remarks)
     noise: float = 0
 
 
@@ -45,7 +45,7 @@ def sim_scores(evaluation: Evaluation) -> Measurement:
 def _similarity(evaluation: Evaluation, per_concept: Tensor) -> Measurement:
     always_alike = (evaluation.diagnostics.reference().weight == 0).all(dim=1)  # such a concept has no direction
     per_concept = per_concept.masked_fill(always_alike.to(per_concept.device), torch.nan)
-    remarks = dict(_directions(evaluation).remarks)
+    remarks = _directions(evaluation).remarks.copy()
     with suppress(Undefined):
         remarks["reference_h_star"] = _reference_h_star(evaluation)
     return Measurement.of_concepts(per_concept, remarks=remarks)

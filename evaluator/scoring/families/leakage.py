@@ -6,6 +6,7 @@ from torch import Tensor
 from ...metrics import leakage as measures
 from ...metrics.half_samples import Halve, over_half_samples
 from ...reports.measurement import Measurement, rounded
+from ...reports.records import Remarks
 from ...runtime.transfers import on_cpu
 from ..evaluation import Evaluation
 from ..tasks import TRAIN
@@ -17,7 +18,7 @@ def _train_embeddings(evaluation: Evaluation) -> Tensor:
     return embeddings
 
 
-def _covers(embeddings: Tensor | None) -> dict[str, str]:
+def _covers(embeddings: Tensor | None) -> Remarks:
     return {"covers": "scores only" if embeddings is None else "embeddings"}
 
 

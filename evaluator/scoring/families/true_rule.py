@@ -1,7 +1,5 @@
 """h*: the accuracy of the dataset's own rule on the concepts that the model's scores decode to."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -10,6 +8,7 @@ from ...metrics.calibration import fit_calibration
 from ...metrics.decoding import confusion, decode, exact_share, tie_share
 from ...metrics.intervals import accuracy
 from ...reports.measurement import Measurement, rounded
+from ...reports.records import GroupFigure, Remarks
 from ...runtime.transfers import on_cpu
 from ..evaluation import Evaluation, shared
 from ..tasks import VALIDATION, MultilabelTask
@@ -18,7 +17,7 @@ from ..wrong_images import worst_images
 TIE_LIMIT = 0.01
 
 
-def task_remarks(evaluation: Evaluation) -> dict[str, Any]:
+def task_remarks(evaluation: Evaluation) -> Remarks:
     return {"multilabel": True} if isinstance(evaluation.task, MultilabelTask) else {}
 
 
@@ -35,7 +34,7 @@ def h_star(evaluation: Evaluation) -> Measurement:
     notes = []
     if ties > TIE_LIMIT:
         notes = [f"Scores tie at the top of a group on {ties:.0%} of images, which lowers h*. Submit unrounded logits."]
-    measurement = Measurement.of_accuracy(right, remarks={"ties": ties} | task_remarks(evaluation), notes=notes)
+    measurement = Measurement.of_accuracy(right, remarks=Remarks(ties=ties) | task_remarks(evaluation), notes=notes)
     if groups := evaluation.groups_in(evaluation.test):
         measurement.detail["confusion"] = rounded(confusion(concepts, evaluation.truth, groups), 4)
     measurement.detail["worst_images"] = worst_images(evaluation, concepts)
@@ -57,12 +56,14 @@ def h_star_worst(evaluation: Evaluation) -> Measurement:
     means = {name: round(float(right[rows].mean()), 6) for name, rows in rows_by_group.items()}
     ceilings = {name: round(float(possible[rows].mean()), 6) for name, rows in rows_by_group.items()}
     worst = min(means, key=means.__getitem__)
-    remarks: dict[str, Any] = {"group": worst, "rows": len(rows_by_group[worst])}
+    remarks = Remarks(group=worst, rows=len(rows_by_group[worst]))
     if min(ceilings.values()) < 1:  # then the lowest may be as good as can be, and the verdict needs another
         furthest = min(means, key=lambda name: means[name] - ceilings[name])
-        figures = accuracy(right[rows_by_group[furthest]])._asdict()
+        value, low, high = accuracy(right[rows_by_group[furthest]])
         remarks["ceiling"] = ceilings[worst]
-        remarks["furthest_below_its_ceiling"] = figures | {"group": furthest, "ceiling": ceilings[furthest]}
+        remarks["furthest_below_its_ceiling"] = GroupFigure(
+            value=value, low=low, high=high, group=furthest, ceiling=ceilings[furthest]
+        )
     return Measurement.of_accuracy(
         torch.tensor(right[rows_by_group[worst]]), on_test_rows=False, remarks=remarks, detail={"groups": means}
     )

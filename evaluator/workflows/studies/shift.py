@@ -37,7 +37,7 @@ def fit_domain(bench: Bench, domain: str, seed: int) -> list[Row]:
     about = {"domain": domain, "kind": domain.rpartition("_")[0], "seed": seed}
     errors = {f"{side}_error": 1 - (report.metrics[f"acc_{side}"].value or 0) for side in ("aux", "task")}
     figures = {key: report.metrics[key].value for key in keys}
-    return [about | errors | figures | {"tied": report.estimated_error.note("floor", False)}]
+    return [about | errors | figures | {"tied": report.estimated_error.remarks.get("floor", False)}]
 
 
 def jobs(bench: Bench, settings: Settings) -> list[Job]:
