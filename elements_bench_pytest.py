@@ -18,6 +18,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("elements", "Elements Bench")
     group.addoption("--elements-backbone", default="cnn", help="The default backbone of the `elements` fixture.")
     group.addoption("--elements-device", default="auto", help="auto, cpu, cuda or mps.")
+    group.addoption("--elements-precision", default="fp32", help="Of the backbone: fp32, bf16 or fp16.")
+    group.addoption("--elements-scheduler", help="A Dask scheduler's address, for the fixture's fits.")
 
 
 def _foreign_evaluator() -> Path | None:
@@ -40,4 +42,5 @@ def elements(request: pytest.FixtureRequest) -> "Lab":
         )
     from evaluator.testing import Lab
 
-    return Lab(request.config.getoption("--elements-backbone"), request.config.getoption("--elements-device"))
+    options = ("backbone", "device", "precision", "scheduler")
+    return Lab(*(request.config.getoption(f"--elements-{option}") for option in options))

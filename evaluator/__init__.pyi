@@ -5,9 +5,6 @@ from .diagnose.shift import rank_auxiliary_sets as rank_auxiliary_sets
 from .fitting.linear import Linear as Linear
 from .labellers.labelling import label as label
 from .leaderboard.adding import enter as enter
-from .methods.runner import fit as fit
-from .methods.runner import fit_seeds as fit_seeds
-from .methods.runner import oracle as oracle
 from .metrics.undefined import Undefined as Undefined
 from .reports.comparison import compare as compare
 from .reports.measurement import Measurement as Measurement
@@ -16,6 +13,9 @@ from .reports.registry import remove_metric as remove_metric
 from .reports.report import Metric as Metric
 from .reports.report import Report as Report
 from .reports.report_list import Reports as Reports
+from .running.fits import fit as fit
+from .running.fits import fit_seeds as fit_seeds
+from .running.fits import oracle as oracle
 from .runtime.output_files import ElementsError as ElementsError
 from .scoring.evaluate import evaluate as evaluate
 from .scoring.evaluation import Evaluation as Evaluation

@@ -3,7 +3,7 @@
 import yaml
 
 from elements_gen import builtin_scenarios, generate
-from evaluator.leaderboard import tracks
+from evaluator.leaderboard.benchmarks import DIGESTS
 
 MOST_ROWS = 108
 HOSTILE = '=1+1;<img src=x onerror="window.hacked=1">$x^$'
@@ -25,5 +25,5 @@ def shrink_builtins(patch, folder):
         )
     patch.setattr("elements_gen.scenario.loading.files", lambda _: folder / "specs")
     patch.setenv("ELEMENTS_CACHE", str(folder / "cache"))
-    for name in tracks.DIGESTS:
-        patch.setitem(tracks.DIGESTS, name, generate(name, folder / "cache" / "benchmark-1" / name).digest)
+    for name in DIGESTS:
+        patch.setitem(DIGESTS, name, generate(name, folder / "cache" / "benchmark-1" / name).digest)

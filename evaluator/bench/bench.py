@@ -1,31 +1,33 @@
-"""A dataset seen through a backbone."""
+"""`Bench`: a dataset and a backbone that stay loaded. Also the ways in which a dataset may be named."""
 
-import copy
+import os
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from elements_gen import DataSource, Part, RowDataset, Scenes, open_dataset
+from elements_gen import (
+    Dataset,
+    DataSource,
+    ElementsError,
+    Part,
+    RowDataset,
+    ScenarioSource,
+    builtin_scenarios,
+    open_dataset,
+)
 
 from ..backbones.loading import BackboneName, as_spec
 from ..backbones.network import Backbone
 from ..backbones.spec import DEFAULT_BACKBONE, STORED, BackboneSpec
 from ..runtime.devices import checked_precision, choose_device, exact_fp32
-from ..runtime.memo import Memo
-from .backbone_pool import BackbonePool, identity
-from .diagnostics import Diagnostics
-from .images import DrawnImages, SplitImages
+from .backbone_views import BackboneView, BackboneViews
 from .rows import RowReader, Rows
 
 
-def as_rows(data: DataSource | RowDataset) -> RowDataset:
-    return data if isinstance(data, RowDataset) else open_dataset(data)
-
-
 class Bench:
-    """Hold one to score many submissions on the same data and backbone without loading either again.
+    """Hold one to fit and score many models on the same data and backbone, without loading either again.
 
     Args:
         data: A dataset folder, a Hub name or a dataset.
@@ -38,44 +40,32 @@ class Bench:
     @exact_fp32()
     def __init__(
         self,
-        data: DataSource | RowDataset,
+        data: DataSource | RowDataset | BackboneViews,
         backbone: BackboneName | Backbone | None = DEFAULT_BACKBONE,
         *,
         device: str | torch.device = "auto",
         precision: str = "fp32",
     ) -> None:
-        self.data = as_rows(data)
-        self.vocabulary = self.data.label_space
-        self.device, self.precision = choose_device(device), checked_precision(precision)
-        self.reader = RowReader(self.data, self.device)
-        self._pool = BackbonePool(self.data, self.device, precision)
+        if not isinstance(data, BackboneViews):
+            data = BackboneViews(RowReader(as_rows(data), choose_device(device)), checked_precision(precision))
+        self.views, self.reader, self.precision = data, data.reader, data.precision
+        self.data, self.vocabulary, self.device = self.reader.data, self.reader.space, self.reader.device
         if backbone == DEFAULT_BACKBONE and not self.data.has_images:
             backbone = STORED
-        if isinstance(backbone, Backbone):
-            self._look_through(self._pool.add(backbone))
-        else:
-            self._look_through(None if backbone is None else self._pool.get(as_spec(backbone)))
-        self._siblings = {identity(self.backbone_spec): self}
+        named = backbone if backbone is None or isinstance(backbone, Backbone) else as_spec(backbone)
+        self.view: BackboneView = self.views.through(named)
+        self.backbone, self.backbone_spec, self.memo = self.view.backbone, self.view.spec, self.view.memo
+        self._as_asked = named.spec if isinstance(named, Backbone) else named, str(device)
 
-    def _look_through(self, backbone: Backbone | None) -> None:
-        self.backbone = backbone
-        self.diagnostics = Diagnostics(self.reader, self)
-        self.memo = Memo()
-        """For whatever else follows from this data and backbone."""
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, such as a worker's, loads for itself, and makes its own choice of `auto` device."""
+        backbone, device = self._as_asked
+        data = self.data.path.resolve() if isinstance(self.data, Dataset) else self.data
+        return _reopened, (data, self.data.digest, backbone, device, self.precision)
 
-    @property
-    def backbone_spec(self) -> BackboneSpec | None:
-        return self.backbone.spec if self.backbone else None
-
-    @exact_fp32()
-    def with_backbone(self, spec: BackboneSpec | None) -> "Bench":
-        """A bench on the same data with the backbone `spec`: this one if it fits, or one made before."""
-        backbone = None if spec is None else self._pool.get(spec)
-        name = identity(backbone.spec if backbone else None)
-        if name not in self._siblings:
-            self._siblings[name] = copy.copy(self)
-            self._siblings[name]._look_through(backbone)
-        return self._siblings[name]
+    def with_backbone(self, backbone: BackboneName | None) -> "Bench":
+        """A bench with another backbone, which shares all that this one has loaded."""
+        return Bench(self.views, backbone, device=self._as_asked[1])
 
     def rows(self, domain: str, split: str) -> Rows:
         """A split's `ids`, true concepts (`truth`), `classes` and `scored` cells."""
@@ -88,28 +78,29 @@ class Bench:
     @exact_fp32()
     def activations(self, domain: str, split: str) -> Tensor:
         """A split's activations (n, d), as a copy that the caller may change."""
-        return self.activations_of(Part(domain, split)).clone()
+        return self.view.activations_of(Part(domain, split)).clone()
 
-    def activations_of(self, part: Part) -> Tensor:
-        return self.images(part).activations
 
-    @property
-    def activations_key(self) -> dict[str, Any] | None:
-        return self.backbone.key if self.backbone else None
+def _reopened(data: Any, digest: str, backbone: BackboneSpec | None, device: str, precision: str) -> Bench:
+    if (data := as_rows(data)).digest != digest:
+        raise ElementsError(f"{data} holds other data here than where the bench was made. Workers must share it.")
+    return Bench(data, backbone, device=device, precision=precision)
 
-    def activations_of_scenes(self, scenes: Scenes) -> Tensor:
-        return self.drawn_images(scenes, "new scenes").activations
 
-    @property
-    def may_know_the_labels(self) -> bool:
-        return self.backbone_spec is not None and self.backbone_spec.is_local
+def as_rows(data: DataSource | RowDataset) -> RowDataset:
+    return data if isinstance(data, RowDataset) else open_dataset(data)
 
-    def attributes(self, part: Part) -> dict[str, np.ndarray]:
-        """What the images look like apart from their concepts: a value (n,) for each attribute."""
-        return self.memo.once(("attributes", part), lambda: self.data.attributes(*part))
 
-    def images(self, part: Part) -> SplitImages:
-        return self.memo.once(part, lambda: SplitImages(self.data, part, self.backbone, self.device))
-
-    def drawn_images(self, scenes: Scenes, name: str) -> DrawnImages:
-        return DrawnImages(scenes, name, self.backbone, self.device)
+def existing_dataset(source: ScenarioSource | Dataset) -> Dataset | None:
+    """The dataset, if `source` is one, its folder, or a Hub name. None if it names a scenario."""
+    if isinstance(source, Dataset):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        return None
+    path = Path(source).expanduser()
+    if str(source).lower() in builtin_scenarios() and not (path / "manifest.json").is_file():
+        return None
+    is_hub_name = isinstance(source, str) and source.count("/") == 1 and not path.parent.exists()
+    if path.is_dir() or (is_hub_name and path.suffix.lower() not in (".yaml", ".yml", ".json")):
+        return open_dataset(source if is_hub_name else path)
+    return None

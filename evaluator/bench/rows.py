@@ -8,7 +8,7 @@ from torch import Tensor
 
 from elements_gen import NearestRow, Part, RowDataset
 
-from ..metrics.decoding import likeliest
+from ..metrics.decoding import Groups, likeliest
 from ..metrics.undefined import Undefined
 from ..runtime.devices import exact_fp32
 from ..runtime.memo import Memo
@@ -39,7 +39,7 @@ class Rows:
 
 class RowReader:
     def __init__(self, data: RowDataset, device: torch.device) -> None:
-        self.data, self.device = data, device
+        self.data, self.space, self.device = data, data.label_space, device
         self.memo = Memo()
         """For whatever follows from the labels, whichever the backbone."""
 
@@ -51,6 +51,22 @@ class RowReader:
 
     def rows(self, part: Part) -> Rows:
         return self.memo.once(part, lambda: self._read(part))
+
+    def attributes(self, part: Part) -> dict[str, np.ndarray]:
+        """What the images look like apart from their concepts: a value (n,) for each attribute."""
+        return self.memo.once(("attributes", part), lambda: self.data.attributes(*part))
+
+    def groups_in(self, part: Part) -> Groups:
+        """The groups of which each image of `part` has one concept. Where scenes mix types, all concepts are free."""
+
+        def find() -> Groups:
+            truth = self.rows(part).truth
+            has_one_each = all((truth[:, group].sum(dim=1) == 1).all() for group in self.space.groups)
+            return self.space.groups if has_one_each else []
+
+        if self.data.has_exclusive_groups(part.domain):
+            return self.space.groups
+        return self.memo.once(("exclusive groups", part), find)
 
     @exact_fp32()
     def _read(self, part: Part) -> Rows:
@@ -64,7 +80,7 @@ class RowReader:
             classes=classes,
             classes_on_host=classes_on_host,
             scored=torch.tensor(self.data.scored_cells(*part), device=self.device) & ~truth.isnan(),
-            likeliest=likeliest(settled, self.data.label_space.groups),
+            likeliest=likeliest(settled, self.space.groups),
             is_guessed=settled.isnan().any(dim=1),
         )
 
@@ -72,7 +88,7 @@ class RowReader:
         return torch.tensor(np.where(labels < 0, np.nan, labels), dtype=torch.float32, device=self.device)
 
     def _settled_by_class(self, truth: Tensor, classes: Tensor) -> Tensor:
-        rule = self.data.label_space.class_rule
+        rule = self.space.class_rule
         if not isinstance(rule, NearestRow):
             return truth
         return torch.where(truth.isnan() & (classes >= 0)[:, None], self._with_nan(rule.rows)[classes], truth)

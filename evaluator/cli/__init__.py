@@ -10,12 +10,20 @@ import typer
 
 from elements_gen import ElementsError
 
-from . import cache, data, diagnose, ingest, leaderboard, research, scoring
+from . import cache, data, diagnose, fitting, ingest, leaderboard, research, scoring
 from .options import group
 
 app = group("A test bench for concept bottleneck models. Start with: elements benchmark quick --out runs/quick")
 PANELS: dict[str, list[Callable[..., None]]] = {
-    "Score": [scoring.benchmark, scoring.evaluate, scoring.compare, scoring.fit, scoring.template, cache.cache],
+    "Score": [
+        scoring.benchmark,
+        scoring.evaluate,
+        scoring.compare,
+        fitting.fit,
+        fitting.reproduce,
+        scoring.template,
+        cache.cache,
+    ],
     "Data": [data.generate, data.preview, data.scenarios, ingest.ingest, data.verify, data.publish],
     "Research": [research.study, research.label],
 }

@@ -58,8 +58,8 @@ def show_report(report: "Report", form: Format) -> None:
 
 def show_comparison(comparisons: "Comparisons", form: Format) -> None:
     from ..views.frames import LIMIT_WORDS
+    from ..views.names import display_name
     from ..views.paper_tables import comparison_claim, comparison_table
-    from ..views.seed_groups import display_name
     from ..views.spreadsheet import csv_text
     from ..views.terminal import print_comparison
 

@@ -9,8 +9,20 @@ from typer import Argument, Option, echo
 import evaluator
 from elements_gen import ElementsError
 
-from ..leaderboard.tracks import TRACKS
-from .options import DEFAULT_BACKBONE, Backbone, Device, Name, Out, backbone_from, group
+from .options import (
+    DEFAULT_BACKBONE,
+    Backbone,
+    Device,
+    MethodOptions,
+    Name,
+    Out,
+    Search,
+    Secret,
+    backbone_from,
+    candidates,
+    group,
+    method_options,
+)
 from .scoring import runs_in
 
 if TYPE_CHECKING:
@@ -19,7 +31,6 @@ if TYPE_CHECKING:
 app = group("Enter a result, recompute entries, and build the static site.")
 
 Root = Annotated[Path, Option(help="The leaderboard's folder.")]
-Secret = Annotated[Path | None, Option(help="For maintainers: the file that holds the secret seed.")]
 Entries = Annotated[list[Path] | None, Argument(help="Entry folders; all by default.")]
 ROOT = Path("leaderboard")
 
@@ -33,10 +44,13 @@ def _board(root: Path, secret_seed: Path | None = None, device: str = "cpu") -> 
 @app.command()
 def tracks() -> None:
     """List the tracks and their rules."""
+    from ..leaderboard.benchmarks import BENCHMARKS
     from ..views.terminal import say
 
-    for name, track in TRACKS.items():
-        say(f"{name}: {track.question}", track.rules, "")
+    for benchmark in reversed(BENCHMARKS):
+        say(f"Benchmark version {benchmark.version}", "")
+        for track in benchmark.tracks:
+            say(f"{track.name}: {track.question}", track.rules, "")
 
 
 @app.command()
@@ -121,7 +135,7 @@ def baselines(
     root: Root = ROOT,
 ) -> None:
     """Fit and enter the baselines and controls on one backbone."""
-    from ..leaderboard.baselines import add_baselines
+    from ..leaderboard.adding import add_baselines
 
     for folder in add_baselines(_board(root), backbone_from(backbone), track or (), method or ()):
         echo(folder)
@@ -133,13 +147,16 @@ def rerun(
     track: Annotated[str, Option(help="See `elements leaderboard tracks`.")],
     secret_seed: Annotated[Path, Option(help="The file that holds the secret seed.")],
     backbone: Backbone = DEFAULT_BACKBONE,
+    option: MethodOptions = None,
+    search: Search = None,
     name: Name = None,
     root: Root = ROOT,
 ) -> None:
     """Run a method on data from the secret seed, and enter it as a rerun. This runs the method's code."""
     from ..leaderboard.adding import add_method
 
-    echo(add_method(_board(root, secret_seed), track, method, backbone_from(backbone), name=name, replace=True))
+    board, spec, given = _board(root, secret_seed), backbone_from(backbone), method_options(option)
+    echo(add_method(board, track, method, spec, options=given, search=candidates(search), name=name, replace=True))
 
 
 @app.command(rich_help_panel="For maintainers")

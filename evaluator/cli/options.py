@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +14,12 @@ from ..backbones.default import DEFAULT_BACKBONE as DEFAULT_BACKBONE
 Scenario = Annotated[str, Argument(help="A scenario file, or a built-in name (see `elements scenarios`).")]
 Out = Annotated[Path, Option(help="The folder to write: new, empty, or one that this command wrote before.")]
 Data = Annotated[str, Option(help="A dataset folder, or a Hub dataset as OWNER/NAME or OWNER/NAME@REVISION.")]
-On = Annotated[str, Option(help="The domain whose test split is scored.")]
+On = Annotated[str, Option(help="The domain that is scored.")]
+Split = Annotated[str, Option(help="Its split. Tune on validation, and keep the test for the result.")]
+Only = Annotated[list[str] | None, Option(help="Work out these metrics alone, with no verdict: KEY or KEY,KEY.")]
+MethodOptions = Annotated[list[str] | None, Option(help="NAME=VALUE for the method. Repeat it for each.")]
+Search = Annotated[list[str] | None, Option(help="NAME=VALUE,VALUE: the best of these on rows other than the test's.")]
+Secret = Annotated[Path | None, Option(help="For maintainers: the file that holds the secret seed.")]
 Seed = Annotated[int | None, Option(help="Draw with this seed in place of the scenario's.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
 Precision = Annotated[str, Option(help="Of the backbone: fp32, bf16 or fp16. Reports record it.")]
@@ -31,26 +37,11 @@ Name = Annotated[str | None, Option(help="A name for reports.")]
 
 
 def group(description: str) -> typer.Typer:
-    """Start a group of commands.
-
-    Args:
-        description: Its line in the help.
-
-    Returns:
-        The empty group.
-    """
     return typer.Typer(help=description, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
 def backbone_from(option: str | None) -> Any:
-    """Read `--backbone`.
-
-    Args:
-        option: A backbone's name, or a YAML file of its keys. The file's `weights` are relative to the file.
-
-    Returns:
-        The file's `BackboneSpec`, or else `option` as it is.
-    """
+    """`--backbone` as it is; or if it names a YAML file, the file's spec, whose `weights` are relative to the file."""
     if option is None or not option.lower().endswith((".yaml", ".yml")):
         return option
     from elements_gen.common.yaml_files import read_document
@@ -66,15 +57,7 @@ def backbone_from(option: str | None) -> Any:
 
 
 def pairs(options: list[str] | None, flag: str) -> dict[str, str]:
-    """Read an option that is given once for each NAME=VALUE.
-
-    Args:
-        options: What was given each time. A name may itself hold an equals sign.
-        flag: The option, for errors.
-
-    Returns:
-        The values by name.
-    """
+    """The values by name of a `flag` that is given once for each NAME=VALUE. A name may hold an equals sign."""
     values = {}
     for option in options or ():
         if "=" not in option:
@@ -82,3 +65,30 @@ def pairs(options: list[str] | None, flag: str) -> dict[str, str]:
         name, _, value = option.rpartition("=")
         values[name.strip()] = value.strip()
     return values
+
+
+def _value(text: str) -> Any:
+    """A number, a list or the like if it is JSON, and otherwise the text."""
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError:
+        return text.strip()
+
+
+def method_options(options: list[str] | None) -> dict[str, Any]:
+    return {name: _value(text) for name, text in pairs(options, "--option").items()}
+
+
+def candidates(searches: list[str] | None) -> dict[str, list[Any]]:
+    """From NAME=VALUE,VALUE, or NAME=[VALUE, VALUE] in JSON."""
+    texts = pairs(searches, "--search")
+    if len(texts) < len(searches or ()):
+        raise ElementsError("--search names an option twice. Give its candidates at once: NAME=VALUE,VALUE.")
+    return {
+        name: whole if isinstance(whole := _value(text), list) else [_value(part) for part in text.split(",") if part]
+        for name, text in texts.items()
+    }
+
+
+def metric_keys(only: list[str] | None) -> list[str] | None:
+    return [key.strip() for text in only for key in text.split(",")] if only else None

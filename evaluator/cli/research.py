@@ -9,7 +9,7 @@ import evaluator
 from elements_gen import ElementsError
 
 from .formats import Format, FormatOption, show_study
-from .options import DEFAULT_BACKBONE, Device, Out, Scheduler
+from .options import DEFAULT_BACKBONE, Device, Out, Precision, Scheduler
 
 
 def study(
@@ -36,6 +36,7 @@ def study(
     form: FormatOption = Format.TABLE,
     scheduler: Scheduler = None,
     device: Device = "auto",
+    precision: Precision = "fp32",
 ) -> None:
     """Run a study, and write its table and figure. A rerun does only what is missing."""
     from ..workflows.studies.runner import Settings, run_study
@@ -49,7 +50,7 @@ def study(
         "example_model": example_model,
     }
     given = {key: value for key, value in optional.items() if value is not None}
-    result = run_study(name, out, Settings(scenario, backbone, seeds, device, **given), scheduler, data)
+    result = run_study(name, out, Settings(scenario, backbone, seeds, device, precision, **given), scheduler, data)
     show_study(result, form)
     echo(f"Written: {out / name}.csv, .json, .pdf and .png", err=form != Format.TABLE)
 
@@ -57,7 +58,7 @@ def study(
 def label(
     data: Annotated[Path, Argument(help="A dataset folder.")],
     model: Annotated[
-        str, Option(help="A CLIP, SigLIP, OWL, Grounding DINO or DINO model: a Hub name, open_clip:NAME or a folder.")
+        str, Option(help="A CLIP, SigLIP, OWL or DINO model (a Hub name, open_clip:NAME or a folder), or a plug-in.")
     ],
     name: Annotated[str, Option(help="The new label set's name.")],
     split: Annotated[list[str] | None, Option(help="SPLIT, or SPLIT=N for its first N rows; train by default.")] = None,

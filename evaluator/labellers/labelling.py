@@ -15,7 +15,6 @@ from elements_gen.dataset.added_labels import write_added_labels
 from elements_gen.settings.domains import NAME_PATTERN
 
 from ..runtime.devices import choose_device
-from .models import Kind
 from .prompts import prompts
 from .raw_scores import Labeller, find_model
 
@@ -37,9 +36,9 @@ def _row_counts(data: Dataset, domain: str, limits: Mapping[str, int | None]) ->
     return counts
 
 
-def _default_threshold(kind: Kind, data: Dataset, domain: str) -> float | None:
+def _default_threshold(kind: str, data: Dataset, domain: str) -> float | None:
     """None stands for the top score of each group."""
-    if kind.name == "detector":
+    if kind == "detector":
         return DETECTOR_THRESHOLD
     if not data.has_exclusive_groups(domain):
         raise ElementsError(f"Scenes of {domain} mix types, so one concept a group would be wrong. Pass --threshold.")
@@ -98,8 +97,8 @@ class LabellingJob:
         self._data, self._domain, self._class_prompts = data, domain, class_prompts
         self._row_counts = _row_counts(data, domain, rows or {"train": None})
         self._model = find_model(model)
-        self._threshold = _default_threshold(self._model.kind, data, domain) if threshold is None else threshold
-        if class_prompts and self._model.kind.name != "detector":
+        self._threshold = _default_threshold(self._model.kind_name, data, domain) if threshold is None else threshold
+        if class_prompts and self._model.kind_name != "detector":
             raise ElementsError("Only a detector can be prompted with the true class's concepts.")
         self._labeller = Labeller(self._model, data, prompts(data.label_space, prompts_file), examples, device)
 
@@ -117,7 +116,7 @@ class LabellingJob:
             "model": self._model.public_name,
             "revision": self._model.commit,
             "sha256": self._labeller.weights_checksum,
-            "kind": self._model.kind.name,
+            "kind": self._model.kind_name,
             "rule": _rule_in_words(self._threshold, data.label_space),
             "class_prompts": self._class_prompts,
             "error_rate": float((labels != truth)[truth >= 0].sum() / max(1, (truth >= 0).sum())),
@@ -143,7 +142,7 @@ def label(
     Args:
         data: The dataset, or its folder.
         model: A CLIP, SigLIP, OWL, Grounding DINO or DINO model: a folder, or a Hub name with an optional @REVISION.
-            OpenAI's CLIP is named as in open_clip:ViT-B-16.
+            OpenAI's CLIP is named as in open_clip:ViT-B-16. Or the name of a plug-in.
         name: The new label set's name.
         rows: For each split to label, how many of its first rows, or None for all. By default, all of train.
         domain: The domain to label.

@@ -18,7 +18,7 @@ from elements_gen import ElementsError
 from ..backbones.transformers_models import import_transformers, pretrained
 from ..runtime.devices import computing_in
 
-Scorer = Callable[[np.ndarray], Tensor]
+RawScores = Callable[[np.ndarray], Tensor]
 """uint8 images (n, side, side, 3) to raw scores (n, K)."""
 
 
@@ -42,7 +42,7 @@ class LoadedModel:
         return self.tokens(phrases, padding="max_length", max_length=length)
 
 
-def _image_text(loaded: LoadedModel, phrases: list[str], _examples: list[np.ndarray]) -> Scorer:
+def _image_text(loaded: LoadedModel, phrases: list[str], _examples: list[np.ndarray]) -> RawScores:
     """The cosine between the image's embedding and the phrase's."""
     # SigLIP was trained on text padded to its full length, and reads the last position.
     tokens = loaded.padded_tokens(phrases)
@@ -57,7 +57,7 @@ def _image_text(loaded: LoadedModel, phrases: list[str], _examples: list[np.ndar
     return score
 
 
-def _owl(loaded: LoadedModel, phrases: list[str], _examples: list[np.ndarray]) -> Scorer:
+def _owl(loaded: LoadedModel, phrases: list[str], _examples: list[np.ndarray]) -> RawScores:
     """The confidence of the phrase's best box. Phrases do not affect each other."""
     tokens = loaded.padded_tokens(phrases)
     encoders = getattr(loaded.model, loaded.model.config.model_type)
@@ -82,7 +82,7 @@ def _caption(phrase: str) -> str:
     return " ".join(words) + " ."
 
 
-def _grounding_dino(loaded: LoadedModel, phrases: list[str], _examples: list[np.ndarray]) -> Scorer:
+def _grounding_dino(loaded: LoadedModel, phrases: list[str], _examples: list[np.ndarray]) -> RawScores:
     """The geometric mean of the probabilities of the phrase's tokens, at its best box.
 
     Phrases in one prompt would compete, so each runs alone.
@@ -102,7 +102,7 @@ def _grounding_dino(loaded: LoadedModel, phrases: list[str], _examples: list[np.
     return score
 
 
-def _nearest_examples(loaded: LoadedModel, _phrases: list[str], examples: list[np.ndarray]) -> Scorer:
+def _nearest_examples(loaded: LoadedModel, _phrases: list[str], examples: list[np.ndarray]) -> RawScores:
     """The cosine between the image's class token and the mean token of the concept's examples, all centred."""
 
     def embed(images: np.ndarray) -> Tensor:
@@ -123,7 +123,7 @@ class Kind:
     name: str
     auto_class: str
     """The class of transformers that loads it."""
-    make_scorer: Callable[[LoadedModel, list[str], list[np.ndarray]], Scorer]
+    make_scorer: Callable[[LoadedModel, list[str], list[np.ndarray]], RawScores]
 
 
 _DETECTOR = "AutoModelForZeroShotObjectDetection"
@@ -138,7 +138,7 @@ KINDS = {
 
 def load_scorer(
     kind: Kind, folder: Path, name: str, phrases: list[str], examples: list[np.ndarray], device: torch.device
-) -> Scorer:
+) -> RawScores:
     """Load a model, and prepare it to score images.
 
     Args:

@@ -7,10 +7,10 @@ from torch import Tensor
 from ..backbones.network import Normaliser
 from ..backbones.open_clip_models import Clip, embed_phrases
 from ..runtime.devices import computing_in
-from .models import Scorer
+from .models import RawScores
 
 
-def clip_scorer(clip: Clip, phrases: list[str], device: torch.device) -> Scorer:
+def clip_scorer(clip: Clip, phrases: list[str], device: torch.device) -> RawScores:
     """Load a model, and prepare it to score images.
 
     Args:

@@ -1,6 +1,8 @@
 """A labelling model's raw scores for a dataset's images, cached a few rows at a time."""
 
 import hashlib
+import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -18,7 +20,9 @@ from ..backbones.open_clip_models import Clip, find_clip
 from ..backbones.pipeline import batch_size, rebatched, run_batches
 from ..backbones.weights import SETTINGS_FILES, folder_checksum, model_folder, read_config
 from ..runtime.cache import cached
-from .models import KINDS, Kind, Scorer, load_scorer
+from ..runtime.fingerprints import fingerprint
+from ..runtime.user_code import find_plug_in
+from .models import KINDS, Kind, RawScores, load_scorer
 from .open_clip_scores import clip_scorer
 
 VERSION = 2
@@ -43,12 +47,60 @@ class SavedModel:
         return KINDS[self.model_type]
 
     @property
+    def checksums(self) -> tuple[str, list[str]]:
+        """Of its weights, and of its settings."""
+        weights = file_checksum(self.clip.weights) if self.clip else folder_checksum(self.folder, self.source)
+        return weights, [checksum(path) for pattern in SETTINGS_FILES for path in sorted(self.folder.glob(pattern))]
+
+    def load(self, phrases: list[str], examples: list[np.ndarray], device: torch.device) -> RawScores:
+        if self.clip:
+            return clip_scorer(self.clip, phrases, device)
+        return load_scorer(self.kind, self.folder, self.source, phrases, examples, device)
+
+    @property
+    def kind_name(self) -> str:
+        return self.kind.name
+
+    @property
     def public_name(self) -> str:
         """A dataset may be published, so it records no local path."""
         return self.folder.resolve().name if Path(self.source).is_dir() else self.source
 
 
-def find_model(name: str) -> SavedModel:
+@dataclass(frozen=True)
+class PlugIn:
+    """A labeller that another package registers: a function from the phrases and a device to `RawScores`."""
+
+    source: str
+    function: Callable[[list[str], torch.device], Callable[[np.ndarray], Any]]
+    commit = None
+    kind_name = model_type = "plug-in"
+
+    @property
+    def public_name(self) -> str:
+        return self.source
+
+    @property
+    def checksums(self) -> tuple[str, list[str]]:
+        """Of its code. Where a change to that might not show, no cached scores are found."""
+        code = fingerprint(self.function)
+        return code.digest, [uuid.uuid4().hex] if code.doubt else []
+
+    def load(self, phrases: list[str], _examples: list[np.ndarray], device: torch.device) -> RawScores:
+        score = self.function(phrases, device)
+
+        def checked(images: np.ndarray) -> torch.Tensor:
+            scores, wanted = torch.as_tensor(score(images.copy())).detach().float(), (len(images), len(phrases))
+            if scores.shape != wanted:
+                raise ElementsError(f"{self.source} gives scores of shape {tuple(scores.shape)}, and not {wanted}.")
+            return scores
+
+        return checked
+
+
+def find_model(name: str) -> SavedModel | PlugIn:
+    if not Path(name).is_dir() and (function := find_plug_in("labellers", name)):
+        return PlugIn(name, function)
     source, _, revision = name.partition("@")
     if source.startswith(("open_clip:", "open_clip/")):
         clip = find_clip(source[len("open_clip:") :], revision or None)
@@ -64,7 +116,12 @@ class Labeller:
     """A model and what it is asked. It is loaded only if some scores are not in the cache."""
 
     def __init__(
-        self, model: SavedModel, data: Dataset, phrases: dict[str, str], example_count: int, device: torch.device
+        self,
+        model: SavedModel | PlugIn,
+        data: Dataset,
+        phrases: dict[str, str],
+        example_count: int,
+        device: torch.device,
     ) -> None:
         self._model = model
         self._data = data
@@ -73,16 +130,11 @@ class Labeller:
         self._example_rows: dict[str, np.ndarray] = {}
         self.queries: dict[str, Any] = {"prompts": phrases}
         """Each concept's phrase, or the ids of its examples."""
-        if model.kind.name == "examples":
+        if model.kind_name == "examples":
             self._example_rows = _example_rows(data, example_count)
             ids = np.array(data.ids("task", "reference"))
             self.queries = {"examples": {concept: ids[rows].tolist() for concept, rows in self._example_rows.items()}}
-        self.weights_checksum = (
-            file_checksum(model.clip.weights) if model.clip else folder_checksum(model.folder, model.source)
-        )
-        settings_checksums = [
-            checksum(path) for pattern in SETTINGS_FILES for path in sorted(model.folder.glob(pattern))
-        ]
+        self.weights_checksum, settings_checksums = model.checksums
         self._cache_key = [VERSION, self.weights_checksum, settings_checksums, list(phrases), self.queries, device.type]
 
     def scores(self, domain: str, row_counts: dict[str, int], title: str) -> np.ndarray:
@@ -105,14 +157,11 @@ class Labeller:
         return run_batches(lambda batch: {"scores": self._scorer(batch.numpy())}, batches, len(images), None)
 
     @cached_property
-    def _scorer(self) -> Scorer:
-        if self._model.clip:
-            return clip_scorer(self._model.clip, list(self._phrases.values()), self._device)
+    def _scorer(self) -> RawScores:
         examples = [
             np.concatenate(list(self._data.images("task", "reference", rows))) for rows in self._example_rows.values()
         ]
-        model = self._model
-        return load_scorer(model.kind, model.folder, model.source, list(self._phrases.values()), examples, self._device)
+        return self._model.load(list(self._phrases.values()), examples, self._device)
 
 
 def _example_rows(data: Dataset, count: int) -> dict[str, np.ndarray]:

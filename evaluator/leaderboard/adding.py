@@ -1,33 +1,35 @@
 """Making entries: from submissions, from trained models, and from a method."""
 
+import dataclasses
 import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from elements_gen import ElementsError
+from elements_gen import ElementsError, Part
 from elements_gen.common.files import WORK, checksum
 from elements_gen.common.yaml_files import first_problem
 
-from ..backbones.loading import BackboneName, as_spec
+from ..backbones.loading import BackboneName
 from ..bench.bench import Bench
-from ..methods.catalogue import Method, method_reads
-from ..methods.runner import fit_seeds
+from ..methods.allowance import Allowance
+from ..methods.catalogue import MethodSource, find_method
+from ..running.fits import models_of
+from ..running.plans import Candidates, Options, Plan, plan
 from ..scoring.evaluate import with_pinned_backbone
 from ..scoring.live_submissions import module_submission
-from ..scoring.score import score_only
 from ..submissions.projection import Projection
 from ..submissions.schema import FILE as SUBMISSION_FILE
 from ..submissions.submission import Submission, read_submission
 from .board import Board
 from .entries import FILE, MAX_LOCAL_BYTES, MAX_SEEDS, RANKED_SEEDS, Entry, entry_name, read_entry, write_entry
 from .hub_files import fetch, uploaded
-from .runs import check_runs, score_runs
-from .tracks import find_track
+from .runs import benches_of, check_runs, reference_row, score_runs
+from .tracks import Track, find_track
 
 
 def _slug(name: str, run: Submission) -> str:
@@ -67,7 +69,7 @@ def add(
     Returns:
         The entry's folder.
     """
-    track = find_track(track_name)
+    benchmark, track = find_track(track_name, board.benchmarks)
     if not 1 <= len(runs) <= MAX_SEEDS:
         raise ElementsError(f"An entry has 1 to {MAX_SEEDS} runs, and is ranked from {RANKED_SEEDS}.")
     control = control or runs[0].about.method == "class-readback"
@@ -78,13 +80,14 @@ def add(
     if folder.exists() and not (replace and (folder / FILE).is_file()):
         raise ElementsError(f"{folder} exists. Choose another name, or ask to `replace` it if the entry is yours.")
 
-    bench = board.bench(track.dataset, secret=rerun)
+    benches = benches_of(board, track, len(runs), secret=rerun)
     with tempfile.TemporaryDirectory() as scratch:
         staged = Path(scratch)
-        stored_runs = runs if reference else _staged_runs(runs, bench, staged)
+        stored_runs = runs if reference else _staged_runs(runs, benches, staged)
         tier = "scores verified, training declared" if reference else check_runs(stored_runs, track, control)
         files = [path for path in sorted(staged.rglob("*")) if path.is_file()]
         fields = {
+            "benchmark": benchmark.version,
             "track": track_name,
             "name": name,
             "url": url,
@@ -92,7 +95,7 @@ def add(
             "tier": "method rerun" if rerun else tier,
         }
         checksums = {path.relative_to(staged).as_posix(): checksum(path) for path in files}
-        reports = score_runs(stored_runs, bench, track, control)
+        reports = score_runs(stored_runs, benches, track, control)
         try:
             entry = Entry.model_validate(
                 dict(fields, reference=reference, hub=None if upload_to else hub, files=checksums, reports=reports)
@@ -112,10 +115,10 @@ def add(
     return folder
 
 
-def _staged_runs(runs: Sequence[Submission], bench: Bench, staged: Path) -> list[Submission]:
+def _staged_runs(runs: Sequence[Submission], benches: list[Bench], staged: Path) -> list[Submission]:
     """Save the runs and read them back, so that what is scored is what is stored."""
     stored = []
-    for number, run in enumerate(runs):
+    for number, (run, bench) in enumerate(zip(runs, benches, strict=True)):
         folder = with_pinned_backbone(run, bench).save(staged / f"run-{number}")
         shutil.rmtree(folder / WORK)
         stored.append(read_submission(folder))
@@ -136,20 +139,41 @@ def _keep_small(entry: Entry, staged: Path) -> None:
         )
 
 
+def track_plans(
+    board: Board, track: Track, method: MethodSource, seeds: int, allowance: Allowance, **settings: Any
+) -> list[Plan]:
+    """Seed i on the track's task i. With the board's secret seed, the tasks are secret. `settings` are `plan`'s."""
+    benches, found = benches_of(board, track, seeds, secret=board.secret is not None), find_method(method)
+    return [plan(found, bench, allowance, seed=seed, **settings) for seed, bench in enumerate(benches)]
+
+
 def add_method(
     board: Board,
     track_name: str,
-    method: str | Method,
+    method: MethodSource,
     backbone: BackboneName,
     seeds: int = RANKED_SEEDS,
+    options: Options | None = None,
+    search: Candidates | None = None,
     **fields: Any,
 ) -> Path:
     """Fit a method over seeds and enter it. With the board's secret seed, that is a rerun on secret data."""
-    track, rerun = find_track(track_name), board.secret is not None
-    spec = None if method_reads(method) == "images" else as_spec(backbone)
-    bench = board.bench(track.dataset, secret=rerun).with_backbone(spec)
-    allowance = track.allowance | ({"unlabelled": True} if fields.get("control") else {})
-    return add(board, track_name, fit_seeds(method, bench, seeds, **allowance), rerun=rerun, **fields)
+    track = board.track(track_name)
+    allowance = dataclasses.replace(track.allowance, unlabelled=True) if fields.get("control") else track.allowance
+    plans = track_plans(board, track, method, seeds, allowance, backbone=backbone, options=options, search=search)
+    return add(board, track_name, models_of(plans, None), rerun=board.secret is not None, **fields)
+
+
+def add_baselines(
+    board: Board, backbone: BackboneName, tracks: Sequence[str] = (), methods: Sequence[str] = ()
+) -> Iterator[Path]:
+    """Enter `methods`, or else the two reference rows and each track's baselines, on `tracks` or on the newest."""
+    for track in map(board.track, tracks) if tracks else board.benchmarks[-1].tracks:
+        for reference in ("oracle", "chance") if board.secret is None and not methods else ():
+            run = reference_row(reference, board.bench(track.task(0)), track)
+            yield add(board, track.name, [run], reference=reference, control=True, replace=True)
+        for method in methods or track.baselines:
+            yield add_method(board, track.name, method, backbone, control=track.is_control(method), replace=True)
 
 
 def enter(
@@ -180,10 +204,12 @@ def enter(
     Returns:
         The entry's folder.
     """
-    rules, board = find_track(track), Board(root)
+    board = Board(root)
+    rules = board.track(track)
     if not isinstance(models, Sequence):
         raise ElementsError("Give a list of models, with one for each seed.")
-    declared: dict[str, Any] = {"trained_on": rules.trained_on, "labels": rules.labels, "method": name, "name": name}
+    allowed = rules.allowance
+    declared = {"trained_on": allowed.trained_on, "labels": allowed.labels, "method": name, "name": name}
 
     def submission(model: Any, seed: int) -> Submission:
         if isinstance(model, Submission):
@@ -195,10 +221,10 @@ def enter(
                 f"A {type(model).__name__} cannot enter. Give modules, or submissions as `fit` makes them."
             )
         about: dict[str, Any] = declared | options | {"seed": seed}
-        bench = board.bench(rules.dataset)
+        bench = board.bench(rules.task(seed))
         run = module_submission(model, bench, **about)
         if seed == 0:  # tried live, so that a fault of the model is not taken for one of its export
-            score_only(["auroc"], run, bench)
+            run.scorer.outputs(bench.views.through(run.about.backbone).sample_images(Part(rules.on, "test"), 8))
         return run
 
     runs = [submission(model, seed) for seed, model in enumerate(models)]

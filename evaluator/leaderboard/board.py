@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +16,8 @@ from elements_gen.common.files import is_desktop_litter, write_text
 from elements_gen.common.yaml_files import first_problem
 
 from ..runtime.cache_space import drawn_into_cache
-from . import tracks
+from .benchmarks import BENCHMARKS
+from .tracks import Benchmark, Task, Track, find_track
 
 if TYPE_CHECKING:
     from elements_gen import Dataset
@@ -53,18 +55,27 @@ class Board:
     Args:
         root: Its folder.
         secret_seed: For maintainers: the file that holds the secret seed.
-        device: Where entries are scored, always in fp32.
+        device: Where methods are fitted and entries are scored.
+        precision: Of the backbone, for fitting. Entries are scored in fp32.
+        benchmarks: From the oldest to the newest.
     """
 
-    def __init__(self, root: str | Path = "leaderboard", secret_seed: Path | None = None, device: str = "cpu") -> None:
-        self.root, self.device = Path(root), device
+    def __init__(
+        self,
+        root: str | Path = "leaderboard",
+        secret_seed: Path | None = None,
+        device: str = "cpu",
+        precision: str = "fp32",
+        benchmarks: Sequence[Benchmark] = BENCHMARKS,
+    ) -> None:
+        self.root, self.device, self.precision, self.benchmarks = Path(root), device, precision, benchmarks
         try:
             path = self.root / RECORD
             self.record = Record.model_validate_json(path.read_bytes()) if path.exists() else Record()
         except ValidationError as error:
             raise ElementsError(f"{self.root / RECORD} is damaged: {first_problem(error)}") from None
         self.secret = self._read_secret(secret_seed) if secret_seed else None
-        self._benches: dict[tuple[str, bool], Bench] = {}
+        self._benches: dict[tuple[Task, bool], Bench] = {}
         self._private: list[tempfile.TemporaryDirectory[str]] = []
 
     def save_record(self) -> None:
@@ -81,41 +92,48 @@ class Board:
         paths = [path for path in self.root.glob("*/*") if not path.parent.name.startswith(".")]
         return sorted(path for path in paths if not is_only_litter(path))
 
-    def dataset(self, name: str) -> "Dataset":
-        """A frozen dataset: from the Hub once it is there; before that, and offline, drawn again."""
+    def track(self, name: str) -> Track:
+        return find_track(name, self.benchmarks)[1]
+
+    def dataset(self, task: Task) -> "Dataset":
+        """From the Hub once it is there; before that, and offline, drawn again."""
         data = None
-        if name in self.record.hub:
+        if task.name in self.record.hub:
             with suppress(ElementsError):
-                data = elements_gen.open_dataset(self.record.hub[name])
-        if data is None or data.digest != tracks.DIGESTS[name]:
-            data = drawn_into_cache(name, f"benchmark-{tracks.VERSION}", name)
-        if data.digest != tracks.DIGESTS[name]:
+                data = elements_gen.open_dataset(self.record.hub[task.name])
+        if data is None or data.digest != task.digest:
+            version = next((one.version for one in self.benchmarks if task.name in one.tasks), 0)
+            scenario = elements_gen.load_scenario(task.scenario, seed=task.seed)
+            data = drawn_into_cache(scenario, f"benchmark-{version}", task.name)
+        if data.digest != task.digest:
             raise ElementsError(
-                f"{name} came out with digest {data.digest[:12]}, not the frozen {tracks.DIGESTS[name][:12]}. "
-                f"Remove any file named {name} from this folder; if there is none, report it as a fault."
+                f"{task.name} came out with digest {data.digest[:12]}, not the frozen {task.digest[:12]}. "
+                f"Remove any file named {task.scenario} from this folder; if there is none, report it as a fault."
             )
         return data
 
-    def bench(self, name: str, secret: bool = False) -> "Bench":
+    def bench(self, task: Task, secret: bool = False) -> "Bench":
         """With no backbone yet."""
         from ..bench.bench import Bench
 
-        if (name, secret) not in self._benches:
+        if (task, secret) not in self._benches:
             if secret:  # a manifest holds its seed, so this folder must not outlive the run
                 self._private.append(tempfile.TemporaryDirectory())
-                data: Dataset = elements_gen.generate(name, self._private[-1].name, seed=self.secret)
+                seed = (self.secret or 0) ^ (task.seed or 0)
+                data: Dataset = elements_gen.generate(task.scenario, self._private[-1].name, seed=seed)
             else:
-                data = self.dataset(name)
-            self._benches[name, secret] = Bench(data, None, device=self.device)
-        return self._benches[name, secret]
+                data = self.dataset(task)
+            self._benches[task, secret] = Bench(data, None, device=self.device, precision=self.precision)
+        return self._benches[task, secret]
 
     def publish(self, owner: str, public: bool) -> dict[str, str]:
-        for name in tracks.DIGESTS:
-            self.record.hub.pop(name, None)
-            repo_id = f"{owner}/elements-bench-{name}"
-            published = elements_gen.publish(self.dataset(name), repo_id, public=public, tag=f"v{tracks.VERSION}")
-            self.record.hub[name] = f"{repo_id}@{published.revision}"
-            self.save_record()
+        for benchmark in self.benchmarks:
+            for name, task in benchmark.tasks.items():
+                self.record.hub.pop(name, None)
+                repo_id, tag = f"{owner}/elements-bench-{name}", f"v{benchmark.version}"
+                published = elements_gen.publish(self.dataset(task), repo_id, public=public, tag=tag)
+                self.record.hub[name] = f"{repo_id}@{published.revision}"
+                self.save_record()
         return self.record.hub
 
     def create_secret(self, path: Path) -> None:

@@ -14,7 +14,6 @@ from ..reports.registry import PROTOCOL, definitions
 from ..reports.report import Report
 from .board import Board, is_only_litter
 from .entries import KEPT_DETAIL, Entry, entry_name, read_entry, write_entry
-from .tracks import TRACKS
 
 DETAIL_TOLERANCE = 0.1
 """Of the matrices and the figures for each concept, which turn on few rows."""
@@ -26,7 +25,7 @@ _UNCHECKED_DETAIL = {"worst_images", "match_matrix"}
 """Which images and which unpaired columns are shown turns on rounding."""
 _CHECKED_PROVENANCE = (
     *("dataset", "dataset_digest", "test_digest", "test_rows", "on", "backbone", "precision"),
-    *("method", "seed", "trained_on", "labels", "scale"),
+    *("method", "seed", "trained_on", "labels", "scale", "run", "split"),
 )
 
 
@@ -51,10 +50,10 @@ def check(board: Board, folders: Sequence[Path] = (), *, recompute: bool = True)
         reports = score_again(entry, folder, board)
         if len(reports) != len(entry.reports):
             raise ElementsError("It has more reports than runs.")
-        class_names = elements_gen.load_scenario(TRACKS[entry.track].dataset).class_names
+        class_names = elements_gen.load_scenario(entry.rules.task(0).scenario).class_names
         for stored, recomputed in zip(entry.reports, reports, strict=True):
             _compare(stored, recomputed, entry.outdated_metrics, class_names)
-        prepare(entry, folder)
+        prepare(entry, folder, board)
         outdated = [key for key in entry.outdated_metrics if key in entry.reports[0].metrics]
         unchecked = f", except those of protocol {entry.protocol}: {', '.join(outdated)}" if outdated else ""
         return f"figures recomputed ({entry.tier}){unchecked}"

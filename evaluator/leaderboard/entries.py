@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError
 
 from elements_gen import ElementsError
 from elements_gen.common.files import checksum, is_desktop_litter, write_text
@@ -15,9 +15,10 @@ from elements_gen.common.yaml_files import first_problem
 
 from ..reports.registry import PROTOCOL, definitions
 from ..reports.report import Report
+from ..reports.seeds import seeds_of_one
 from ..submissions.schema import Text
 from .board import RECORD, Board
-from .tracks import TRACKS, VERSION
+from .tracks import Track, find_track
 
 FILE = "entry.json"
 MAX_LOCAL_BYTES = 1 << 20
@@ -55,7 +56,7 @@ class Entry(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     format: Literal[1] = 1
-    benchmark: int = VERSION
+    benchmark: int = 1
     track: str
     name: Text
     url: Annotated[str, Field(pattern=r"^https://[^\s\"<>]+$", max_length=300)] | None = None
@@ -72,6 +73,12 @@ class Entry(BaseModel):
     reports: list[Report] = Field(min_length=1, max_length=MAX_SEEDS)
     seal: str = ""
     """See `seal_of`. It shows a slip of the hand at once; a forgery shows when the figures are recomputed."""
+    _rules: Track = PrivateAttr()
+
+    @property
+    def rules(self) -> Track:
+        """Its track, on the board that it was read from."""
+        return self._rules
 
     @property
     def protocol(self) -> int:
@@ -88,7 +95,7 @@ class Entry(BaseModel):
 
     @property
     def ranked_by(self) -> str:
-        return TRACKS[self.track].ranked_by
+        return self.rules.ranked_by
 
     @property
     def status(self) -> str | None:
@@ -150,9 +157,10 @@ def entry_name(folder: Path) -> str:
 
 
 def read_entry(folder: Path, board: Board) -> Entry:
-    files = _local_files(folder)
+    files = _local_files(folder, board)
     entry = _unsealed(files.pop(FILE))
-    if (entry.track, entry.benchmark) != (folder.parent.name, VERSION):
+    benchmark, entry._rules = find_track(folder.parent.name, board.benchmarks)
+    if (entry.track, entry.benchmark) != (folder.parent.name, benchmark.version):
         raise ElementsError(f"It was made for the track {entry.track} of benchmark version {entry.benchmark}.")
     _check_files(entry, files)
     if entry.tier == "method rerun" and board.record.reruns.get(entry_name(folder)) != entry.seal:
@@ -161,12 +169,22 @@ def read_entry(folder: Path, board: Board) -> Entry:
         raise ElementsError("A reference row is a control under its own name, with no files.")
     for report in entry.reports:
         _check_report(report, entry.protocol, entry.ranked_by)
+    require_seeds(entry.reports, entry.name, entry.rules)
     return entry
 
 
-def _local_files(folder: Path) -> dict[str, Path]:
+def require_seeds(reports: list[Report], name: str, track: Track) -> None:
+    """An entry gives its runs one name. Each may have fine-tuned the backbone in its own way."""
+    may_differ = ["backbone's weights", *(("training data", "test data") if track.is_family else ())]
+    named = [report.model_copy(update={"name": name}) for report in reports]
+    if len(seeds_of_one(named, may_differ)) < len(reports):
+        raise ElementsError("Two runs are copies of each other. Fit each with a `seed` of its own.")
+
+
+def _local_files(folder: Path, board: Board) -> dict[str, Path]:
     """By their path within the folder."""
-    if folder.parent.name not in TRACKS or not re.fullmatch(SLUG, folder.name):
+    tracks = [track.name for benchmark in board.benchmarks for track in benchmark.tracks]
+    if folder.parent.name not in tracks or not re.fullmatch(SLUG, folder.name):
         raise ElementsError("An entry belongs in <track>/<name>, with a name of lower-case letters, digits, . _ and -.")
     contents = [path for path in folder.rglob("*") if not is_desktop_litter(path.relative_to(folder))]
     paths = [folder.parent, folder, *contents]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..metrics.intervals import difference
+from ..metrics.intervals import combined, difference, over_seeds
 from ..metrics.ranks import shared_ranks
 from ..reports.report import Metric, Report
 from ..runtime.cache import cache_key
@@ -14,7 +14,7 @@ from .entries import Entry
 
 
 @dataclass
-class Row:
+class Standing:
     """An entry as the site shows it."""
 
     entry: Entry
@@ -42,23 +42,27 @@ class Row:
         return self.mean.metric(self.entry.ranked_by)
 
 
-def ranks(entries: Sequence[np.ndarray]) -> list[int]:
-    """The rank of each entry, from its figures by seed and image (seeds, n).
+def ranks(entries: Sequence[np.ndarray], is_family: bool = False) -> list[int]:
+    """The rank of each entry, from its figures by run and image (runs, n), of which higher is better.
 
-    It shares its leader's unless the 95% interval of their difference excludes 0.
+    It shares its leader's unless the 95% interval of their difference excludes 0. In a family, runs pair by task.
     """
 
     def is_clearly_better(leader: int, follower: int) -> bool:
-        return difference(entries[leader], entries[follower]).interval().low > 0
+        first, second = entries[leader], entries[follower]
+        if not is_family:
+            return difference(first, second).interval().low > 0
+        gaps = np.array([ours.mean() - theirs.mean() for ours, theirs in zip(first, second, strict=False)])
+        return combined(gaps.mean(), 0, over_seeds(gaps)).interval().low > 0
 
     best_first = sorted(range(len(entries)), key=lambda number: -entries[number].mean())
     rank_of = dict(zip(best_first, shared_ranks(best_first, is_clearly_better), strict=True))
     return [rank_of[number] for number in range(len(entries))]
 
 
-def _tell_backbones_apart(rows: list[Row]) -> None:
+def _tell_backbones_apart(rows: list[Standing]) -> None:
     """Within a track, one label means one set of activations: namesakes that differ in anything get a suffix."""
-    namesakes: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    namesakes: dict[tuple[str, str], list[Standing]] = defaultdict(list)
     for row in rows:
         namesakes[row.entry.track, row.backbone].append(row)
     for alike in namesakes.values():
@@ -68,14 +72,16 @@ def _tell_backbones_apart(rows: list[Row]) -> None:
                 row.suffix = f" #{key}"
 
 
-def rank_rows(rows: list[Row]) -> None:
+def rank_rows(rows: list[Standing]) -> None:
     """Within each track and tier: across backbones, and among those of one."""
     _tell_backbones_apart(rows)
-    fields: dict[tuple[str, ...], list[Row]] = defaultdict(list)
+    fields: dict[tuple[str, ...], list[Standing]] = defaultdict(list)
     for row in rows:
         if row.entry.ranked:
             fields["open", row.entry.track, row.entry.tier].append(row)
             fields["backbone", row.entry.track, row.entry.tier, row.exact_backbone].append(row)
     for (view, *_), rivals in fields.items():
-        for row, rank in zip(rivals, ranks([row.entry.by_image() for row in rivals]), strict=True):
+        track = rivals[0].entry.rules
+        figures = [track.sign * row.entry.by_image() for row in rivals]
+        for row, rank in zip(rivals, ranks(figures, track.is_family), strict=True):
             row.rank[view] = rank

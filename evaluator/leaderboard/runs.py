@@ -2,24 +2,25 @@
 
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from elements_gen import ElementsError, Part
 
+from ..bench.backbone_views import BackboneView
 from ..bench.bench import Bench
-from ..bench.images import SampleImages
-from ..methods.runner import oracle
 from ..reports.report import Report
+from ..running.fits import oracle
 from ..scoring.score import score
 from ..submissions.submission import Submission, describe, read_submission
 from ..submissions.tables import Table
 from .board import Board
-from .entries import Entry, Tier, slim
+from .entries import Entry, Tier, require_seeds, slim
 from .hub_files import fetch
-from .tracks import TRACKS, Track
+from .tracks import Track
 
 _BATCH_TOLERANCE = 1e-2
 
@@ -33,15 +34,11 @@ def reference_row(name: str, bench: Bench, track: Track) -> Submission:
 
 
 def check_runs(runs: Sequence[Submission], track: Track, control: bool) -> Tier:
-    """That the runs are seeds of one method which keep the track's rules. Gives the tier that their form earns."""
+    """That the runs keep the track's rules. Gives the tier that their form earns."""
     for run in runs:
         _check_rules(run, track, control)
-    if len(set(map(_what_seeds_share, runs))) > 1:
-        raise ElementsError(
-            "The runs of an entry must share one method, backbone, training and form. Enter the others apart."
-        )
-    if len(runs) > 1 and len({run.about.seed for run in runs} - {None}) < len(runs):
-        raise ElementsError("Each run needs a `seed` of its own in its submission.yaml.")
+    if len({type(run.scorer) for run in runs}) > 1:
+        raise ElementsError("The runs of an entry must share one form: a table, a projection or a network.")
     fingerprints = [
         (fingerprint, run.about.backbone and run.about.backbone.sha256)
         for run in runs
@@ -52,53 +49,54 @@ def check_runs(runs: Sequence[Submission], track: Track, control: bool) -> Tier:
     return "scores verified, training declared" if runs[0].scorer.can_be_rerun else "self-reported"
 
 
-def _what_seeds_share(run: Submission) -> tuple[type, str]:
-    """Each seed may have fine-tuned the backbone's weights in its own way."""
-    about = run.about
-    if about.backbone and about.backbone.is_local:
-        about = about.model_copy(
-            update={"backbone": about.backbone.model_copy(update={"sha256": None, "revision": None})}
-        )
-    shared = {"method", "backbone", "trained_on", "labels", "unlabelled", "match"}
-    return type(run.scorer), about.model_dump_json(include=shared)
-
-
 def _check_rules(run: Submission, track: Track, control: bool) -> None:
-    about = run.about
-    if run.own_labels or (about.trained_on, about.labels) not in ((track.trained_on, track.labels), ("none", None)):
-        needed_labels = f" and labels: {track.labels}" if track.labels else ""
+    about, record, allowed = run.about, run.about.run or {}, track.allowance
+    declared = {(about.trained_on, about.labels)}
+    if "code" in record and not (record.get("built_in") and about.trained_on == "none"):
+        declared.add((record.get("trained_on"), record.get("labels")))
+    for domain, labels in declared - {(allowed.trained_on, allowed.labels), ("none", None)}:
+        needed_labels = f" and labels: {allowed.labels}" if allowed.labels else ""
         raise ElementsError(
-            f"{about.name} declares trained_on: {about.trained_on} and labels: {about.labels}. {track.rules} "
-            f"So it needs trained_on: {track.trained_on}{needed_labels}."
+            f"{about.name} declares trained_on: {domain} and labels: {labels}. {track.rules} "
+            f"So it needs trained_on: {allowed.trained_on}{needed_labels}."
         )
-    if not control and about.unlabelled and not track.unlabelled:
+    if run.own_labels:
+        raise ElementsError(f"{about.name} declares labels of its own. {track.rules}")
+    if not control and about.unlabelled and not allowed.unlabelled:
         raise ElementsError(f"{about.name} saw unlabelled task images. {track.rules}")
-    if not control and about.used_classes and not track.allows_classes:
+    if not control and about.used_classes and not allowed.classes:
         raise ElementsError(f"{about.name} was trained with classes. {track.rules}")
+    if record.get("search", {}).get("chosen_on") == "validation" and not allowed.validation:
+        raise ElementsError(f"{about.name} chose its options on validation rows. {track.rules} Fit it with --track.")
     spec = about.backbone
     if spec and (spec.source, spec.name) == ("builtin", "synthetic"):
         raise ElementsError("The synthetic backbone reads the true concepts, so it cannot enter.")
-    if spec and spec.name == "cnn" and (track.trained_on != "task" or track.labels):
+    if spec and spec.name == "cnn" and (allowed.trained_on != "task" or allowed.labels):
         raise ElementsError("The cnn backbone is trained on the task's true labels, which this track does not allow.")
 
 
-def score_runs(runs: Sequence[Submission], bench: Bench, track: Track, control: bool) -> list[Report]:
-    reports = []
-    for number, run in enumerate(runs):
-        report = score(run, bench, track.on)
+def benches_of(board: Board, track: Track, count: int, secret: bool) -> list[Bench]:
+    """One for each run."""
+    return [board.bench(track.task(number), secret) for number in range(count)]
+
+
+def score_runs(runs: Sequence[Submission], benches: list[Bench], track: Track, control: bool) -> list[Report]:
+    reports, test = [], Part(track.on, "test")
+    for number, (run, bench) in enumerate(zip(runs, benches, strict=True)):
+        if (run.about.run or {}).get("dataset_digest", bench.data.digest) != bench.data.digest:
+            raise ElementsError(f"{run.about.name} was fitted on other data than the track's. Fit it with --track.")
+        report = score(run, bench, test)
         _check_figures(report, track, control)
         if run.scorer.can_be_rerun:
-            _check_one_image_at_a_time(run, bench.with_backbone(run.about.backbone), Part(track.on, "test"))
+            _check_one_image_at_a_time(run, bench.views.through(run.about.backbone), test)
         reports.append(slim(report, track.ranked_by, first=number == 0))
+        require_seeds(reports, reports[0].name, track)
     return reports
 
 
-def _check_one_image_at_a_time(run: Submission, bench: Bench, test: Part) -> None:
+def _check_one_image_at_a_time(run: Submission, view: BackboneView, test: Part) -> None:
     """A model that reads the rest of its batch would learn from the test images."""
-    alone, among_others = (
-        run.scorer.outputs(SampleImages(bench.data, test, count, bench.backbone, bench.device)).scores
-        for count in (1, 8)
-    )
+    alone, among_others = (run.scorer.outputs(view.sample_images(test, count)).scores for count in (1, 8))
     if (alone[0] - among_others[0]).abs().max() > _BATCH_TOLERANCE * among_others.abs().max():
         raise ElementsError(f"{run.about.name} scores an image differently beside other images. Each must stand alone.")
 
@@ -113,23 +111,29 @@ def _check_figures(report: Report, track: Track, control: bool) -> None:
             "Give a projection a `head`, or a network `intervene`."
         )
     matched_on = report.dead_columns.remarks.get("matched_on")
-    if matched_on and not matched_on.startswith(f"{track.trained_on}/"):
+    if matched_on and not matched_on.startswith(f"{track.allowance.trained_on}/"):
         raise ElementsError(f"{report.name} had its columns matched on {matched_on}. {track.rules}")
 
 
-def score_again(entry: Entry, folder: Path, board: Board) -> list[Report]:
-    """The reports that the entry's files give today."""
-    track = TRACKS[entry.track]
-    bench = board.bench(track.dataset, secret=entry.tier == "method rerun")
-    if entry.reference:
-        return score_runs([reference_row(entry.reference, bench, track)], bench, track, entry.control)
+@contextmanager
+def stored_runs(entry: Entry, folder: Path) -> Iterator[list[Submission]]:
+    """The entry's submissions, with any files that are on the Hub."""
     with tempfile.TemporaryDirectory() as scratch:
         for relative in entry.files:
             copy = Path(scratch, relative)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(folder / relative if (folder / relative).exists() else fetch(entry, relative), copy)
-        runs = [read_submission(Path(scratch, f"run-{number}")) for number in range(len(entry.reports))]
+        yield [read_submission(Path(scratch, f"run-{number}")) for number in range(len(entry.reports))]
+
+
+def score_again(entry: Entry, folder: Path, board: Board) -> list[Report]:
+    """The reports that the entry's files give today."""
+    track = entry.rules
+    benches = benches_of(board, track, len(entry.reports), secret=entry.tier == "method rerun")
+    if entry.reference:
+        return score_runs([reference_row(entry.reference, bench, track) for bench in benches], benches, track, True)
+    with stored_runs(entry, folder) as runs:
         earned = check_runs(runs, track, entry.control)
         if entry.tier not in ("method rerun", earned):
             raise ElementsError(f"It claims the tier '{entry.tier}', but its files earn '{earned}'.")
-        return score_runs(runs, bench, track, entry.control)
+        return score_runs(runs, benches, track, entry.control)

@@ -15,12 +15,11 @@ from ..views.seed_means import mean_report
 from . import site_data, site_images
 from .board import Board
 from .entries import TIERS, Entry, entry_name, read_entry
-from .ranking import Row, rank_rows
+from .ranking import Standing, rank_rows
 from .site_front import backbone_title, front_page
 from .site_images import SiteImages
 from .site_overview import words_of
-from .site_words import TRACK_SENTENCES
-from .tracks import DIGESTS, TRACKS
+from .tracks import Benchmark
 
 _DOCS = {"Manual": "manual/index.html", "API reference": "manual/api.html"}
 _TOP = "../../"
@@ -34,54 +33,72 @@ def _backbone_label(entry: Entry) -> str:
     return BackboneSpec.model_validate(record).label if record["source"] in (*SOURCES, "builtin") else "its own"
 
 
-def _setting(row: Row) -> Setting:
-    entry, track = row.entry, TRACKS[row.entry.track]
+def _front_page_name(version: int, board: Board) -> str:
+    return "index.html" if version == board.benchmarks[-1].version else f"version-{version}.html"
+
+
+def _command(row: Standing) -> tuple[str, str]:
+    """What gives the entry's figures again, and a sentence on what that does."""
+    entry, folder = row.entry, f"leaderboard/{row.key}"
+    run, secret = entry.reports[0].provenance.get("run", {}), " --secret-seed FILE" * (entry.tier == "method rerun")
+    if "code" not in run:
+        words = "It has no record of its fit." if not entry.reference else "It needs no fit."
+        return f"elements leaderboard check {folder}{secret}", f"{words} In a checkout, this scores it again:"
+    if run.get("built_in"):
+        return f"elements reproduce {folder}{secret}", "In a checkout, this fits it again and compares the figures:"
+    words = "In a checkout, and with its entrant's code, this fits it again and compares the figures:"
+    return f"elements reproduce {folder} --method FILE.py:FUNCTION{secret}", words
+
+
+def _setting(row: Standing, front: str) -> Setting:
+    entry, track = row.entry, row.entry.rules
     lead = "" if entry.ranked else "It is not ranked."
     if entry.protocol != PROTOCOL:
         lead += f" Its figures follow protocol {entry.protocol}; today's is {PROTOCOL}."
     links = {
-        "Leaderboard": f"{_TOP}index.html",
-        f"Track {entry.track}": f"{_TOP}index.html?track={entry.track}#ranks",
-        "Compare": f"{_TOP}index.html?track={entry.track}&a={row.key}#compare",
-        "Glossary": f"{_TOP}index.html#glossary",
+        "Leaderboard": f"{_TOP}{front}",
+        f"Track {entry.track}": f"{_TOP}{front}?track={entry.track}#ranks",
+        "Compare": f"{_TOP}{front}?track={entry.track}&a={row.key}#compare",
+        "Glossary": f"{_TOP}{front}#glossary",
     }
     if words_of(row):
-        links["The method"] = f"{_TOP}index.html#method-{entry.name}"
+        links["The method"] = f"{_TOP}{front}#method-{entry.name}"
     if entry.url:
         links["Source"] = entry.url
     backbone = "its own backbone" if row.backbone == "its own" else backbone_title(row.backbone)
     subtitle = f"on {entry.track}" + (f", with {backbone}" if backbone else "")
     terms = {
-        entry.track: f"{TRACK_SENTENCES[entry.track]} {track.question} {track.rules}",
+        entry.track: f"{track.sentence} {track.question} {track.rules}",
         entry.tier: TIERS[entry.tier],
     }
-    return Setting(subtitle, lead, links, terms, headline=entry.ranked_by)
+    return Setting(subtitle, lead, links, terms, entry.ranked_by, _command(row))
 
 
-def prepare(entry: Entry, folder: Path, images: SiteImages | None = None) -> tuple[Row, str]:
+def prepare(entry: Entry, folder: Path, board: Board, images: SiteImages | None = None) -> tuple[Standing, str]:
     """The entry's row, and its report's page. `check` calls this too, so that what passes is sure to show."""
-    track, wanted = TRACKS[entry.track], images or SiteImages()
+    track, wanted = entry.rules, images or SiteImages()
     changes: dict[str, object] = {"name": entry.name}
     if entry.protocol != PROTOCOL:  # such a verdict is not checked
         changes["verdict"] = {}
     runs = [report.with_newer_metrics().model_copy(update=changes) for report in entry.reports]
-    frozen = DIGESTS[track.dataset], wanted.rows(track.dataset, track.on, "test")
+    scored_on = [(run.provenance["dataset_digest"], run.provenance["test_rows"]) for run in runs]
+    tasks = [track.task(number) for number in range(len(runs))]
     if entry.tier == "method rerun":  # its images are secret
         runs[0].detail = runs[0].detail | {"worst_images": []}
-    elif any((run.provenance["dataset_digest"], run.provenance["test_rows"]) != frozen for run in runs):
+    elif scored_on != [(task.digest, wanted.rows(task, track.on, "test")) for task in tasks]:
         raise ElementsError("It was not scored on the track's dataset.")
 
     def addresses(row_ids: Sequence[RowId]) -> list[str]:
-        return [_TOP + wanted.address(track.dataset, track.on, "test", row_id.row) for row_id in row_ids]
+        return [_TOP + wanted.address(tasks[0], track.on, "test", row_id.row) for row_id in row_ids]
 
-    row = Row(entry, entry_name(folder), mean_report(runs), _backbone_label(entry))
-    return row, model_page(row.mean, runs, addresses, _setting(row))
+    row = Standing(entry, entry_name(folder), mean_report(runs), _backbone_label(entry))
+    return row, model_page(row.mean, runs, addresses, _setting(row, _front_page_name(entry.benchmark, board)))
 
 
-def _remove_earlier_files(out: Path) -> None:
-    patterns = [f"{site_images.FOLDER}/{dataset}-*.jpg" for dataset in DIGESTS]
-    for track in TRACKS:
-        patterns += [f"reports/{track}/*.html", f"{site_data.FOLDER}/{track}/*.js"]
+def _remove_earlier_files(out: Path, benchmark: Benchmark) -> None:
+    patterns = [f"{site_images.FOLDER}/{name}-*.jpg" for name in benchmark.tasks]
+    for track in benchmark.tracks:
+        patterns += [f"reports/{track.name}/*.html", f"{site_data.FOLDER}/{track.name}/*.js"]
     for pattern in patterns:
         for path in out.glob(pattern):
             path.unlink()
@@ -100,21 +117,35 @@ def build(board: Board, out: Path, *, link_docs: bool = False) -> dict[str, str]
     """
     rows, skipped, folders, images = [], {}, board.folders(), SiteImages()
     with output_folder(out, "site"), progress("Pages", len(folders), "entry") as bar:
-        _remove_earlier_files(out)
+        for benchmark in board.benchmarks:
+            _remove_earlier_files(out, benchmark)
         for folder in folders:
             try:
-                row, page = prepare(read_entry(folder, board), folder, images)
+                row, page = prepare(read_entry(folder, board), folder, board, images)
                 write_text(out / row.page, page)
                 rows.append(row)
             except Exception as error:  # whatever a stranger's files set off, the other entries' pages stand
                 skipped[entry_name(folder)] = str(error) if isinstance(error, ElementsError) else repr(error)
             bar.update()
-        rows.sort(key=lambda row: (list(TRACKS).index(row.entry.track), -(row.figure.value or 0), row.key))
         rank_rows(rows)
-        site_data.write_data(rows, out)
+        for benchmark in board.benchmarks:
+            _write_front_page(benchmark, rows, board, images, _DOCS if link_docs else {}, out)
         for name in ("board.js", "paired.js"):
             write_text(out / name, script(name))
-        page = front_page(rows, board, images, _DOCS if link_docs else {})
         images.write(out)
-        write_text(out / "index.html", page)
     return skipped
+
+
+def _write_front_page(
+    benchmark: Benchmark, rows: list[Standing], board: Board, images: SiteImages, links: dict[str, str], out: Path
+) -> None:
+    def place(row: Standing) -> tuple[int, float, str]:
+        track = row.entry.rules
+        return benchmark.tracks.index(track), -track.sign * (row.figure.value or 0), row.key
+
+    rows = sorted((row for row in rows if row.entry.benchmark == benchmark.version), key=place)
+    csv = "leaderboard" if benchmark is board.benchmarks[-1] else f"leaderboard-{benchmark.version}"
+    others = [other.version for other in board.benchmarks if other is not benchmark]
+    links = {f"Version {version}": _front_page_name(version, board) for version in others} | links
+    site_data.write_data(rows, out, csv)
+    write_text(out / _front_page_name(benchmark.version, board), front_page(benchmark, rows, board, images, links, csv))

@@ -9,17 +9,16 @@ import numpy as np
 from elements_gen.common.files import write_text
 
 from ..metrics.intervals import student_quantile
-from ..reports.registry import definitions
+from ..reports.built_in import BUILT_IN
 from ..views.spreadsheet import write_csv
-from .ranking import Row
+from .ranking import Standing
 
 FOLDER = "data"
 _QUANTILE_STEPS = 1000
 
 
-def _record(row: Row) -> dict[str, Any]:
+def _record(row: Standing) -> dict[str, Any]:
     entry, outdated = row.entry, row.entry.outdated_metrics
-    built_in = [key for key, metric in definitions().items() if metric.is_built_in]
     return {
         "track": entry.track,
         "tier": entry.tier,
@@ -36,17 +35,17 @@ def _record(row: Row) -> dict[str, Any]:
         "h_star_high": row.mean.h_star.high,
         "status": entry.status,
         "protocol": entry.protocol,
-    } | {key: None if key in outdated else row.mean.metric(key).value for key in built_in}
+    } | {key: None if key in outdated else row.mean.metric(key).value for key in BUILT_IN}
 
 
 def _write(out: Path, name: str, value: Any) -> None:
     write_text(out / FOLDER / f"{name}.js", f"loaded[{json.dumps(name)}] = {json.dumps(value)};\n")
 
 
-def write_data(rows: list[Row], out: Path) -> None:
-    write_csv(out / "leaderboard.csv", [_record(row) for row in rows])
-    table = (out / "leaderboard.csv").read_bytes().decode()
-    _write(out, "csv", {"text": table, "keys": [row.key for row in rows]})
+def write_data(rows: list[Standing], out: Path, csv: str) -> None:
+    write_csv(out / f"{csv}.csv", [_record(row) for row in rows])
+    table = (out / f"{csv}.csv").read_bytes().decode()
+    _write(out, csv, {"text": table, "keys": [row.key for row in rows]})
     # Student's 95% quantile at even steps of 1 / freedom, in which it is so smooth that straight lines join them.
     inverses = np.linspace(1e-12, 1, _QUANTILE_STEPS + 1)
     _write(out, "quantiles", [student_quantile(0.95, 1 / inverse) for inverse in inverses])

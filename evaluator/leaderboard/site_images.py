@@ -8,7 +8,7 @@ from PIL import Image
 from elements_gen import ElementsError, Scenario, SceneDataset, load_scenario
 
 from ..views.html import small_jpeg
-from .tracks import TRACKS
+from .tracks import Task, Track
 
 FOLDER = "images"
 _BATCH = 64
@@ -16,35 +16,34 @@ _BATCH = 64
 
 class SiteImages:
     def __init__(self) -> None:
-        self._scenarios: dict[str, Scenario] = {}
-        self._wanted: dict[tuple[str, str, str], dict[int, str]] = defaultdict(dict)
+        self._scenarios: dict[Task, Scenario] = {}
+        self._wanted: dict[tuple[Task, str, str], dict[int, str]] = defaultdict(dict)
 
-    def _scenario(self, dataset: str) -> Scenario:
-        if dataset not in self._scenarios:
-            self._scenarios[dataset] = load_scenario(dataset)
-        return self._scenarios[dataset]
+    def _scenario(self, task: Task) -> Scenario:
+        if task not in self._scenarios:
+            self._scenarios[task] = load_scenario(task.scenario, seed=task.seed)
+        return self._scenarios[task]
 
-    def rows(self, dataset: str, domain: str, split: str) -> int:
-        return self._scenario(dataset).domain(domain).splits[split]
+    def rows(self, task: Task, domain: str, split: str) -> int:
+        return self._scenario(task).domain(domain).splits[split]
 
-    def address(self, dataset: str, domain: str, split: str, row: int) -> str:
+    def address(self, task: Task, domain: str, split: str, row: int) -> str:
         """Where the image will be, from the site's top."""
-        if not 0 <= row < self.rows(dataset, domain, split):
+        if not 0 <= row < self.rows(task, domain, split):
             raise ElementsError(f"It names row {row} of {domain}/{split}, which has no such row.")
-        return self._wanted[dataset, domain, split].setdefault(row, f"{FOLDER}/{dataset}-{domain}-{split}-{row}.jpg")
+        return self._wanted[task, domain, split].setdefault(row, f"{FOLDER}/{task.name}-{domain}-{split}-{row}.jpg")
 
-    def samples(self, track_name: str, split: str, count: int) -> list[tuple[str, str]]:
+    def samples(self, track: Track, split: str, count: int) -> list[tuple[str, str]]:
         """The addresses and the classes' names of a track's first train or test images. A name may be empty."""
-        track = TRACKS[track_name]
-        domain, scenario = track.on if split == "test" else track.trained_on, self._scenario(track.dataset)
+        domain, scenario = track.on if split == "test" else track.allowance.trained_on, self._scenario(track.task(0))
         items = SceneDataset(scenario, domain, split).__getitems__(range(count))
         names = [scenario.class_names[item["label"]] if item.get("label", -1) >= 0 else "" for item in items]
-        return [(self.address(track.dataset, domain, split, row), name) for row, name in enumerate(names)]
+        return [(self.address(track.task(0), domain, split, row), name) for row, name in enumerate(names)]
 
     def write(self, out: Path) -> None:
         (out / FOLDER).mkdir(exist_ok=True)
-        for (dataset, domain, split), addresses in self._wanted.items():
-            images, rows = SceneDataset(self._scenario(dataset), domain, split), sorted(addresses)
+        for (task, domain, split), addresses in self._wanted.items():
+            images, rows = SceneDataset(self._scenario(task), domain, split), sorted(addresses)
             for start in range(0, len(rows), _BATCH):
                 batch = rows[start : start + _BATCH]
                 for row, item in zip(batch, images.__getitems__(batch), strict=True):

@@ -19,16 +19,9 @@ from ..submissions.submission import Submission, describe
 
 
 def as_submission(result: Any, reads: Reads, bench: Bench, about: dict[str, Any]) -> Submission:
-    """The submission for a method's result.
+    """The submission for a module, a `Projection`, an `nn.Linear`, or a weight and a bias.
 
-    Args:
-        result: A module, a `Projection`, an `nn.Linear`, or a weight and a bias.
-        reads: What the method took, and so what a module takes.
-        bench: The data and the backbone.
-        about: The keys of `submission.yaml` that follow from the fit.
-
-    Returns:
-        The submission. If it holds a module, saving it exports that.
+    `about` has the keys of `submission.yaml` that follow from the fit. A module takes what the method `reads`.
     """
     title = about["method"]
     about = about | {"match": about["match"] or getattr(result, "match", None) is True or None}
@@ -49,7 +42,7 @@ def as_submission(result: Any, reads: Reads, bench: Bench, about: dict[str, Any]
     if concepts is None and (about["match"] or count != len(bench.vocabulary.concepts)):
         concepts, about["match"] = unnamed_columns(count), True
     projection = replace(result, concepts=concepts or bench.vocabulary.concepts, source=f"The result of {title}")
-    return Submission(describe(**about, backbone=bench.backbone_spec, scale=result.scale), projection.checked())
+    return Submission(describe(**about, scale=result.scale), projection.checked())
 
 
 def _of_module(module: nn.Module, reads: Reads, bench: Bench, about: dict[str, Any]) -> Submission:

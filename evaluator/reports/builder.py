@@ -1,8 +1,7 @@
 """A report in the making."""
 
 import math
-from collections.abc import Callable
-from importlib.metadata import version
+from collections.abc import Callable, Mapping
 
 import torch
 
@@ -10,12 +9,14 @@ from elements_gen import ElementsError
 
 from ..metrics.undefined import Undefined
 from ..runtime.transfers import on_cpu
+from ..runtime.versions import DISTRIBUTION, library_versions, version
+from .built_in import BUILT_IN, Definition
 from .measurement import Measurement, rounded
 from .records import Detail, Provenance, StoredDefinition
 from .registry import PROTOCOL, definitions
 from .report import Metric, Report, pack
 
-_PACKAGES = ("elements-bench", "torch", "timm", "numpy")
+_LIBRARIES = ("torch", "timm", "numpy")
 
 
 class ReportBuilder:
@@ -23,9 +24,11 @@ class ReportBuilder:
 
     Args:
         concepts: The names of the concepts that figures for each concept refer to.
+        metrics: The definitions by key. By default, all that are declared.
     """
 
-    def __init__(self, concepts: list[str]) -> None:
+    def __init__(self, concepts: list[str], metrics: Mapping[str, Definition] | None = None) -> None:
+        self._definitions = definitions() if metrics is None else metrics
         self.detail = Detail()
         self.notes: list[str] = []
         self._metrics: dict[str, Metric] = {}
@@ -47,7 +50,7 @@ class ReportBuilder:
         value = float(measurement.value)
         if not math.isfinite(value):
             too_few = "These rows hold too few distinct concepts or classes to define it."
-            self.add_null(key, too_few if definitions()[key].is_built_in else f"Its function returned {value}.")
+            self.add_null(key, too_few if key in BUILT_IN else f"Its function returned {value}.")
             return
         stored: dict[str, object] = {"value": value, "low": measurement.low, "high": measurement.high}
         self._metrics[key] = Metric.model_validate(stored | dict(measurement.remarks))
@@ -66,11 +69,11 @@ class ReportBuilder:
         return {name: {key: lists[key][row] for key in lists} for row, name in enumerate(self._concepts)}
 
     def report(self, name: str, device: torch.device, provenance: Provenance) -> Report:
-        declared = [definition for key, definition in definitions().items() if key in self._metrics]
+        declared = [definition for key, definition in self._definitions.items() if key in self._metrics]
         setting = Provenance(
             protocol=PROTOCOL,
             device=device.type,
-            versions={package: version(package) for package in _PACKAGES},
+            versions={DISTRIBUTION: version()} | {name: library_versions()[name] for name in _LIBRARIES},
             defined_by={definition.key: definition.origin for definition in declared},
         )
         return Report(

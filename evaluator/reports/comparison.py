@@ -10,20 +10,14 @@ from elements_gen.common.lazy import DISPLAYS
 from ..metrics.intervals import combined, difference, over_seeds
 from .records import Comparison
 from .report import Report
+from .seeds import seeds_of_one
 
 Runs = Report | Sequence[Report]
 """One report, or one for each seed of a method."""
 
 
-def listed(runs: Runs) -> list[Report]:
-    reports = [runs] if isinstance(runs, Report) else list(runs)
-    if not reports or len({report.provenance.get("test_digest") for report in reports}) > 1:
-        raise ElementsError("The seeds of one method must be at least one report, all on the same test images.")
-    return reports
-
-
-def same_images(first: Runs, second: Runs) -> bool:
-    return listed(first)[0].provenance.get("test_digest") == listed(second)[0].provenance.get("test_digest")
+def same_images(first: list[Report], second: list[Report]) -> bool:
+    return first[0].provenance.get("test_digest") == second[0].provenance.get("test_digest")
 
 
 def means_the_same(key: str, reports: list[Report]) -> bool:
@@ -31,9 +25,9 @@ def means_the_same(key: str, reports: list[Report]) -> bool:
     return reports[0].definition(key).means_the_same_in(*(report.protocol for report in reports))
 
 
-def per_image(runs: Runs, key: str) -> np.ndarray:
+def per_image(runs: list[Report], key: str) -> np.ndarray:
     """(seeds, n)."""
-    return np.stack([report.images(key) for report in listed(runs)])
+    return np.stack([report.images(key) for report in runs])
 
 
 class Comparisons(dict[str, Comparison]):
@@ -68,9 +62,9 @@ def compare(first: Runs, second: Runs) -> Comparisons:
         `over` says what that allows for. `about` says whether it is evidence of these two models, of their methods,
         or of their training data. A metric whose meaning differs between the reports' protocols is left out.
     """
-    if not same_images(first, second):
+    first_runs, second_runs = seeds_of_one(first), seeds_of_one(second)
+    if not same_images(first_runs, second_runs):
         raise ElementsError("These reports are on different test images. Score both on one dataset and domain.")
-    first_runs, second_runs = listed(first), listed(second)
     reports = first_runs + second_runs
     comparisons = Comparisons(
         (key, _compare_metric(key, first_runs, second_runs))

@@ -2,10 +2,10 @@
 
 from typing import Any, Literal, NotRequired
 
-from pydantic import ConfigDict, with_config
+from pydantic import ConfigDict, JsonValue, with_config
 from typing_extensions import TypedDict
 
-_OPEN = ConfigDict(extra="allow")
+_OPEN, _CLOSED = ConfigDict(extra="allow"), ConfigDict(extra="forbid", allow_inf_nan=False)
 
 Matrix = list[list[float | None]]
 
@@ -142,11 +142,51 @@ class SweptStep(TypedDict):
     value: int | float | str
 
 
+@with_config(_CLOSED)
+class Search(TypedDict, total=False):
+    candidates: dict[str, list[JsonValue]]
+    chosen_on: Literal["validation", "a fifth of train"]
+    acc_exact: list[float | None]
+    """Of each combination of the candidates, with the last option varying fastest. None where the fit was refused."""
+    chosen: dict[str, JsonValue]
+
+
+@with_config(_CLOSED)
+class Run(TypedDict, total=False):
+    """Everything that decides a fitted model. One from elsewhere has only `method`, `options` and `seed`."""
+
+    method: str | None
+    built_in: bool
+    code: str
+    """A digest of the method's code."""
+    options: dict[str, JsonValue]
+    """Every one, defaults and the search's choice included."""
+    search: Search
+    seed: int | None
+    dataset: str
+    dataset_digest: str
+    trained_on: str
+    labels: str | None
+    labels_digest: str
+    """Of a label set that was added to the dataset, and so is not in its digest."""
+    unlabelled: bool
+    classes: bool
+    head: bool
+    backbone: dict[str, JsonValue] | None
+    precision: str
+    version: str
+    """Of this package, down to its commit."""
+    edits: list[str]
+    """What was done to the model after its fit."""
+
+
 @with_config(_OPEN)
 class Provenance(TypedDict, total=False):
     dataset: str
     dataset_digest: str
     on: str
+    split: str
+    """Stored only if it is not the test split."""
     test_rows: int
     test_digest: str
     backbone: dict[str, Any] | None
@@ -156,6 +196,11 @@ class Provenance(TypedDict, total=False):
     scale: str
     trained_on: str | None
     labels: str | None
+    unlabelled: bool
+    match: bool
+    run: Run
+    submission: str
+    """The model's folder, within that of the grid which fitted it."""
     swept: dict[str, SweptStep]
     """For each of `trained_on`, `labels` and `on` that is a step of a sweep. Stored only where there is one."""
     rows: int

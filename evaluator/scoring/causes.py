@@ -20,7 +20,6 @@ from ..reports.records import Verdict
 from ..reports.report import Report
 from ..reports.verdict import CONCEPT_ACCURACY, FAITHFUL, Finding, concepts_below, faults, leaks, some, verdict
 from .evaluation import Evaluation, shared
-from .tasks import VALIDATION
 
 USELESS = 0.65
 """An AUROC below this is of no use for the concept."""
@@ -61,7 +60,7 @@ def _missing(_evaluation: Evaluation, report: Report) -> Finding | None:
 def _learned_as_taught(evaluation: Evaluation) -> set[str]:
     """The concepts whose scores do follow the training labels in the training domain."""
     with suppress(Undefined):
-        part = evaluation.training.part("test")
+        part = evaluation.training.part(evaluation.test.split)
         areas = auroc_by_concept(evaluation.model.of(part), evaluation.training.labels(part)).tolist()
         return {name for name, area in zip(evaluation.concepts, areas, strict=True) if area >= INFORMATIVE}
     return set()
@@ -175,7 +174,7 @@ def _offsets(evaluation: Evaluation, report: Report) -> Finding | None:
             raise Undefined(calibrated.reason)
         if calibrated.value < FAITHFUL * (report.ceiling.value or 1):
             return None
-    thresholds = best_thresholds(evaluation.model.of(VALIDATION), evaluation.bench.labels(*VALIDATION))
+    thresholds = best_thresholds(evaluation.model.of(evaluation.tuning), evaluation.reader.labels(evaluation.tuning))
     accuracies = balanced_accuracy(evaluation.scores > thresholds, evaluation.rows.only_scored(evaluation.truth))
     thresholds_gain = float(accuracies.nanmean()) - _mean_of(report, "balanced_accuracy")
     calibration_gain = (calibrated.value or 0) - (report.h_star.value or 0)
@@ -198,8 +197,8 @@ def _wrong_shares(evaluation: Evaluation, domain: str, exclusive: bool) -> np.nd
 
     It is NaN for an image with no known concept.
     """
-    part = evaluation.bench.reader.require(domain, "test")
-    rows, scores = evaluation.bench.rows(*part), evaluation.model.of(part)
+    part = evaluation.reader.require(domain, evaluation.test.split)
+    rows, scores = evaluation.reader.rows(part), evaluation.model.of(part)
     has_thresholds = not exclusive or evaluation.model.about.scale != "unscaled"
     decided = [evaluation.decoded(part)] if exclusive else []
     if has_thresholds:
@@ -209,7 +208,7 @@ def _wrong_shares(evaluation: Evaluation, domain: str, exclusive: bool) -> np.nd
 
 
 def _both_are_exclusive(evaluation: Evaluation) -> bool:
-    return all(map(evaluation.bench.data.has_exclusive_groups, (evaluation.training.domain, evaluation.test.domain)))
+    return all(map(evaluation.data.has_exclusive_groups, (evaluation.training.domain, evaluation.test.domain)))
 
 
 def _how_counted(evaluation: Evaluation) -> str:
@@ -241,7 +240,7 @@ def _tied(evaluation: Evaluation, _report: Report) -> Finding | None:
     if not ties:
         return None
     values = dict(zip(evaluation.concepts, evaluation.truth.T.cpu().numpy(), strict=True))
-    values |= evaluation.bench.attributes(evaluation.test)
+    values |= evaluation.reader.attributes(evaluation.test)
     parted = np.any([tie.parts_in(values) for tie in ties], axis=0)
     if parted.sum() < 10:
         return None
@@ -265,7 +264,7 @@ def _shift(evaluation: Evaluation, _report: Report) -> Finding | None:
     if not _is_clearly_worse(wrong, wrong_at_home):
         return None
     home = evaluation.training.domain
-    if step := evaluation.bench.data.swept.get(home):
+    if step := evaluation.data.swept.get(home):
         home = f"{step['sweep']} at {step['setting']} {step['value']}"
     return Finding(
         f"The model is clearly better in {home}, where it was trained: "

@@ -19,7 +19,7 @@ from .tasks import TRAIN
 def dataset_numbers(evaluation: Evaluation, predictions: ClassPredictions) -> Tensor:
     """The dataset's number (n,) of each predicted class."""
     evaluation.classes_of(evaluation.test)
-    classes = evaluation.bench.vocabulary.classes
+    classes = evaluation.space.classes
     indices = predictions.indices.cpu()
     used = indices.unique().tolist()
     by_name = {plain_name(name): number for number, name in enumerate(classes)}
@@ -39,7 +39,7 @@ def dataset_numbers(evaluation: Evaluation, predictions: ClassPredictions) -> Te
                 f"Give a number from 0 to {len(classes) - 1}, or a name such as {classes[0]!r}."
             )
         numbers[index] = number
-    return numbers[indices].to(evaluation.bench.device)
+    return numbers[indices].to(evaluation.device)
 
 
 def require_the_datasets_numbering(evaluation: Evaluation, predict: Callable[[Part], ClassPredictions]) -> None:

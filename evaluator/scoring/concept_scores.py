@@ -1,5 +1,6 @@
 """`ConceptScores`: a model's outputs for each image, matched to a dataset's concepts."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +12,7 @@ from torch import Tensor
 from elements_gen import ElementsError, Part, Scenes
 from elements_gen.tables.names import loose_name, plain_name
 
-from ..bench.bench import Bench
+from ..bench.backbone_views import BackboneView
 from ..metrics.pairing import Pairing, pair_columns
 from ..metrics.undefined import Undefined
 from ..submissions.matching import match_columns
@@ -38,22 +39,23 @@ class ConceptScores:
 
     Args:
         submission: The model.
-        bench: The data, with the backbone that the submission names.
+        view: The data, through the backbone that the submission names.
+        match_on: Rows with labels (n, K). Unnamed columns are paired on the first that the model has scores for.
     """
 
-    def __init__(self, submission: Submission, bench: Bench) -> None:
-        self.about, self.scorer, self.bench = submission.about, submission.scorer, bench
-        concepts = bench.vocabulary.concepts
-        self.notes = self.scorer.check(bench.data, self.about.aliases)
+    def __init__(self, submission: Submission, view: BackboneView, match_on: Iterable[tuple[Part, Tensor]]) -> None:
+        self.about, self.scorer, self.reader, self._view = submission.about, submission.scorer, view.reader, view
+        concepts = self.reader.space.concepts
+        self.notes = self.scorer.check(self.reader.data, self.about.aliases)
         self.columns = self.scorer.concepts or concepts
         self._outputs: dict[Part, Outputs] = {}
-        self.match = self._paired() if self.about.match else None
+        self.match = self._paired(match_on) if self.about.match else None
         if self.match:
             self.matched = self.match.pairing.columns
         else:
             self.matched = match_columns(self.columns, self.about.aliases, concepts, self.scorer.source)
         """For each of the dataset's concepts, the model's column, or -1."""
-        self.has = torch.tensor(self.matched, device=bench.device) >= 0
+        self.has = torch.tensor(self.matched, device=self.reader.device) >= 0
         """Whether the model scores each of the dataset's concepts."""
         self.scored_concepts = [concept for concept, column in enumerate(self.matched) if column >= 0]
         """Where `has` is true. Unlike a mask, it selects columns without waiting for a GPU."""
@@ -62,31 +64,24 @@ class ConceptScores:
         self.extra = [] if self.match else unmatched
         """The columns that count for h alone. A dictionary's are left out, or h would be the backbone's."""
 
-    def _paired(self) -> Match:
-        """On rows and labels that the model was allowed, where it says which those are and has scores for them."""
+    def _paired(self, match_on: Iterable[tuple[Part, Tensor]]) -> Match:
         if self.about.aliases:
             raise ElementsError(f"{self.about.name}: aliases name columns, and `match` ignores names. Keep one.")
-        data, label_set = self.bench.data, self.about.labels
-        home = self.about.trained_on if self.about.trained_on in data.domains else "task"
-        for part in (Part(home, "validation"), Part(home, "train"), Part("task", "validation"), Part("task", "train")):
+        for part, labels in match_on:
             with suppress(Undefined):
-                scores = self.outputs(part).scores
-                labels = self.bench.labels(
-                    *part, label_set if label_set in data.label_sets and part.domain == home else None
-                )
                 if not labels.isnan().all():
-                    return Match(part, labels, pair_columns(scores, labels, self.about.scale))
+                    return Match(part, labels, pair_columns(self.outputs(part).scores, labels, self.about.scale))
         raise ElementsError(f"{self.scorer.source} has no scores to match on. Add those of the task's validation rows.")
 
     def outputs(self, part: Part) -> Outputs:
         """In the model's own order of columns. Raises `Undefined` if the dataset or the model lacks the part."""
         if part not in self._outputs:
-            self.bench.reader.require(*part)
-            self._outputs[part] = self._scored(self.bench.images(part))
+            self.reader.require(*part)
+            self._outputs[part] = self._scored(self._view.images(part))
         return self._outputs[part]
 
     def _scored(self, images: Images) -> Outputs:
-        outputs, device = self.scorer.outputs(images), self.bench.device
+        outputs, device = self.scorer.outputs(images), self.reader.device
         scores = outputs.scores.float() if device.type == "mps" else outputs.scores
         bad_cells = (~(scores.abs() < _LARGEST_SCORE)).nonzero()
         if len(bad_cells):
@@ -107,7 +102,7 @@ class ConceptScores:
             with suppress(Undefined):
                 scored.append(self.outputs(part).scores)
         if test not in self._outputs:
-            RowIndex(self.scorer.source, []).require_whole(self.bench.rows(*test).ids)
+            RowIndex(self.scorer.source, []).require_whole(self.reader.rows(test).ids)
         self._refuse_true_classes(test)
         matched = [column for column in self.matched if column >= 0]
         values = torch.cat([scores[:, matched] for scores in scored]).cpu().double().numpy()
@@ -120,7 +115,7 @@ class ConceptScores:
         """The dataset's own column is easily left in a table, and h would read it."""
         for name in self.extra:
             values = self.outputs(test).scores[:, self.columns.index(name)]
-            if loose_name(name) == _CLASS_COLUMN and (values == self.bench.rows(*test).classes).all():
+            if loose_name(name) == _CLASS_COLUMN and (values == self.reader.rows(test).classes).all():
                 raise ElementsError(f"{self.scorer.source}: the column {name} holds the true classes. Remove it.")
 
     def aligned(self, values: Tensor) -> Tensor:
@@ -156,7 +151,7 @@ class ConceptScores:
         return self._concept_scores(self.outputs_of_scenes(scenes))
 
     def outputs_of_scenes(self, scenes: Scenes) -> Outputs:
-        return self._scored(self.bench.drawn_images(scenes, "changed scenes"))
+        return self._scored(self._view.drawn_images(scenes, "changed scenes"))
 
     def every_column(self, part: Part) -> Tensor:
         """All of the model's scores (n, columns), in an order that does not depend on the order they came in."""
@@ -182,7 +177,7 @@ class ConceptScores:
         directions = self.scorer.directions
         if directions is None:
             return None
-        directions = self.aligned(directions.T.to(self.bench.device))
+        directions = self.aligned(directions.T.to(self.reader.device))
         return (directions * self.match.pairing.slopes.to(directions) if self.match else directions).T
 
 

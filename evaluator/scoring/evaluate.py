@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,18 +14,19 @@ from elements_gen import DataSource, ElementsError, RowDataset
 from ..backbones.layouts import Layout
 from ..backbones.spec import BackboneSpec
 from ..bench.bench import Bench
+from ..reports.records import Run
 from ..reports.report import Report
-from ..runtime.devices import exact_fp32
+from ..runtime.devices import choose_device, exact_fp32
+from ..runtime.fingerprints import recorded_options
 from ..submissions.model_inputs import Reads
 from ..submissions.model_outputs import unnamed_columns
-from ..submissions.models import Intervene, LiveModel
-from ..submissions.networks import StoredNetwork
+from ..submissions.models import Intervene
 from ..submissions.projection import Projection
 from ..submissions.schema import FILE
 from ..submissions.submission import Submission, describe, read_submission
 from ..submissions.table_files import frame_table, read_table
 from .live_submissions import module_submission, named_backbone, save_or_keep_scores
-from .score import score
+from .score import Metrics, score, scored_part
 
 
 def evaluate(
@@ -34,10 +34,13 @@ def evaluate(
     data: DataSource | RowDataset | Bench,
     *,
     on: str = "task",
+    split: str = "test",
+    only: str | Iterable[str] | None = None,
     scale: str | None = None,
     name: str | None = None,
     method: str | None = None,
     seed: int | None = None,
+    options: Mapping[str, Any] | None = None,
     trained_on: str | None = None,
     labels: str | None = None,
     aliases: Mapping[str, str] | None = None,
@@ -53,21 +56,24 @@ def evaluate(
     id_column: str | None = None,
     save: str | Path | None = None,
     export: bool = False,
-    device: str | torch.device = "auto",
-    precision: str = "fp32",
+    device: str | torch.device | None = None,
+    precision: str | None = None,
 ) -> Report:
-    """Score a model on a dataset's test split.
+    """Score a model on a dataset's test split, or on another.
 
     Args:
         model: A module or function, a `Submission` or `Projection`, a data frame, or the path of a submission folder
             or a table. A function takes images (n, 3, side, side) in [0, 1]. It returns scores (n, K), or a dict with
             `scores` and perhaps `classes` and `embeddings`. Where the dataset holds activations, it takes those.
         data: A dataset folder, a Hub name, a `Dataset` or a `Bench`.
-        on: The domain whose test split is scored.
+        on: The domain that is scored.
+        split: Its split. Tune on `validation`, and keep the test for the result.
+        only: The keys of the metrics to work out. The report then has no others, and no verdict.
         scale: logit, probability or unscaled.
         name: A name for the report.
         method: The name that the runs of one method share.
         seed: The seed that this run was trained with.
+        options: The settings that it was trained with. Runs that differ in them are not seeds of one thing.
         trained_on: The domain that the model was fitted on, or "none".
         labels: The label set that it was fitted with, if not the true labels.
         aliases: The dataset's name for each concept that the model calls otherwise.
@@ -86,16 +92,18 @@ def evaluate(
         save: A folder to write the submission to.
         export: Save a module as ONNX, in place of a table of its scores.
         device: Where the metrics are worked out: auto, cpu, cuda or mps. A module stays where it is.
-        precision: fp32, bf16 or fp16, for the model and the backbone.
+        precision: fp32 (the default), bf16 or fp16, for the model and the backbone. A `Bench` has its own of both.
 
     Returns:
         The report.
     """
     if export and save is None:
         raise ElementsError("`export` needs a folder to write to. Pass it as `save`.")
-    bench = data if isinstance(data, Bench) else Bench(data, None, device=device, precision=precision)
+    metrics, bench = Metrics.named(only), _as_bench(data, device, precision)
     given = _without_none(scale=scale, name=name, trained_on=trained_on, labels=labels, aliases=aliases)
     given |= _without_none(method=method, seed=seed, match=match or None)
+    if options is not None:
+        given["run"] = Run(options=recorded_options(options))
     python_only = _without_none(backbone=backbone, layer=layer, layout=layout, reads=reads, concepts=concepts)
     python_only |= _without_none(classes=classes, preprocess=preprocess, intervene=intervene)
     if callable(model) and not isinstance(model, Projection):
@@ -107,29 +115,39 @@ def evaluate(
     if python_only:
         raise ElementsError(f"This `{min(python_only)}` goes with a module or function, which the model is not.")
 
-    with exact_fp32(), ExitStack() as stack:
+    with exact_fp32():
         submission = _stored(model, given, bench, id_column)
         if export and not submission.scorer.can_be_rerun:
             raise ElementsError("A table of scores cannot be exported. Pass the module, or leave `export` out.")
-        if isinstance(submission.scorer, LiveModel):
-            stack.enter_context(submission.scorer)
-        report = score(submission, bench, on)
-        if save is not None:
-            _save(with_pinned_backbone(submission, bench), bench, Path(save), on.strip().lower())
+        with submission.scorer.in_use():
+            report = score(submission, bench, scored_part(on, split), metrics)
+            if save is not None:
+                _save(with_pinned_backbone(submission, bench), bench, Path(save))
         return report
 
 
-def _save(submission: Submission, bench: Bench, folder: Path, on: str) -> None:
+def _as_bench(data: DataSource | RowDataset | Bench, device: str | torch.device | None, precision: str | None) -> Bench:
+    if not isinstance(data, Bench):
+        return Bench(data, None, device=device or "auto", precision=precision or "fp32")
+    if precision not in (None, data.precision):
+        raise ElementsError(f"The bench works in {data.precision}, not {precision}. Give `precision` to `Bench`.")
+    wanted = data.device if str(device).lower() in ("none", "auto") else choose_device(device or "auto")
+    if (wanted.type, wanted.index or 0) != (data.device.type, data.device.index or 0):
+        raise ElementsError(f"The bench works on {data.device}, not {device}. Give `device` to `Bench`.")
+    return data
+
+
+def _save(submission: Submission, bench: Bench, folder: Path) -> None:
     """The table of a model that cannot be exported never takes the place of an earlier submission."""
     if (folder / FILE).exists():
         submission.save(folder)
-    elif failure := save_or_keep_scores(submission, bench, folder, on):
+    elif failure := save_or_keep_scores(submission, bench, folder):
         raise failure
 
 
 def with_pinned_backbone(submission: Submission, bench: Bench) -> Submission:
     """The submission with a backbone that leaves nothing open, so that it is scored on the same activations later."""
-    return submission.changed(backbone=bench.with_backbone(submission.about.backbone).backbone_spec)
+    return submission.changed(backbone=bench.views.through(submission.about.backbone).spec)
 
 
 def _without_none(**values: Any) -> dict[str, Any]:
@@ -156,9 +174,7 @@ def _stored(source: Any, given: dict[str, Any], bench: Bench, id_column: str | N
         stated, new = getattr(source.about, key), getattr(changed.about, key)
         if (stated or (key == "seed" and stated is not None)) and stated != new:
             raise ElementsError(f"{source.about.name} names its own {key}. Edit its submission.yaml to change that.")
-    if "match" in given and isinstance(changed.scorer, StoredNetwork):
-        return replace(changed, scorer=replace(changed.scorer, is_unnamed=True))
-    return changed
+    return replace(changed, scorer=changed.scorer.unnamed()) if "match" in given else changed
 
 
 def _as_submission(projection: Projection, backbone: BackboneSpec | None, bench: Bench, match: bool) -> Submission:

@@ -1,6 +1,6 @@
 """One model on one test split: what a metric's function is given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property, wraps
 from typing import TypeVar
@@ -11,20 +11,20 @@ from elements_gen import Part, Scenes
 
 from ..bench.bench import Bench
 from ..bench.diagnostics import Diagnostics
+from ..bench.rows import RowReader
 from ..metrics.concepts import best_thresholds
-from ..metrics.decoding import Groups, decode, free_concepts
+from ..metrics.decoding import decode, free_concepts
 from ..metrics.ties import Tie
 from ..metrics.undefined import Undefined
 from ..runtime.memo import Memo
 from ..submissions.submission import Submission
-from ..submissions.template import parts_to_score
 from .concept_scores import ConceptScores, OwnActivations
 from .tasks import TRAIN, VALIDATION, ClassTask, task_of
 from .training import Training
 
 T = TypeVar("T")
 
-_THRESHOLDS = {"logit": 0.0, "probability": 0.5}
+THRESHOLDS = {"logit": 0.0, "probability": 0.5}
 
 
 class Evaluation:
@@ -34,22 +34,23 @@ class Evaluation:
 
     Args:
         submission: The model.
-        bench: The data, with the backbone that the submission names.
-        on: The domain whose test split is scored.
+        bench: The data. The backbone is the one that the submission names.
+        test: The split that is scored.
     """
 
-    def __init__(self, submission: Submission, bench: Bench, on: str) -> None:
-        self.bench, self.test = bench, Part(on, "test")
-        self.concepts, self.groups = bench.vocabulary.concepts, bench.vocabulary.groups
-        self.model = ConceptScores(submission, bench)
+    def __init__(self, submission: Submission, bench: Bench, test: Part) -> None:
+        self.data, self.space, self.reader, self.device = bench.data, bench.vocabulary, bench.reader, bench.device
+        self.concepts, self.groups, self.test = self.space.concepts, self.space.groups, test
+        self.rows, self.test_groups = self.reader.rows(test), self.reader.groups_in(test)
+        self.view = bench.views.through(submission.about.backbone)
+        self.model = ConceptScores(submission, self.view, _rows_to_match_on(submission, self.reader, test))
         self.training = Training(self.model, submission.own_labels)
-        self.model.check(self.test, parts_to_score(bench.data, submission.about.trained_on, on))
-        self.rows = bench.rows(*self.test)
-        has_own_activations = submission.scorer.own_backbone is not None
-        self.diagnostics = (
-            Diagnostics(bench.reader, OwnActivations(self.model)) if has_own_activations else bench.diagnostics
-        )
-        self.class_task, self.task = ClassTask(bench, self.test), task_of(bench, self.test)
+        self.diagnostics = self.view.diagnostics
+        if submission.scorer.own_backbone:
+            self.diagnostics = Diagnostics(self.reader, OwnActivations(self.model))
+        self.class_task, self.task = ClassTask(self.reader, test), task_of(self.reader, test)
+        self.tuning = TRAIN if test == VALIDATION else VALIDATION
+        """The labelled rows on which thresholds and offsets are chosen."""
         self.memo = Memo()
 
     @property
@@ -89,28 +90,16 @@ class Evaluation:
     def thresholds(self) -> Tensor | float:
         """A score above its threshold calls the concept present."""
         if self.model.about.scale != "unscaled":
-            return _THRESHOLDS[self.model.about.scale]
+            return THRESHOLDS[self.model.about.scale]
         try:
-            scores = self.model.of(VALIDATION)
+            scores = self.model.of(self.tuning)
         except Undefined as reason:
-            raise Undefined(f"Unscaled scores take their thresholds from validation rows. {reason}") from None
-        return best_thresholds(scores, self.bench.rows(*VALIDATION).truth)
-
-    def groups_in(self, part: Part) -> Groups:
-        """The groups of which each image of `part` has one concept. Where scenes mix types, all concepts are free."""
-
-        def find() -> Groups:
-            if self.bench.data.has_exclusive_groups(part.domain):
-                return self.groups
-            truth = self.bench.rows(*part).truth
-            has_one_each = all((truth[:, group].sum(dim=1) == 1).all() for group in self.groups)
-            return self.groups if has_one_each else []
-
-        return self.bench.reader.memo.once(("exclusive groups", part), find)
+            raise Undefined(f"Unscaled scores take their thresholds from {self.tuning.split} rows. {reason}") from None
+        return best_thresholds(scores, self.reader.rows(self.tuning).truth)
 
     def decoded(self, part: Part) -> Tensor:
         """The share (n, K) with which the model asserts each concept. Only free concepts need thresholds."""
-        scores, groups = self.model.of(part), self.groups_in(part)
+        scores, groups = self.model.of(part), self.reader.groups_in(part)
         thresholds = self.thresholds if free_concepts(groups, len(self.concepts)) else 0.0
         return decode(scores, self.model.has, groups, thresholds)
 
@@ -125,11 +114,21 @@ class Evaluation:
     @property
     def scenes(self) -> Scenes:
         """The test split's scenes, if drawing them gives its very images."""
-        if not self.bench.data.can_redraw(self.test.domain):
+        if not self.data.can_redraw(self.test.domain):
             raise Undefined(
                 "These images cannot be drawn again here: they are photos, stand on photos, or need another renderer."
             )
-        return self.bench.memo.once(("scenes", self.test), lambda: self.bench.data.scenes(*self.test))
+        return self.reader.memo.once(("scenes", self.test), lambda: self.data.scenes(*self.test))
+
+
+def _rows_to_match_on(submission: Submission, reader: RowReader, test: Part) -> Iterator[tuple[Part, Tensor]]:
+    """Rows and labels that the model was allowed, where it says which those are; and then the task's."""
+    about, data = submission.about, reader.data
+    home = about.trained_on if about.trained_on in data.domains else "task"
+    for part in (Part(home, "validation"), Part(home, "train"), VALIDATION, TRAIN):
+        if data.has(*part) and (part != test or part.split == "train"):
+            is_taught = about.labels in data.label_sets and part.domain == home
+            yield part, reader.labels(part, about.labels if is_taught else None)
 
 
 def shared(function: Callable[[Evaluation], T]) -> Callable[[Evaluation], T]:

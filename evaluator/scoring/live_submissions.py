@@ -17,8 +17,8 @@ from elements_gen.tables.names import plain_name
 from ..backbones.layouts import Layout
 from ..backbones.loading import as_spec
 from ..backbones.spec import STORED, BackboneSpec
+from ..bench.backbone_views import BackboneView
 from ..bench.bench import Bench
-from ..bench.images import SampleImages
 from ..runtime.devices import exact_fp32
 from ..submissions.exporting import ExportingModel, NotExportable
 from ..submissions.model_inputs import READS, Reads
@@ -26,7 +26,6 @@ from ..submissions.model_outputs import as_names
 from ..submissions.models import Intervene, LiveModel, ModelParts
 from ..submissions.scorer import Images
 from ..submissions.submission import Submission, describe
-from ..submissions.template import parts_to_score
 
 _TASK_SAMPLES, _OTHER_SAMPLES, _MOST_DOMAINS = 67, 11, 8
 """Odd numbers, so that the last batch has a size of its own."""
@@ -88,8 +87,8 @@ def module_submission(
         intervene or _own_head(model),
         reads,
     )
-    bench = bench.with_backbone(spec)
-    samples = _samples(bench)
+    view = bench.views.through(spec)
+    samples = _samples(view)
     if export:
         live: LiveModel = ExportingModel(parts, bench.data, samples, bench.precision, callers_dtype)
     else:
@@ -97,7 +96,7 @@ def module_submission(
     if parts.concepts is None:
         with exact_fp32():
             live.count_columns(samples[0])
-    return Submission(description, live).changed(backbone=bench.backbone_spec)
+    return Submission(description, live).changed(backbone=view.spec)
 
 
 def named_backbone(name: Any, layer: str | None, layout: Layout | None) -> BackboneSpec:
@@ -114,13 +113,13 @@ def _own_head(model: Any) -> Intervene | None:
     return None
 
 
-def _samples(bench: Bench) -> list[Images]:
+def _samples(view: BackboneView) -> list[Images]:
     """Some images of each domain, the task's first."""
-    data, samples = bench.data, list[Images]()
+    data, samples = view.reader.data, list[Images]()
     for domain in sorted(data.domains, key=lambda domain: domain != "task")[:_MOST_DOMAINS]:
         for split in [split for split in ("test", "validation", "train") if data.has(domain, split)][:1]:
             count = _OTHER_SAMPLES if samples else _TASK_SAMPLES
-            samples.append(SampleImages(data, Part(domain, split), count, bench.backbone, bench.device))
+            samples.append(view.sample_images(Part(domain, split), count))
     return samples
 
 
@@ -139,14 +138,8 @@ def _class_names(classes: Iterable[str | int] | None, known: list[str]) -> list[
 
 
 @exact_fp32()
-def save_or_keep_scores(submission: Submission, bench: Bench, folder: Path, on: str = "task") -> NotExportable | None:
-    """Save a submission, or the table of its scores if it is a module that cannot be exported.
-
-    Args:
-        submission: The model.
-        bench: The data.
-        folder: As for `Submission.save`.
-        on: The domain whose test split the table must cover.
+def save_or_keep_scores(submission: Submission, bench: Bench, folder: Path) -> NotExportable | None:
+    """Save a submission. Of a module that cannot be exported, save the scores of every split that a report may read.
 
     Returns:
         None, or what to tell the user if the table was saved in place of the model.
@@ -155,8 +148,10 @@ def save_or_keep_scores(submission: Submission, bench: Bench, folder: Path, on: 
         submission.save(folder)
     except NotExportable as error:
         assert isinstance(submission.scorer, LiveModel)
-        bench = bench.with_backbone(submission.about.backbone)
-        parts = parts_to_score(bench.data, submission.about.trained_on, on)
-        replace(submission, scorer=submission.scorer.table_of(map(bench.images, parts))).save(folder)
+        data, view = bench.data, bench.views.through(submission.about.backbone)
+        parts = [Part(domain, split) for domain in data.domains for split in ("validation", "test")]
+        parts += [Part(domain, "train") for domain in dict.fromkeys(("task", submission.about.trained_on or "task"))]
+        table = submission.scorer.table_of(view.images(part) for part in parts if data.has(*part))
+        replace(submission, scorer=table).save(folder)
         return NotExportable(error.reason, f"Its scores are saved as a table in {folder}, which is a submission too.")
     return None

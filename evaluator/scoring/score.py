@@ -1,6 +1,8 @@
 """Every declared metric of one submission."""
 
-from collections.abc import Iterable
+import copy
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -9,52 +11,61 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from elements_gen import ElementsError
+from elements_gen import ElementsError, Part
+from elements_gen.common.errors import suggestion
 
 from ..bench.bench import Bench
 from ..reports.builder import ReportBuilder
+from ..reports.built_in import Definition
 from ..reports.measurement import Measurement
-from ..reports.records import Provenance
-from ..reports.registry import Definition, definitions
+from ..reports.records import Provenance, Run
+from ..reports.registry import definitions
 from ..reports.report import Report
 from ..runtime.devices import exact_fp32
 from ..submissions.submission import Submission
+from ..submissions.template import parts_to_score
 from .causes import judge
 from .evaluation import Evaluation
 
+TEST = Part("task", "test")
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """Which metrics a report is to hold."""
+
+    definitions: Mapping[str, Definition]
+    has_verdict: bool
+
+    @classmethod
+    def named(cls, only: str | Iterable[str] | None = None) -> "Metrics":
+        """Those that are named, with no verdict; or else all that are declared now."""
+        if only is None:
+            return cls(dict(definitions()), has_verdict=True)
+        keys = [only] if isinstance(only, str) else list(only)
+        for key in keys or ["An empty `only`"]:
+            if key not in definitions():
+                raise ElementsError(f"{key} names no metric. {suggestion(str(key), definitions())}")
+        return cls({key: value for key, value in definitions().items() if key in keys}, has_verdict=False)
+
+
+def scored_part(on: str, split: str) -> Part:
+    return Part(on.strip().lower(), split.strip().lower())
+
 
 @exact_fp32()
-def score(submission: Submission, bench: Bench, on: str = "task") -> Report:
-    """Score a submission.
-
-    Args:
-        submission: The model.
-        bench: The data. Its backbone is replaced by the one that the submission names.
-        on: The domain whose test split is scored.
-
-    Returns:
-        The report.
-    """
-    evaluation = _evaluation(submission, bench, on)
-    report = _report(evaluation, definitions())
-    return report.model_copy(update={"verdict": judge(evaluation, report)})
-
-
-@exact_fp32()
-def score_only(keys: Iterable[str], submission: Submission, bench: Bench) -> Report:
-    """The metrics `keys` on the task, with no verdict: for studies that score hundreds of models."""
-    return _report(_evaluation(submission, bench, "task"), keys)
-
-
-def _evaluation(submission: Submission, bench: Bench, on: str) -> Evaluation:
-    return Evaluation(submission, bench.with_backbone(submission.about.backbone), on.strip().lower())
-
-
-def _report(evaluation: Evaluation, keys: Iterable[str]) -> Report:
-    builder = ReportBuilder(evaluation.concepts)
-    for key in keys:
-        builder.measure(key, partial(_measure, definitions()[key], evaluation))
-    return builder.report(evaluation.model.about.name, evaluation.bench.device, _provenance(evaluation))
+def score(submission: Submission, bench: Bench, test: Part = TEST, metrics: Metrics | None = None) -> Report:
+    """The report of a submission on the split `test`, through the backbone that the submission names."""
+    metrics = metrics or Metrics.named()
+    read = parts_to_score(bench.data, submission.about.trained_on, test)
+    with submission.scorer.in_use():
+        evaluation = Evaluation(submission, bench, test)
+        evaluation.model.check(test, read if metrics.has_verdict else [test])
+        builder = ReportBuilder(evaluation.concepts, metrics.definitions)
+        for key, definition in metrics.definitions.items():
+            builder.measure(key, partial(_measure, definition, evaluation))
+        report = builder.report(submission.about.name, bench.device, _provenance(evaluation, bench.precision))
+        return report.model_copy(update={"verdict": judge(evaluation, report)}) if metrics.has_verdict else report
 
 
 def _measure(definition: Definition, evaluation: Evaluation) -> Measurement:
@@ -82,24 +93,31 @@ def _as_measurement(result: Any, key: str, image_count: int) -> Measurement:
     )
 
 
-def _provenance(evaluation: Evaluation) -> Provenance:
-    about, bench = evaluation.model.about, evaluation.bench
-    named_backbone = bench.backbone_spec.record() if bench.backbone_spec else None
+def _provenance(evaluation: Evaluation, precision: str) -> Provenance:
+    about, data, backbone = evaluation.model.about, evaluation.data, evaluation.view.spec
     provenance = Provenance(
-        dataset=bench.data.name,
-        dataset_digest=bench.data.digest,
+        dataset=data.name,
+        dataset_digest=data.digest,
         on=evaluation.test.domain,
         test_rows=len(evaluation.rows.ids),
-        test_digest=bench.data.split(*evaluation.test).pixel_digest,
-        backbone=evaluation.model.scorer.own_backbone or named_backbone,
-        precision=bench.precision,
+        test_digest=data.split(*evaluation.test).pixel_digest,
+        backbone=evaluation.model.scorer.own_backbone or (backbone.record() if backbone else None),
+        precision=precision,
         method=about.method,
         seed=about.seed,
         scale=about.scale,
         trained_on=evaluation.training.declared_domain,
         labels=evaluation.training.label_set,
     )
-    steps = bench.data.swept
+    if evaluation.test.split != "test":
+        provenance["split"] = evaluation.test.split
+    if about.unlabelled:
+        provenance["unlabelled"] = True
+    if about.match:
+        provenance["match"] = True
+    if about.run:
+        provenance["run"] = Run(method=about.method, options={}, seed=about.seed) | copy.deepcopy(about.run)
+    steps = data.swept
     names = {"trained_on": provenance["trained_on"], "labels": provenance["labels"], "on": provenance["on"]}
     if swept := {role: steps[name] for role, name in names.items() if name in steps}:
         provenance["swept"] = swept

@@ -12,8 +12,7 @@ from torch import Tensor
 
 from elements_gen import Part
 
-from ..bench.bench import Bench
-from ..bench.rows import Rows
+from ..bench.rows import RowReader, Rows
 from ..fitting.heads import fit_head, fit_multilabel_head
 from ..fitting.rules import FittedRule, fit_class_rule
 from ..metrics.undefined import Undefined
@@ -26,24 +25,24 @@ class ClassTask:
     """Each image has one class, which may be unknown.
 
     Args:
-        bench: The data.
+        reader: The data's labels.
         test: The split that is scored.
     """
 
-    def __init__(self, bench: Bench, test: Part) -> None:
-        self._bench, self._test = bench, test
-        self.class_count = len(bench.vocabulary.classes)
+    def __init__(self, reader: RowReader, test: Part) -> None:
+        self._reader, self._test = reader, test
+        self.class_count = len(reader.space.classes)
 
     def classes_of(self, part: Part) -> Tensor:
         """(n,), with -1 where the class is unknown."""
         return self._rows_with_classes(part).classes
 
     def _rows_with_classes(self, part: Part) -> Rows:
-        rows = self._bench.rows(*self._bench.reader.require(*part))
+        rows = self._reader.rows(self._reader.require(*part))
         classes = rows.classes_on_host
-        if not self._bench.vocabulary.classes:
+        if not self._reader.space.classes:
             raise Undefined("The dataset has no classes.")
-        if not self._bench.data.has_classes(part.domain) and (classes < 0).any():
+        if not self._reader.data.has_classes(part.domain) and (classes < 0).any():
             raise Undefined(f"Scenes of {part.domain} mix object types, so an image has no single class.")
         if (classes < 0).all():
             raise Undefined(f"No image of {part} has a known class.")
@@ -79,14 +78,14 @@ class ClassTask:
 
     def rule(self, concepts: Tensor) -> Tensor:
         """Each class's share (n, C) of the true rule's answer for `concepts` (n, K)."""
-        stated = self._bench.vocabulary.class_rule
+        stated = self._reader.space.class_rule
         if stated is None:
             return self._fitted_rule(concepts).to(concepts.dtype)
         return torch.from_numpy(stated(concepts.cpu().double().numpy())).to(concepts.dtype).to(concepts.device)
 
     def class_chances(self, concepts: Tensor) -> Tensor:
         """The chance of each class (n, C), if `concepts` (n, K) are the true ones."""
-        if self._bench.vocabulary.class_rule is None:
+        if self._reader.space.class_rule is None:
             return self._fitted_rule.chances(concepts).to(concepts.dtype)
         return self.rule(concepts)
 
@@ -95,8 +94,8 @@ class ClassTask:
 
         It may see a concept that the labels leave unknown, or know a class or combination that a fitted rule never met.
         """
-        rows = self._bench.rows(*self._test)
-        if self._bench.vocabulary.class_rule is not None:
+        rows = self._reader.rows(self._test)
+        if self._reader.space.class_rule is not None:
             return rows.is_guessed
         is_new_class = ~torch.isin(rows.classes, self.classes_of(TRAIN))
         is_new = is_new_class | self._fitted_rule.is_guessing(rows.likeliest)
@@ -104,17 +103,17 @@ class ClassTask:
 
     def _rule_needs_guesses(self) -> bool:
         """Whether too few train rows have all their concepts for a rule to be fitted on those alone."""
-        is_guessed, _ = self.with_known_class(self._bench.rows(*TRAIN).is_guessed)
+        is_guessed, _ = self.with_known_class(self._reader.rows(TRAIN).is_guessed)
         return bool(is_guessed.float().mean() > _MOST_GUESSED)
 
     @property
     def _fitted_rule(self) -> FittedRule:
         def fit() -> FittedRule:
-            classes, train = self.classes_of(TRAIN), self._bench.rows(*TRAIN)
+            classes, train = self.classes_of(TRAIN), self._reader.rows(TRAIN)
             rows = (classes >= 0) & (~train.is_guessed | self._rule_needs_guesses())
             return fit_class_rule(train.likeliest[rows], classes[rows], self.class_count)
 
-        return self._bench.reader.memo.once("fitted rule", fit)
+        return self._reader.memo.once("fitted rule", fit)
 
 
 class MultilabelTask:
@@ -123,16 +122,16 @@ class MultilabelTask:
     So it answers with 2L cells for each image: each label among its positives, and among its negatives.
 
     Args:
-        bench: The data.
+        reader: The data's labels.
         test: The split that is scored.
     """
 
-    def __init__(self, bench: Bench, test: Part) -> None:
-        self._bench, self._test = bench, test
+    def __init__(self, reader: RowReader, test: Part) -> None:
+        self._reader, self._test = reader, test
 
     def _labels(self, part: Part) -> Tensor:
-        labels = self._bench.data.multilabels(*self._bench.reader.require(*part))
-        return torch.tensor(labels, dtype=torch.float32, device=self._bench.device)
+        labels = self._reader.data.multilabels(*self._reader.require(*part))
+        return torch.tensor(labels, dtype=torch.float32, device=self._reader.device)
 
     @cached_property
     def _test_labels(self) -> Tensor:
@@ -152,20 +151,20 @@ class MultilabelTask:
 
     def through_rule(self, concepts: Tensor) -> Tensor:
         """The same for the head that is fitted on true concepts."""
-        train = self._bench.reader.require(*TRAIN)
-        rule = self._bench.reader.memo.once(
-            ("multi-label rule", self._test), lambda: self.fit_head(self._bench.rows(*train).likeliest)
+        train = self._reader.require(*TRAIN)
+        rule = self._reader.memo.once(
+            ("multi-label rule", self._test), lambda: self.fit_head(self._reader.rows(train).likeliest)
         )
         return rule(concepts)
 
     def ceiling_is_too_low(self) -> Tensor:
         """The test images (n,) with an unknown concept, on which a model may beat the rule by fair means."""
-        return self._bench.rows(*self._test).is_guessed
+        return self._reader.rows(self._test).is_guessed
 
 
-def task_of(bench: Bench, test: Part) -> ClassTask | MultilabelTask:
+def task_of(reader: RowReader, test: Part) -> ClassTask | MultilabelTask:
     """Multi-label classes count where the images have no single ones."""
-    has_single_classes = all(bench.data.has_classes(domain) for domain in ("task", test.domain))
-    if bench.vocabulary.multilabel_classes and not has_single_classes:
-        return MultilabelTask(bench, test)
-    return ClassTask(bench, test)
+    has_single_classes = all(reader.data.has_classes(domain) for domain in ("task", test.domain))
+    if reader.space.multilabel_classes and not has_single_classes:
+        return MultilabelTask(reader, test)
+    return ClassTask(reader, test)

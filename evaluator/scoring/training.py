@@ -27,13 +27,13 @@ class Training:
     """
 
     def __init__(self, model: ConceptScores, own_labels: Table | None) -> None:
-        self._about, self._bench, self._own_labels = model.about, model.bench, own_labels
+        self._about, self._reader, self._own_labels = model.about, model.reader, own_labels
         self._memo = Memo()
         self._check_names()
         self._label_columns = _match_labels(own_labels, model) if own_labels else []
 
     def _check_names(self) -> None:
-        about, data = self._about, self._bench.data
+        about, data = self._about, self._reader.data
         if about.trained_on not in (None, "none", *data.domains):
             raise ElementsError(
                 f"{about.name}: trained_on is {about.trained_on}, which is no domain of {data}. "
@@ -64,18 +64,18 @@ class Training:
 
     def part(self, split: str) -> Part:
         """A split of the training domain."""
-        return self._bench.reader.require(self.domain, split)
+        return self._reader.require(self.domain, split)
 
     @cached_property
     def ties(self) -> list[Tie]:
         """What the true concepts of the training rows are tied to."""
-        bench, part = self._bench, self.part("train")
+        reader, part = self._reader, self.part("train")
 
         def find() -> list[Tie]:
-            labels = bench.labels(*part).cpu().numpy()
-            return find_ties(labels, bench.vocabulary.concepts, bench.vocabulary.rivals, bench.attributes(part))
+            labels = reader.labels(part).cpu().numpy()
+            return find_ties(labels, reader.space.concepts, reader.space.rivals, reader.attributes(part))
 
-        return bench.memo.once(("ties", part), find)
+        return reader.memo.once(("ties", part), find)
 
     def labels(self, part: Part) -> Tensor:
         """The labels trained with (n, K), NaN where there were none."""
@@ -83,18 +83,18 @@ class Training:
 
     def _read_labels(self, part: Part) -> Tensor:
         if self._own_labels is None:
-            return self._bench.labels(*part, self._about.labels)
-        rows = self._bench.rows(*part)
+            return self._reader.labels(part, self._about.labels)
+        rows = self._reader.rows(part)
         padded = np.pad(self._own_labels.values, ((0, 1), (0, 1)), constant_values=np.nan)  # -1 finds the padding
         labels = padded[self._own_labels.index.rows_of(rows.ids)][:, self._label_columns]
-        return rows.only_scored(torch.tensor(labels, dtype=torch.float32, device=self._bench.device))
+        return rows.only_scored(torch.tensor(labels, dtype=torch.float32, device=self._reader.device))
 
 
 def _match_labels(table: Table, model: ConceptScores) -> list[int]:
     """For each of the dataset's concepts, the column of the model's own training labels, or -1."""
-    concepts, all_aliases = model.bench.vocabulary.concepts, model.about.aliases
+    concepts, all_aliases = model.reader.space.concepts, model.about.aliases
     table.require_numbers_for([*concepts, *all_aliases])
-    table.index.splits_reached(model.bench.data)
+    table.index.splits_reached(model.reader.data)
     positions = dict(zip(all_aliases, match_names(list(all_aliases), table.columns, table.source), strict=True))
     aliases = {alias: concept for alias, concept in all_aliases.items() if positions[alias] is not None}
     matched = match_columns(table.columns, aliases, concepts, table.source)

@@ -16,7 +16,7 @@ _MOST_WORDS = 6
 def worst_images(evaluation: Evaluation, concepts: Tensor) -> list[WrongImage]:
     """Where most of the decoded `concepts` (n, K) go wrong, and then by the widest margin; one for each class."""
     truth, classes = evaluation.truth, evaluation.rows.classes_on_host.tolist()
-    free = free_concepts(evaluation.groups_in(evaluation.test), truth.shape[1])
+    free = free_concepts(evaluation.test_groups, truth.shape[1])
     wrong_counts = ((1 - concepts) * truth).nansum(dim=1) + (concepts * (1 - truth))[:, free].nansum(dim=1)
     margins = (evaluation.scores * (concepts - truth)).nansum(dim=1)
     badness = wrong_counts + 0.5 * margins / margins.abs().max().clamp(min=1e-30)
@@ -32,7 +32,7 @@ def worst_images(evaluation: Evaluation, concepts: Tensor) -> list[WrongImage]:
 def _described(evaluation: Evaluation, row: int, truth: Tensor, shares: Tensor) -> WrongImage:
     """With many concepts present, only those that are missed or added are named."""
     class_number = int(evaluation.rows.classes_on_host[row])
-    class_name = evaluation.bench.vocabulary.classes[class_number] if class_number >= 0 else ""
+    class_name = evaluation.space.classes[class_number] if class_number >= 0 else ""
     true_words, words = _in_words(evaluation, truth.nan_to_num(0)), _in_words(evaluation, shares)
     if max(len(true_words), len(words)) > _MOST_WORDS:
         missed, added = (_in_words(evaluation, torch.relu(sign * (truth - shares))) for sign in (1, -1))
@@ -48,7 +48,7 @@ def _described(evaluation: Evaluation, row: int, truth: Tensor, shares: Tensor) 
 
 def _in_words(evaluation: Evaluation, shares: Tensor) -> list[str]:
     """Such as "square", "red|green" and "solid", where red and green tie."""
-    groups, is_asserted = evaluation.groups_in(evaluation.test), (shares > 0).tolist()
+    groups, is_asserted = evaluation.test_groups, (shares > 0).tolist()
     free = [[concept] for concept in free_concepts(groups, len(shares))]
     words = ["|".join(evaluation.concepts[k] for k in group if is_asserted[k]) for group in groups + free]
     return [word for word in words if word]

@@ -15,7 +15,7 @@ KIND = "submission"
 LEDGER = "written.json"
 
 
-def _our_files(folder: Path) -> dict[str, str]:
+def our_files(folder: Path) -> dict[str, str]:
     """The checksum, by relative path, of each file that we wrote and nobody has changed."""
     ledger = folder / WORK / LEDGER
     if not ledger.is_file():  # with no record, only the names that are always ours count
@@ -42,7 +42,7 @@ def staging(folder: Path) -> Iterator[Path]:
     """An empty folder to write a submission in. If the block succeeds, its files replace ours in `folder`."""
     with output_folder(folder, KIND) as work:
         if not (work / LEDGER).exists():
-            write_text(work / LEDGER, json.dumps(sorted(_our_files(folder).items())))
+            write_text(work / LEDGER, json.dumps(sorted(our_files(folder).items())))
         staged = work / "staged"
         shutil.rmtree(staged, ignore_errors=True)
         staged.mkdir()
@@ -54,7 +54,7 @@ def staging(folder: Path) -> Iterator[Path]:
 
 
 def _move_into_view(staged: Path, folder: Path) -> None:
-    ours = _our_files(folder)
+    ours = our_files(folder)
     new = {path.relative_to(staged).as_posix(): checksum(path) for path in staged.rglob("*") if path.is_file()}
     for name in [name for name in new if name not in ours and (folder / name).exists()]:
         if not (folder / name).is_file() or checksum(folder / name) != new[name]:
@@ -77,7 +77,7 @@ def _move_into_view(staged: Path, folder: Path) -> None:
 
 def require_unedited(folder: Path) -> None:
     """Refuse a submission that is to be replaced or removed, if the user has made it theirs."""
-    if (folder / FILE).exists() and not ((folder / WORK / KIND).exists() and FILE in _our_files(folder)):
+    if (folder / FILE).exists() and not ((folder / WORK / KIND).exists() and FILE in our_files(folder)):
         raise ElementsError(
             f"{folder / FILE} is yours, or was edited, and this run would replace it. "
             "Move its folder away, or choose another for the run."
@@ -89,7 +89,7 @@ def remove_submission(folder: Path) -> None:
     require_unedited(folder)
     if not (folder / WORK / KIND).exists():
         return
-    for name in _our_files(folder):
+    for name in our_files(folder):
         _remove(folder, name)
     if all(path.name == WORK or is_desktop_litter(path.name) for path in folder.iterdir()):
         shutil.rmtree(folder)

@@ -119,6 +119,9 @@ class LiveModel(Scorer):
     def head_weight(self) -> Tensor | None:
         return None if self._head is None else self._head.weight.detach()
 
+    def in_use(self) -> "LiveModel":
+        return self
+
     def __enter__(self) -> "LiveModel":
         if not self._open_blocks:
             found_before, self._borrowed = self._borrowed.modules, BorrowedModules()

@@ -171,6 +171,9 @@ class StoredNetwork(Scorer):
     def fingerprint(self) -> bytes:
         return self.graph.weights_digest.encode()
 
+    def unnamed(self) -> "StoredNetwork":
+        return replace(self, is_unnamed=True)
+
     def renamed(self, concepts: list[str]) -> "StoredNetwork":
         return replace(self, names=concepts)
 

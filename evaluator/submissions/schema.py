@@ -11,6 +11,7 @@ from elements_gen.common.fields import Strict, Word
 from elements_gen.tables.limits import MAX_COLUMNS
 
 from ..backbones.spec import BackboneSpec
+from ..reports.records import Run
 
 FORMAT = 1
 FILE = "submission.yaml"
@@ -43,6 +44,7 @@ class Description(Strict):
     """Its columns have no names that count. Scoring pairs them with the concepts."""
     scale: Scale
     aliases: dict[Text, Text] = Field(default_factory=dict)
+    run: Run | None = None
 
     @classmethod
     def from_shorthand(cls, value: Any) -> Any:

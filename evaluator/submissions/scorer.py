@@ -1,6 +1,7 @@
 """The questions that every kind of model answers. Scoring never asks which kind it holds."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -105,6 +106,14 @@ class Scorer(Protocol):
     def check(self, data: RowDataset, aliases: Mapping[str, str]) -> list[str]:
         """Refuse a dataset that it was not made for. Returns notes for the report."""
         return []
+
+    def in_use(self) -> AbstractContextManager[object]:
+        """Holds whatever it needs to make ready, so that several calls share that."""
+        return nullcontext()
+
+    def unnamed(self) -> "Scorer":
+        """The same model, with no claim that its columns are the dataset's concepts in their order."""
+        return self
 
     def classes_after_intervening(
         self, images: Images, outputs: Outputs, corrections: Corrections

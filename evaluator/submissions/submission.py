@@ -53,7 +53,10 @@ class Submission:
         if first_position is None or second_position is None:
             raise ElementsError(f"{self.about.name} does not score both {first} and {second}.")
         names[first_position], names[second_position] = names[second_position], names[first_position]
-        return replace(self, scorer=self.scorer.renamed(names))
+        run = self.about.run and self.about.run.copy()
+        if run:
+            run["edits"] = [*run.get("edits", []), f"{first} and {second} are swapped"]
+        return replace(self.changed(run=run), scorer=self.scorer.renamed(names))
 
     def save(self, folder: str | Path) -> Path:
         """Write the submission's folder.
@@ -65,7 +68,7 @@ class Submission:
             The folder.
         """
         folder = Path(folder)
-        fields = self.about.model_dump(mode="json", exclude_none=True)
+        fields = self.about.model_dump(mode="json", exclude_none=True, exclude={"run"})
         with staging(folder) as staged:
             if self.about.backbone:
                 fields["backbone"] = _save_backbone(self.about.backbone, staged)
@@ -75,6 +78,7 @@ class Submission:
             if self.own_labels:
                 fields["labels_file"] = LABELS
                 self.own_labels.write_parquet(staged / LABELS)
+            fields["run"] = self.about.run
             fields = {key: value for key, value in fields.items() if value not in (None, (), {})}
             write_text(staged / FILE, yaml_text(fields, limited=False))
             _require_readable(staged / FILE)

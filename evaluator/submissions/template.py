@@ -22,11 +22,10 @@ scale:                # logit, probability or unscaled
 """
 
 
-def parts_to_score(data: RowDataset, trained_on: str | None, on: str) -> list[Part]:
-    """The splits whose scores the metrics read."""
-    on = on.strip().lower()
-    data.split(on, "test")
-    wanted = [("task", "train"), ("task", "validation"), (on, "test"), ((trained_on or "task").lower(), "test")]
+def parts_to_score(data: RowDataset, trained_on: str | None, test: Part) -> list[Part]:
+    """The splits whose scores the metrics of `test` read."""
+    data.split(*test)
+    wanted = [("task", "train"), ("task", "validation"), test, ((trained_on or "task").lower(), test.split)]
     return [Part(*part) for part in dict.fromkeys(wanted) if data.has(*part)]
 
 

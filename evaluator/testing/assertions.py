@@ -8,9 +8,10 @@ from elements_gen import ElementsError
 from elements_gen.common.errors import suggestion
 
 from ..metrics.intervals import Difference, Variance, Z, combined, over_images, over_seeds
-from ..reports.comparison import Runs, listed, means_the_same, per_image, same_images
+from ..reports.comparison import Runs, means_the_same, per_image, same_images
 from ..reports.registry import definitions
 from ..reports.report import Report
+from ..reports.seeds import seed_of, seeds_of_one
 
 LEVEL = 0.90
 """Of the two-sided interval, so that each of its ends is a one-sided test at 5%."""
@@ -35,7 +36,7 @@ def _values(side: Side, metric: str) -> np.ndarray:
 
 
 def _seeds(side: Side) -> list[int | None]:
-    return [report.provenance.get("seed") for report in side]
+    return [seed_of(report) for report in side]
 
 
 def _over_rows(sides: list[Side], metric: str) -> list[Variance]:
@@ -66,10 +67,12 @@ def _difference(sides: list[Side], constant: float, metric: str) -> Difference:
 
 
 def _describe(side: Side, mean: float) -> str:
-    about = side[0].provenance
-    if "on" not in about:  # a diagnostic of the user's own data
+    provenance = side[0].provenance
+    if "on" not in provenance:  # a diagnostic of the user's own data
         return f"{side[0].name}: {mean:.4f}"
-    return f"{side[0].name} on {about['on']}: {mean:.4f} ({about['test_rows']:,} images, seeds {_seeds(side)})"
+    return (
+        f"{side[0].name} on {provenance['on']}: {mean:.4f} ({provenance['test_rows']:,} images, seeds {_seeds(side)})"
+    )
 
 
 def _check_metric(metric: str, reports: list[Report]) -> None:
@@ -86,9 +89,9 @@ def _test(first: Runs, second: Runs | float, metric: str, claim: str, low: float
     if isinstance(first, int | float):
         raise ElementsError("The reports come first, and a constant second.")
     if isinstance(second, int | float):
-        sides, constant = [listed(first)], float(second)
+        sides, constant = [seeds_of_one(first)], float(second)
     else:
-        sides, constant = [listed(first), listed(second)], 0.0
+        sides, constant = [seeds_of_one(first), seeds_of_one(second)], 0.0
     _check_metric(metric, [report for side in sides for report in side])
     difference = _difference(sides, constant, metric)
     _, lowest, highest = difference.interval(LEVEL)

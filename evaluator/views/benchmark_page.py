@@ -8,13 +8,14 @@ from elements_gen.common.files import write_text
 
 from ..reports.records import Provenance
 from ..reports.report import Report
+from ..reports.seeds import seed_groups
 from ..runtime.output_files import HEAD_BYTES, require_replaceable
 from .comparison_charts import estimates_against_error, h_against_h_star
 from .domain_words import domain_words, label_set_words
 from .html import render, thumbnail
 from .model_charts import label_error_charts
 from .model_page import PAGE_MARK, self_contained_page
-from .seed_means import by_name, seed_means
+from .seed_means import seed_means
 from .selection import telling_columns
 
 PAGE, MODELS = "report.html", "reports"
@@ -38,14 +39,14 @@ def _shared_provenance(runs: list[Report]) -> Provenance:
 
 def benchmark_page(runs: list[Report], data: Dataset) -> str:
     reports = seed_means(runs)
-    first_seeds = [seeds[0] for seeds in by_name(runs).values()]
+    first_seeds = [seeds[0] for seeds in seed_groups(runs)]
     surrogate = {name: report for report in first_seeds if (name := report.provenance.get("labels"))}
     return render(
         "benchmark",
         reports=reports,
         pages={report.name: f"{MODELS}/{quote(report.name)}.html" for report in reports},
         has_seeds=len(reports) < len(runs),
-        about=_shared_provenance(runs),
+        provenance=_shared_provenance(runs),
         columns=telling_columns(reports, COLUMNS, MOST_COLUMNS),
         domains=[(domain, domain_words(data, domain), _samples(data, domain)) for domain in data.domains],
         charts=list(filter(None, (h_against_h_star(reports), estimates_against_error(reports)))),
@@ -67,8 +68,8 @@ def remove_pages(out: Path) -> None:
 
 
 def write_pages(runs: list[Report], data: Dataset, out: Path) -> None:
-    for name, seeds in by_name(runs).items():
-        path = out / MODELS / f"{name}.html"
+    for seeds in seed_groups(runs):
+        path = out / MODELS / f"{seeds[0].name}.html"
         require_replaceable(path, "report page", PAGE_MARK)
         write_text(path, self_contained_page(seeds, data, {"All models": f"../{PAGE}"}))
     write_text(out / PAGE, benchmark_page(runs, data))

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..reports.report import Report
 from .chart_kinds import Dots, Series, short
-from .seed_groups import display_name
+from .names import display_name
 from .selection import ceiling_below_one
 
 MOST_MODELS = 40

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..reports.report import Report
 from ..reports.report_list import as_reports
+from .names import ROLES, backbone_name
 from .paper_tables import checked_keys
-from .seed_groups import ROLES, backbone_name
 
 if TYPE_CHECKING:
     import pandas as pd

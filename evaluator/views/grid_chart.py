@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -13,10 +14,14 @@ from elements_gen import ElementsError
 from ..reports.report import Report
 from ..reports.report_list import as_reports
 from .charts import GREY, canvas, literal, style
+from .names import Role, by_value, differing_settings, method_name, training_role
 from .paper_tables import checked_keys, metric_title
-from .seed_groups import Role, SeedGroup, by_value, differing_settings, method_name, seed_groups, training_role
+from .seed_means import SeedGroup, grouped
 
 _AXIS_TITLES = {"trained_on": "trained on", "labels": "trained with the labels", "on": "tested on"}
+
+_LINES = ("-", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
+_LEVELS = ("--", (0, (8, 4)), (0, (2, 4)), (0, (8, 2, 1, 2)))
 
 Points = list[tuple[float | None, SeedGroup]]
 """Each group at its place on the horizontal axis. One that has none is drawn as a level."""
@@ -44,7 +49,7 @@ def plot_grid(
         raise ElementsError(f"`against` must be trained_on or on, not {against!r}.")
     if not listed:
         raise ElementsError("There are no reports to draw.")
-    [key], groups = checked_keys(listed, metric), seed_groups(listed)
+    [key], groups = checked_keys(listed, metric), grouped(listed)
     if all(group.mean(key).value is None for group in groups):
         raise ElementsError(f"{key} is null in these reports. {groups[0].mean(key).reason}")
     firsts = [group.first for group in groups]
@@ -109,14 +114,21 @@ def _line_labels(reports: list[Report], sweeps: list[str], is_of_tests: bool) ->
 
 
 def _looks(lines: dict[str, Points]) -> dict[str, dict[str, Any]]:
-    """A colour and a marker for each line. The first level of a method takes the colour of its line."""
-    sloped = [label for label, points in lines.items() if any(place is not None for place, _ in points)]
-    numbers = {label: number for number, label in enumerate(sloped)}
-    unshared = {method_name(lines[label][0][1].first): numbers[label] for label in reversed(sloped)}
-    for label, points in lines.items():
-        if label not in numbers:
-            numbers[label] = unshared.pop(method_name(points[0][1].first), max(numbers.values(), default=-1) + 1)
-    return {label: style(numbers[label]) for label in lines}
+    """A colour for each method and setting of its options, and a kind of line for whatever else differs."""
+    firsts = [points[0][1].first for points in lines.values()]
+    options = differing_settings(firsts).get("options", [""] * len(firsts))
+    methods = [(method_name(report), words) for report, words in zip(firsts, options, strict=True)]
+    numbers = {method: number for number, method in enumerate(dict.fromkeys(methods))}
+    drawn, looks = Counter[Any](), {}
+    for (label, points), method in zip(lines.items(), methods, strict=True):
+        is_level = all(place is None for place, _ in points)
+        kinds = _LEVELS if is_level else _LINES
+        number = drawn[method, is_level]
+        drawn[method, is_level] += 1
+        looks[label] = style(numbers[method]) | {"linestyle": kinds[number % len(kinds)]}
+        if number and not is_level:
+            looks[label] |= {"marker": style(numbers[method] + number)["marker"], "markerfacecolor": "white"}
+    return looks
 
 
 def _draw_line(axes: Axes, points: Points, key: str, look: dict[str, Any]) -> Any:
@@ -127,7 +139,7 @@ def _draw_line(axes: Axes, points: Points, key: str, look: dict[str, Any]) -> An
         mean, reach = group.mean(key), group.deviation(key) or 0
         value = math.nan if mean.value is None else mean.value
         if place is None:
-            handle = axes.axhline(value, color=look["color"], linestyle="--", linewidth=1)
+            handle = axes.axhline(value, color=look["color"], linestyle=look["linestyle"], linewidth=1)
             if reach:
                 axes.axhspan(value - reach, value + reach, color=look["color"], alpha=0.12, linewidth=0)
         else:
@@ -137,8 +149,8 @@ def _draw_line(axes: Axes, points: Points, key: str, look: dict[str, Any]) -> An
             axes.annotate(mean.limit, (place or 0, value), (5, 4), textcoords="offset points", **where)
     if drawn:
         places, values, reaches = zip(*sorted(drawn, key=lambda point: point[0]), strict=True)
-        line = "-" if len(set(places)) == len(places) else "none"
-        handle = axes.errorbar(places, values, reaches if any(reaches) else None, capsize=3, linestyle=line, **look)
+        look = look if len(set(places)) == len(places) else look | {"linestyle": "none"}
+        handle = axes.errorbar(places, values, reaches if any(reaches) else None, capsize=3, **look)
     return handle
 
 

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from PIL import Image
 
 from ..reports.registry import definitions
-from .seed_groups import display_name
+from .names import display_name
 from .svg import svg
 from .terminal import figure, remark, shown
 

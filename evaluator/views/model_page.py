@@ -10,19 +10,21 @@ from elements_gen import DataSource, ElementsError, RowDataset, RowId
 from elements_gen.common.files import write_text
 
 from ..reports.report import Report
+from ..reports.report_list import as_reports
+from ..reports.seeds import seeds_of_one, stated_options
 from ..reports.verdict import CONCEPT_ACCURACY, CONCEPT_AUROC
 from ..runtime.output_files import require_replaceable
 from .domain_words import domain_words, label_set_words
 from .failures import failures
 from .html import render, thumbnail
 from .model_charts import MOST_CONCEPTS, every_chart
-from .seed_means import as_runs, mean_report, run_title
+from .names import option_words
+from .seed_means import mean_report, run_title
 from .selection import weakest_concepts
 from .terminal import concept_columns, confusions
 
 PAGE_MARK = b": Elements Bench</title>"
 _RULES, _RULE_IMAGES = 5, 6
-_SAME_IN_ALL_SEEDS = ("on", "protocol", "method", "trained_on", "labels")
 
 Pictures = Callable[[Sequence[RowId]], Sequence[str | None]]
 """Gives the address of each image, or None where the dataset holds no images."""
@@ -40,6 +42,8 @@ class Setting:
     terms: Mapping[str, str] = field(default_factory=dict)
     """What the domains and labels are."""
     headline: str = "h_star"
+    command: tuple[str, str] | None = None
+    """What gives its figures again, and a sentence that leads to it."""
 
 
 def _addresses(report: Report, pictures: Pictures) -> dict[str, str | None]:
@@ -67,7 +71,9 @@ def model_page(report: Report, runs: Sequence[Report], pictures: Pictures, setti
         "model",
         report=report,
         runs=[(run_title(run, place), run) for place, run in enumerate(runs)],
-        about=report.provenance,
+        provenance=report.provenance,
+        options=option_words(stated_options(report.provenance.get("run", {}))),
+        choices=[option_words(run.provenance.get("run", {}).get("search", {}).get("chosen", {})) for run in runs],
         setting=setting,
         leading=[key for key in leading if key in defined][:4],
         defined=defined,
@@ -96,12 +102,12 @@ def _embedded(data: RowDataset, row_ids: Sequence[RowId]) -> list[str | None]:
 
 
 def self_contained_page(runs: list[Report], data: RowDataset, links: Mapping[str, str]) -> str:
-    about = runs[0].provenance
-    domains = dict.fromkeys((about["on"], about.get("trained_on")))
+    provenance = runs[0].provenance
+    domains = dict.fromkeys((provenance["on"], provenance.get("trained_on")))
     terms = {domain: domain_words(data, domain) for domain in domains if domain and domain in data.domains}
-    if labels := about.get("labels"):
+    if labels := provenance.get("labels"):
         terms[labels] = label_set_words(data, labels)
-    setting = Setting(f"on {about['dataset']}, {about['on']}", links=links, terms=terms)
+    setting = Setting(f"on {provenance['dataset']}, {provenance['on']}", links=links, terms=terms)
     return model_page(mean_report(runs), runs, lambda row_ids: _embedded(data, row_ids), setting)
 
 
@@ -115,15 +121,9 @@ def write_page(report: Report | Iterable[Report], data: DataSource | RowDataset,
     """
     from ..bench.bench import as_rows  # it loads torch, which the leaderboard's pages do without
 
-    runs, dataset = as_runs(report), as_rows(data)
+    runs, dataset = seeds_of_one(as_reports(report)), as_rows(data)
     for run in runs:
         if run.provenance.get("dataset_digest") != dataset.digest:
             raise ElementsError(f"{run.name} was not scored on {dataset}, so its images cannot be shown.")
-        for key in _SAME_IN_ALL_SEEDS:
-            if run.provenance.get(key) != runs[0].provenance.get(key):
-                raise ElementsError(
-                    f"{runs[0].name} and {run.name} differ in `{key}`, so they are not seeds of one model. "
-                    "Write a page for each."
-                )
     require_replaceable(Path(path), "report page", PAGE_MARK)
     write_text(Path(path), self_contained_page(runs, dataset, {}))

@@ -11,8 +11,9 @@ from ..reports.report_list import Reports
 from .charts import BLUE, GREY, canvas, literal
 from .grid_chart import plot_grid
 from .html import png_uri, render
+from .names import by_value, display_name
 from .paper_tables import comparison_claim, comparison_table, main_keys, means_table
-from .seed_groups import by_value, display_name, seed_groups
+from .seed_means import grouped
 from .terminal import headline, remark
 from .text_tables import TextTable
 
@@ -23,9 +24,9 @@ _SHARES = ("h", "h_star", "h_star_calibrated", "h_star_worst", "acc_task", "acc_
 
 
 def report_html(report: Report) -> str:
-    about, title = report.provenance, display_name(report)
-    if "dataset" in about:
-        title += f" on {about['dataset']}, {by_value(report, 'on')}"
+    provenance, title = report.provenance, display_name(report)
+    if "dataset" in provenance:
+        title += f" on {provenance['dataset']}, {by_value(report, 'on')}"
     lines = [f"{headline(report)} {report.verdict['explanation']}"] if report.verdict else []
     lines += report.notes
     if ranked := report.ranked_sets():
@@ -37,7 +38,7 @@ def report_html(report: Report) -> str:
 
 
 def reports_html(reports: Reports) -> str:
-    table, groups = means_table(reports), seed_groups(reports)
+    table, groups = means_table(reports), grouped(reports)
     lines = ["Mean ± standard deviation over seeds."] if len(groups) < len(reports) else []
     if len(groups) > _MOST_ROWS:
         lines.append(f"The first {_MOST_ROWS} of {len(groups):,} rows. evaluator.to_frame gives every report.")

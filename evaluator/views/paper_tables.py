@@ -10,8 +10,8 @@ from ..reports.records import Comparison
 from ..reports.registry import definitions
 from ..reports.report import Metric, Report
 from ..reports.report_list import as_reports
-from .row_labels import row_labels
-from .seed_groups import SeedGroup, seed_groups
+from .names import row_labels
+from .seed_means import SeedGroup, grouped
 from .selection import telling_columns
 from .text_tables import TextTable
 
@@ -59,7 +59,7 @@ def means_table(reports: list[Report], metrics: str | Iterable[str] | None = Non
         raise ElementsError("There are no reports to make a table of.")
     if not isinstance(digits, int) or not 0 <= digits <= 15:
         raise ElementsError(f"`digits` must be a whole number from 0 to 15, not {digits!r}.")
-    groups = seed_groups(reports)
+    groups = grouped(reports)
     columns = list(row_labels([group.first for group in groups]).items())
     left = range(len(columns))
     if any(len(group.runs) > 1 for group in groups):

@@ -8,16 +8,17 @@ from matplotlib.figure import Figure
 from elements_gen import ElementsError
 
 from ..reports.report import Report
+from ..reports.report_list import as_reports
 from . import comparison_charts, model_charts
 from .chart_kinds import Chart
 from .charts import draw
-from .row_labels import row_names
-from .seed_groups import seed_groups
-from .seed_means import as_runs, mean_report
+from .names import row_names
+from .seed_means import seed_means
 
 
 def _means(reports: Report | Iterable[Report]) -> list[Report]:
-    means = [mean_report(group.runs) for group in seed_groups(as_runs(reports))]
+    if not (means := seed_means(as_reports(reports))):
+        raise ElementsError("Pass a report, or a list of one or more. `evaluate` makes them.")
     return [mean.model_copy(update={"name": name}) for mean, name in zip(means, row_names(means), strict=True)]
 
 

@@ -2,37 +2,48 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from statistics import fmean
+from dataclasses import dataclass
+from statistics import fmean, stdev
 from typing import Any
 
 import numpy as np
 
-from elements_gen import ElementsError
-
 from ..metrics.intervals import difference
 from ..reports.report import Metric, Report
-from ..reports.report_list import as_reports
+from ..reports.seeds import seed_groups
 
 MIXED = "mixed"
 _OF_ONE_RUN = ("standard_error", "freedom")
 
 
-def as_runs(reports: Report | Iterable[Report]) -> list[Report]:
-    if not (runs := as_reports(reports)):
-        raise ElementsError("Pass a report, or a list of one or more. `evaluate` makes them.")
-    return runs
+@dataclass(frozen=True)
+class SeedGroup:
+    """Reports that differ in their seed alone."""
+
+    runs: list[Report]
+
+    @property
+    def first(self) -> Report:
+        return self.runs[0]
+
+    def mean(self, key: str) -> Metric:
+        return mean_metric(self.runs, key)
+
+    def deviation(self, key: str) -> float | None:
+        """The sample standard deviation. One run has none, nor has a figure of the data that all seeds share."""
+        if len(self.runs) < 2 or self.mean(key).value is None:
+            return None
+        values = [float(run.metric(key)) for run in self.runs]
+        return None if len(set(values)) == 1 and self.first.definition(key).of_the_data else stdev(values)
 
 
-def seed_means(reports: list[Report]) -> list[Report]:
-    """For each name, the `mean_report` of its seeds."""
-    return [mean_report(runs) for runs in by_name(reports).values()]
+def grouped(reports: Iterable[Report]) -> list[SeedGroup]:
+    return [SeedGroup(runs) for runs in seed_groups(reports)]
 
 
-def by_name(reports: list[Report]) -> dict[str, list[Report]]:
-    runs: dict[str, list[Report]] = {}
-    for report in reports:
-        runs.setdefault(report.name, []).append(report)
-    return runs
+def seed_means(reports: Iterable[Report]) -> list[Report]:
+    """The `mean_report` of each thing's seeds."""
+    return [mean_report(runs) for runs in seed_groups(reports)]
 
 
 def run_title(run: Report, place: int) -> str:

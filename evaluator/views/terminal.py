@@ -12,8 +12,8 @@ from rich.text import Text
 from ..reports.comparison import Comparisons
 from ..reports.report import Metric, Report
 from ..reports.verdict import CAUSES
+from .names import by_value, display_name, option_words
 from .paper_tables import comparison_claim, comparison_table
-from .seed_groups import by_value, display_name
 from .seed_means import MIXED, seed_means
 from .selection import telling_columns, weakest_concepts
 
@@ -141,11 +141,15 @@ def print_benchmark(runs: list[Report]) -> None:
 
 
 def print_report(report: Report) -> None:
-    about = report.provenance
-    title = f"{report.name} on {about['dataset']}, {about['on']}/test" if "dataset" in about else report.name
+    provenance = report.provenance
+    tested = f"{provenance.get('on')}/{provenance.get('split', 'test')}"
+    title = f"{report.name} on {provenance['dataset']}, {tested}" if "dataset" in provenance else report.name
     steps = [
-        f"{about.get(role)} has {step['setting']} {step['value']}." for role, step in about.get("swept", {}).items()
+        f"{provenance.get(role)} has {step['setting']} {step['value']}."
+        for role, step in provenance.get("swept", {}).items()
     ]
+    if options := option_words(provenance.get("run", {}).get("options", {})):
+        steps.append(f"Options: {options}.")
     say(title, *dict.fromkeys(steps), "")
     rows = [
         [report.definition(key).title, shown(metric), metric.interval_text(), remark(metric)]

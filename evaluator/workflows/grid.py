@@ -1,140 +1,117 @@
 """Methods × domains × seeds in one call."""
 
-import json
-import pickle
-import sys
-import threading
-import uuid
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from elements_gen import Dataset, ScenarioSource, generate, load_scenario
+from elements_gen import Dataset, ElementsError, Part, ScenarioSource, generate, load_scenario
+from elements_gen.common.errors import suggestion
 from elements_gen.common.files import output_folder
 
-from ..backbones.loading import BackboneName, as_spec
+from ..backbones.loading import BackboneName
 from ..backbones.spec import DEFAULT_BACKBONE
-from ..bench.sources import existing_dataset
-from ..methods.catalogue import UNTRAINED, Method, method_reads
-from ..methods.runner import fit
-from ..reports.registry import Definition, definitions, metric, remove_metric
-from ..reports.report import Report
+from ..bench.bench import Bench, existing_dataset
+from ..methods.allowance import Allowance
+from ..methods.catalogue import MethodSource
 from ..reports.report_list import Reports
-from ..runtime.cache import cache_key
-from ..runtime.devices import exact_fp32
-from ..scoring.score import score
-from .fingerprints import fingerprint, pickled_with_code
-from .grid_axes import Methods, Names, checked_seeds, named_methods, tested_domains, trainings
-from .studies.bench_pool import BenchRecipe, borrowed_bench
-from .studies.resuming import bench_inputs, remembered
+from ..running.execution import execute
+from ..running.plans import Seeds, by_method, checked_seeds, named_methods, plan
+from ..scoring.score import Metrics
 
-_declaring = threading.Lock()
-
-
-@dataclass(frozen=True)
-class _Code:
-    """All that a fit takes from the user's program."""
-
-    method: Method
-    options: Mapping[str, Any]
-    own_metrics: list[Definition]
+Names = str | Iterable[str]
 
 
 def run_grid(
-    methods: Methods,
+    methods: MethodSource | Iterable[MethodSource] | Mapping[str, MethodSource],
     scenario: ScenarioSource | Dataset,
     out: str | Path,
     *,
     trained_on: Names | None = None,
     labels: Names = (),
     on: Names = "task",
-    seeds: int | Iterable[int] = 3,
+    split: str = "test",
+    only: Names | None = None,
+    seeds: Seeds = 3,
     backbone: BackboneName = DEFAULT_BACKBONE,
     unlabelled: bool = False,
     classes: bool = True,
     head: bool = False,
-    options: Mapping[str, Mapping[str, Any]] | None = None,
+    options: Mapping[str, Any] | None = None,
+    search: Mapping[str, Any] | None = None,
     scheduler: str | None = None,
     device: str = "auto",
+    precision: str = "fp32",
 ) -> Reports:
     """Fit each method on each domain and label set with each seed, and score every fit.
 
-    A rerun does only what is missing. A fit is done again if the data, the backbone, its settings, your function or
-    your metrics have changed. A sweep's name stands for all of its steps.
+    A rerun does only what is missing. A fit is done again if anything in its record has changed, your function
+    included. A sweep's name stands for all of its steps.
 
     Args:
-        methods: Built-in methods' names, or functions of any kind that `fit` takes; or a mapping from names to those.
+        methods: Methods' names, or functions of any kind that `fit` takes; or a mapping from names to those.
         scenario: A scenario or its name, path or mapping; or a dataset, its folder or its Hub name.
-        out: The folder that keeps the finished fits' reports, and any drawn `data`.
+        out: The folder for the models and any drawn `data`. A report's `provenance["submission"]` names its model's.
         trained_on: The domains to fit on. By default all that have a train split, or none if `labels` is given.
         labels: Label sets. Each is fitted on the task, beside the domains.
-        on: The domains whose test splits are scored.
+        on: The domains that are scored.
+        split, only: As for `evaluate`.
         seeds: The seeds, or how many to count from 0.
         backbone: A backbone's name or spec.
-        unlabelled: As for `fit`.
-        classes: As for `fit`.
-        head: As for `fit`.
-        options: Each method's own arguments, under its name.
+        unlabelled, classes, head: As for `fit`.
+        options, search: As for `fit`, for every method that has the option; or under a method's name, for that one.
         scheduler: A Dask scheduler's address. Its workers must share the dataset's folder.
         device: auto, cpu, cuda or mps.
+        precision: Of the backbone: fp32, bf16 or fp16.
 
     Returns:
         A report for each method, training domain or label set, seed and tested domain, in that order. A method that
         reads no training data is fitted once for each seed.
     """
-    functions, each_seed, out = named_methods(methods, options or {}), checked_seeds(seeds), Path(out)
+    found, each_seed, metrics, out = named_methods(methods), checked_seeds(seeds), Metrics.named(only), Path(out)
+    if not found:
+        raise ElementsError("There is no method to fit. Name one, such as pcbm.")
+    own_options, own_search, split = by_method(found, options), by_method(found, search), split.strip().lower()
     source: Any = existing_dataset(scenario) or load_scenario(scenario)  # type: ignore[arg-type]
-    spec = backbone if isinstance(backbone, str) else as_spec(backbone)
-    needs_backbone = any(method_reads(function) != "images" for function in functions.values())
-    own_metrics = [definition for definition in definitions().values() if not definition.is_built_in]
-    with output_folder(out, "grid") as work:
+    with output_folder(out, "grid"):
         data = source if isinstance(source, Dataset) else generate(source, out / "data", scheduler=scheduler)
-        each_training, tested = trainings(data, trained_on, labels), tested_domains(data, on)
-        recipe = BenchRecipe(str(data.path.resolve()), spec if needs_backbone else None, device, uuid.uuid4().hex)
-        with exact_fp32(), borrowed_bench(recipe) as bench:
-            inputs = [*bench_inputs(bench), data.name, data.swept, list(definitions()), tested]
-        added = {name: label_set.about.sha256 for name, label_set in data.added_labels.items()}
-        allowed = {"unlabelled": unlabelled, "classes": classes, "head": head}
-        jobs = []
-        for name, function in functions.items():
-            code = _Code(function, (options or {}).get(name, {}), own_metrics)
-            hashed = fingerprint(code)
-            if hashed.problem:
-                print(f"{name} is fitted anew, since a change to it would not show: {hashed.problem}", file=sys.stderr)
-            sent = pickled_with_code(code, hashed.modules) if scheduler else code
-            for domain, label_set in [("task", None)] if function in UNTRAINED else each_training:
-                title = name if function in UNTRAINED else f"{name}-{label_set or domain}"
-                for seed in each_seed:
-                    settings = {"name": title, "trained_on": domain, "labels": label_set, "seed": seed, **allowed}
-                    key = cache_key(inputs, hashed.digest, settings, added.get(label_set or ""))
-                    jobs.append((work / f"{key}.json", partial(_fit_and_score, sent, name, settings, tested, recipe)))
-        return Reports(
-            Report.model_validate(stored) for job in remembered(jobs, "Fitting", scheduler) for stored in job
-        )
+        trainings = _trainings(data, trained_on, labels)
+        testable = [domain for domain in data.domains if data.has(domain, split)]
+        tests = [Part(name, split) for name in _spelt_out(on or "task", testable, data, f"domain with a {split} split")]
+        bench, plans = Bench(data, None, device=device, precision=precision), []
+        for name, method in found.items():
+            settings: dict[str, Any] = {"options": own_options[name], "search": own_search[name], "head": head}
+            for domain, label_set in trainings if method.is_trained else [("task", None)]:
+                allowance = Allowance(domain, label_set, unlabelled, classes)
+                planned = plan(method, bench, allowance, backbone=backbone, method_name=name, **settings)
+                plans += [one.filed_under(out) for one in planned.with_seeds(each_seed)]
+        reports = Reports()
+        for one, outcome in zip(plans, execute(plans, tests, metrics, scheduler), strict=True):
+            for report in outcome.reports.values():
+                report.provenance["submission"] = Path(one.folder or out).relative_to(out).as_posix()
+                reports.append(report)
+        return reports
 
 
-def _fit_and_score(
-    sent: _Code | bytes, name: str, settings: dict[str, Any], tested: list[str], recipe: BenchRecipe
-) -> list[Any]:
-    code = _received(sent) if isinstance(sent, bytes) else sent
-    with exact_fp32(), borrowed_bench(recipe) as borrowed:
-        bench = borrowed.with_backbone(None) if method_reads(code.method) == "images" else borrowed
-        submission = fit(code.method, bench, options=code.options, **settings).changed(method=name)
-        return [json.loads(score(submission, bench, domain).to_json()) for domain in tested]
+def _trainings(data: Dataset, trained_on: Names | None, labels: Names) -> list[tuple[str, str | None]]:
+    """The domain and the label set of each fit."""
+    trainable = [domain for domain in data.domains if data.has(domain, "train")]
+    label_sets = _spelt_out(labels or (), data.label_sets, data, "label set")
+    if trained_on is None:
+        trained_on = () if label_sets else trainable
+    domains = _spelt_out(trained_on, trainable, data, "domain with a train split")
+    if not domains and not label_sets:
+        raise ElementsError("There is nothing to fit on. Name a domain in `trained_on`, or a label set in `labels`.")
+    return [*((domain, None) for domain in domains), *(("task", name) for name in label_sets)]
 
 
-def _received(sent: bytes) -> _Code:
-    """On a worker: the caller's code, with the caller's metrics declared and those of earlier runs taken back."""
-    with _declaring:
-        code: _Code = pickle.loads(sent)
-        wanted = {definition.key for definition in code.own_metrics}
-        for key, definition in list(definitions().items()):
-            if not definition.is_built_in and key not in wanted:
-                remove_metric(key)
-        for definition in code.own_metrics:
-            fields = dict(vars(definition))
-            function = fields.pop("function")
-            metric(**fields)(function)
-    return code
+def _spelt_out(given: Names, known: list[str], data: Dataset, kind: str) -> list[str]:
+    """Each of the `known` names that is given, or whose sweep is."""
+    sweeps = {name: step["sweep"] for name, step in data.swept.items() if name in known}
+    names = []
+    for text in [given] if isinstance(given, str) else given:
+        name = str(text).strip().lower()
+        steps = [name] if name in known else [step for step, sweep in sweeps.items() if sweep == name]
+        if not steps:
+            raise ElementsError(f"{data.name} has no {kind} called {name}. {suggestion(name, known)}")
+        names += steps
+    return list(dict.fromkeys(names))

@@ -1,59 +1,56 @@
 """The main job: fit the baselines on a scenario or a dataset, and score them."""
 
 import re
-import sys
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from elements_gen import Dataset, ElementsError, Scenario, ScenarioSource, generate, load_scenario
 from elements_gen.common.files import output_folder, write_text
-from elements_gen.common.workers import progress
 
 from ..backbones.loading import BackboneName, as_spec, load_backbone, load_network
 from ..backbones.spec import DEFAULT_BACKBONE, STORED
-from ..bench.bench import Bench
-from ..bench.sources import existing_dataset
-from ..methods.catalogue import Method, find_method, method_title
-from ..methods.runner import fit, oracle
+from ..bench.bench import Bench, existing_dataset
+from ..methods.allowance import Allowance
+from ..methods.catalogue import Method, MethodSource
 from ..reports.report_list import Reports
+from ..running.execution import execute, reports_of
+from ..running.fits import oracle
+from ..running.plans import Plan, by_method, checked_seeds, named_methods, plan
 from ..runtime.devices import checked_precision, choose_device
-from ..scoring.live_submissions import save_or_keep_scores
-from ..scoring.score import score
+from ..scoring.score import score, scored_part
 from ..submissions.folders import remove_submission, require_unedited
-from ..submissions.submission import Submission, read_submission
+from ..submissions.submission import read_submission
 from ..views.benchmark_page import remove_pages, write_pages
 
 
-def baseline_rows(
-    bench: Bench, label_sets: list[str], methods: Iterable[str | Method] = (), seeds: int | None = None
-) -> list[Callable[[], Submission]]:
-    """What makes each submission: the oracle once, and every other row once for each seed."""
-    data = bench.data
-    fits = [partial(fit, "random", bench)]
-    fits += [partial(fit, "pcbm", bench, trained_on=domain) for domain in data.domains if data.has(domain, "train")]
-    fits += [partial(fit, "pcbm", bench, labels=labels) for labels in label_sets]
-    fits += [partial(fit, method, bench) for method in methods]
-    each_seed: list[int | None] = [None] if seeds is None else list(range(seeds))
-    return [partial(oracle, bench), *(partial(row, seed=seed) for row in fits for seed in each_seed)]
+def _methods(further: MethodSource | Iterable[MethodSource]) -> dict[str, Method]:
+    """The baselines, and then each further one. A row's folder is named after its method."""
+    listed = [further] if isinstance(further, str) or callable(further) else further
+    methods = named_methods(["random", "pcbm", *listed])
+    for name in methods:
+        if not re.fullmatch(r"[\w-]+", name):
+            raise ElementsError(f"The method {name} has no name that a folder can take. Define it with `def`.")
+        if sum(other.lower() == name.lower() for other in methods) > 1:
+            raise ElementsError(f"Two methods are called {name.lower()}, and would share a row. Rename one.")
+    return methods
 
 
-def _further_methods(methods: Iterable[str | Method] | str | Method) -> list[str | Method]:
-    """Each once, and none that is a baseline already. A row's folder is named after its method."""
-    functions = {name: find_method(name) for name in ("pcbm", "random")}
-    further = []
-    for method in [methods] if isinstance(methods, str) or callable(methods) else methods:
-        function = find_method(method) if isinstance(method, str) else method
-        title = method_title(method).lower()
-        if not re.fullmatch(r"[\w-]+", title):
-            raise ElementsError(f"The method {title} has no name that a folder can take. Define it with `def`.")
-        if title not in functions:
-            further.append(method)
-        if functions.setdefault(title, function) is not function:
-            raise ElementsError(f"Two methods are called {title}, and would share a row. Rename one.")
-    return further
+def _rows(bench: Bench, methods: dict[str, Method], label_sets: list[str], search: dict[str, Any]) -> list[Plan]:
+    """`pcbm` is fitted in each domain and with each label set, and the other methods on the task."""
+    of_pcbm = [Allowance(domain) for domain in bench.data.domains if bench.data.has(domain, "train")]
+    of_pcbm += [Allowance(labels=labels) for labels in label_sets]
+    return [
+        plan(method, bench, allowance, search=search[name])
+        for name, method in methods.items()
+        for allowance in (of_pcbm if name == "pcbm" else [Allowance()])
+    ]
+
+
+def _folder(out: Path, name: str, seed: int | None = None) -> Path:
+    return out / "submissions" / (name if seed is None else f"{name}-seed-{seed}")
 
 
 def _label_sets_of_train(data: Dataset) -> list[str]:
@@ -83,12 +80,14 @@ def benchmark(
     backbone: BackboneName = DEFAULT_BACKBONE,
     on: str = "task",
     seed: int | None = None,
-    methods: Iterable[str | Method] = (),
+    methods: Iterable[MethodSource] = (),
     seeds: int | None = None,
+    search: Mapping[str, Any] | None = None,
+    scheduler: str | None = None,
     device: str | torch.device = "auto",
     precision: str = "fp32",
 ) -> Reports:
-    """Draw a scenario or take a dataset, fit the baselines, and score them.
+    """Draw a scenario or take a dataset, fit the baselines, and score them. A rerun does only what is missing.
 
     Args:
         scenario: A scenario's name, path or mapping; or a dataset, its folder or its Hub name.
@@ -99,22 +98,24 @@ def benchmark(
         seed: In place of the scenario's.
         methods: Further methods of any kind that `fit` takes. Each is fitted on the task.
         seeds: Fit each row but the oracle with this many seeds, into `submissions/<row>-seed-N`.
+        search: As for `fit`, for every method that has the option; or under a method's name, for that one.
+        scheduler: A Dask scheduler's address. Its workers must share the dataset's folder.
         device: auto, cpu, cuda or mps.
         precision: Of the backbone: fp32, bf16 or fp16.
 
     Returns:
         A report for each row and seed.
     """
-    out, on = Path(out), on.lower()
-    spec, device, precision = as_spec(backbone), choose_device(device), checked_precision(precision)
-    if seeds is not None and seeds < 1:
-        raise ElementsError(f"`seeds` must be 1 or more, not {seeds}.")
-    methods, source = _further_methods(methods), _checked_source(scenario, seed, on)
+    out, test = Path(out), scored_part(on, "test")
+    spec, chosen_device, precision = as_spec(backbone), choose_device(device), checked_precision(precision)
+    each_seed: Sequence[int | None] = [None] if seeds is None else checked_seeds(seeds)
+    found, source = _methods(methods), _checked_source(scenario, seed, test.domain)
+    own_search = by_method(found, search)
     if isinstance(source, Dataset) and not source.has_images:
         spec = as_spec(STORED) if backbone == DEFAULT_BACKBONE else spec
-        load_backbone(spec, source, device, precision)
+        load_backbone(spec, source, chosen_device, precision)
     # Before anything is touched, so that a misspelt name costs no earlier results. The built-in ones need the data.
-    network = None if spec.source == "builtin" else load_network(spec, source.image_size, device, precision)
+    network = None if spec.source == "builtin" else load_network(spec, source.image_size, chosen_device, precision)
     with output_folder(out, "benchmark") as work:
         ledger = work / "rows"
         earlier_names = ledger.read_text().split() if ledger.exists() else []
@@ -123,25 +124,18 @@ def benchmark(
             require_unedited(folder)
         (out / "results.json").unlink(missing_ok=True)  # it and the pages would pass for this run's if it were cut off
         remove_pages(out)
-        data = source if isinstance(source, Dataset) else generate(source, out / "data")
+        data = source if isinstance(source, Dataset) else generate(source, out / "data", scheduler=scheduler)
         bench = Bench(data, network or spec, device=device, precision=precision)
         label_sets = list(data.manifest.error_rates) if data is not source else _label_sets_of_train(data)
-        rows, reports, written = baseline_rows(bench, label_sets, methods, seeds), [], []
-        with progress("Scoring", len(rows), "model") as bar:
-            for make in rows:
-                submission = make()
-                about = submission.about
-                folder = out / "submissions" / (about.name if about.seed is None else f"{about.name}-seed-{about.seed}")
-                if failure := save_or_keep_scores(submission, bench, folder, on):
-                    print(f"{about.name}: {failure}", file=sys.stderr)
-                earlier.discard(folder)
-                written.append(folder)
-                write_text(ledger, "\n".join(path.name for path in (*written, *earlier)))
-                reports.append(score(submission if failure else read_submission(folder), bench, on))
-                bar.update()
-        for folder in earlier:  # last, since the backbone's weights may lie in one
+        plans = [one for row in _rows(bench, found, label_sets, own_search) for one in row.with_seeds(each_seed)]
+        plans = [one.saved_in(_folder(out, one.name, one.seed)) for one in plans]
+        written = [_folder(out, "oracle"), *(_folder(out, one.name, one.seed) for one in plans)]
+        write_text(ledger, "\n".join(path.name for path in (*written, *earlier)))
+        reports = Reports([score(read_submission(oracle(bench).save(written[0])), bench, test)])
+        reports += reports_of(execute(plans, [test], scheduler=scheduler))
+        for folder in earlier - set(written):  # last, since the backbone's weights may lie in one
             remove_submission(folder)
         write_text(ledger, "\n".join(path.name for path in written))
         write_text(out / "results.json", "[\n" + ",\n".join(report.to_json() for report in reports) + "\n]\n")
         write_pages(reports, data, out)
-    return Reports(reports)
+    return reports

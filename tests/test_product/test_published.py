@@ -3,10 +3,10 @@
 import pytest
 
 from elements_gen import generate
+from evaluator.leaderboard.benchmarks import DIGESTS, VERSION_1
 from evaluator.leaderboard.board import Board
 from evaluator.leaderboard.checking import check
 from evaluator.leaderboard.entries import read_entry
-from evaluator.leaderboard.tracks import DIGESTS, TRACKS
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,9 @@ def test_the_frozen_datasets_still_have_their_digests(name, tmp_path):
 def test_every_entry_opens_and_every_track_has_its_reference_rows(board):
     assert [outcome for outcome in check(board, recompute=False) if not outcome[1]] == []
     names = {(entry.track, entry.name) for entry in (read_entry(folder, board) for folder in board.folders())}
-    assert names >= {(track, name) for track in TRACKS for name in ("oracle", "chance", "random", "pcbm")}
+    assert names >= {
+        (track.name, name) for track in VERSION_1.tracks for name in ("oracle", "chance", "random", "pcbm")
+    }
 
 
 def test_hard_leaves_room_and_resists_the_read_back_trick(board):

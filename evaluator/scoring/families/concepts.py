@@ -33,7 +33,7 @@ def acc_task_worst(evaluation: Evaluation) -> Measurement:
 
 @shared
 def acc_aux(evaluation: Evaluation) -> Measurement:
-    part = evaluation.training.part("test")
+    part = evaluation.training.part(evaluation.test.split)
     present = evaluation.model.of(part) > _training_thresholds(evaluation)
     right = concepts.correct(present, evaluation.training.labels(part), evaluation.model.has)
     return Measurement.of_accuracy(right, on_test_rows=False, per_concept=right.nanmean(dim=0))
@@ -43,7 +43,7 @@ def _training_thresholds(evaluation: Evaluation) -> Tensor | float:
     """Unscaled scores take them from the training domain and its labels, so that no task label is read."""
     if evaluation.model.about.scale != "unscaled":
         return evaluation.thresholds
-    for split in ("validation", "train"):
+    for split in ("validation", "train") if evaluation.test.split != "validation" else ("train",):
         with suppress(Undefined):
             part = evaluation.training.part(split)
             labels = evaluation.training.labels(part)

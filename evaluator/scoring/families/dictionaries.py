@@ -60,8 +60,8 @@ def _random_dictionary(evaluation: Evaluation) -> tuple[Tensor, Tensor, Tensor]:
             activations = evaluation.diagnostics.activations(part)
         except Undefined:  # with nothing to project, the columns are noise
             generator = torch.Generator().manual_seed(int(part == evaluation.test))
-            noise = torch.randn(len(evaluation.bench.rows(*part).ids), width, generator=generator)
-            return noise.to(evaluation.bench.device)
+            noise = torch.randn(len(evaluation.reader.rows(part).ids), width, generator=generator)
+            return noise.to(evaluation.device)
         weight = torch.randn(activations.shape[1], width, generator=torch.Generator().manual_seed(0))
         return activations @ weight.to(activations.device)
 
@@ -75,13 +75,13 @@ def _random_dictionary(evaluation: Evaluation) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def _source(evaluation: Evaluation) -> Remarks:
-    has_activations = evaluation.bench.backbone or evaluation.model.scorer.own_backbone
+    has_activations = evaluation.view.backbone or evaluation.model.scorer.own_backbone
     return {"covers": "random directions" if has_activations else "noise, for want of a backbone"}
 
 
 def h_star_random(evaluation: Evaluation) -> Measurement:
     matched_on, scores, has = _random_dictionary(evaluation)
-    groups = evaluation.groups_in(evaluation.test)
+    groups = evaluation.test_groups
     thresholds = best_thresholds(matched_on, _match(evaluation).labels) if free_concepts(groups, len(has)) else 0.0
     right = evaluation.task.through_rule(decode(scores, has, groups, thresholds))
     return Measurement.of_accuracy(right, remarks=_source(evaluation))

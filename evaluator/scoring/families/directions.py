@@ -55,7 +55,7 @@ def _similarity(evaluation: Evaluation, per_concept: Tensor) -> Measurement:
 def _reference_h_star(evaluation: Evaluation) -> float:
     """A cosine to the reference means little if the reference is itself unfaithful."""
     scores = evaluation.diagnostics.reference()(evaluation.activations)
-    concepts = decode(scores, torch.ones_like(evaluation.model.has), evaluation.groups_in(evaluation.test))
+    concepts = decode(scores, torch.ones_like(evaluation.model.has), evaluation.test_groups)
     return round(float(Measurement.of_accuracy(evaluation.task.through_rule(concepts)).value), 6)
 
 

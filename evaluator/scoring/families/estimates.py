@@ -33,7 +33,7 @@ def _estimate(evaluation: Evaluation) -> _Estimate:
     if scale == "probability":
         scores = scores.logit(_NEVER_CERTAIN)
     groups, scored = [], evaluation.model.scored_concepts
-    if evaluation.bench.data.has_exclusive_groups(evaluation.test.domain):
+    if evaluation.data.has_exclusive_groups(evaluation.test.domain):
         groups = [group for group in evaluation.groups if set(group) <= set(scored)]
     if scored and not groups and is_two_valued(scores)[scored].all():
         raise Undefined("Outside exclusive groups, scores with only two values show no doubt to estimate from.")
@@ -56,7 +56,7 @@ def estimated_error(evaluation: Evaluation) -> Measurement:
 
 
 def estimated_h_star(evaluation: Evaluation) -> Measurement:
-    data, domain = evaluation.bench.data, evaluation.test.domain
+    data, domain = evaluation.data, evaluation.test.domain
     if not data.label_space.classes:
         raise Undefined("The dataset has no classes.")
     if not data.has_classes(domain):
@@ -79,7 +79,7 @@ def estimated_h_star(evaluation: Evaluation) -> Measurement:
 
 def _through_the_rule(evaluation: Evaluation, estimate: _Estimate) -> Tensor:
     """Each image's chance (n,) that the rule's answer is its class, over draws of what its concepts may be."""
-    task, device = evaluation.class_task, evaluation.bench.device
+    task, device = evaluation.class_task, evaluation.device
     draws = [drawn_concepts(estimate.chances, estimate.groups, seed).to(device) for seed in range(_DRAWS)]
     class_chances = torch.stack([task.class_chances(concepts) for concepts in draws]).mean(dim=0)
     return (task.rule(estimate.decoded.float().to(device)) * class_chances).sum(dim=1)

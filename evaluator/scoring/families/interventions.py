@@ -66,7 +66,7 @@ def _head(evaluation: Evaluation) -> _Head:
 
 @shared
 def _absent_and_present(evaluation: Evaluation) -> tuple[Tensor, Tensor]:
-    return interventions.absent_and_present_scores(evaluation.model.of(TRAIN), evaluation.bench.rows(*TRAIN).truth)
+    return interventions.absent_and_present_scores(evaluation.model.of(TRAIN), evaluation.reader.rows(TRAIN).truth)
 
 
 def _as_scores(evaluation: Evaluation, answers: Tensor) -> Tensor:
@@ -75,7 +75,7 @@ def _as_scores(evaluation: Evaluation, answers: Tensor) -> Tensor:
 
 
 def _own_head(evaluation: Evaluation) -> _Head | None:
-    model, bench, test = evaluation.model, evaluation.bench, evaluation.test
+    model, test = evaluation.model, evaluation.test
 
     def intervene(part: Part, answers: Tensor, corrected: Tensor) -> ClassPredictions | None:
         corrections = Corrections(
@@ -83,10 +83,10 @@ def _own_head(evaluation: Evaluation) -> _Head | None:
             answers=model.answers_in_models_order(answers) * model.in_models_order(corrected),  # or a head could peek
             answers_as_scores=lambda: model.scores_in_models_order(_as_scores(evaluation, answers)),
         )
-        return model.scorer.classes_after_intervening(bench.images(part), model.outputs(part), corrections)
+        return model.scorer.classes_after_intervening(evaluation.view.images(part), model.outputs(part), corrections)
 
     def untouched(part: Part) -> ClassPredictions | None:
-        rows = bench.rows(*part)
+        rows = evaluation.reader.rows(part)
         return intervene(part, rows.likeliest, torch.zeros_like(rows.scored))
 
     def right_after(answers: Tensor, corrected: Tensor) -> Tensor:

@@ -14,11 +14,11 @@ from ..evaluation import Evaluation, shared
 
 
 def _labelled_rows(evaluation: Evaluation, parts: list[Part]) -> LabelledRows:
-    bench = evaluation.bench
-    truth = torch.cat([bench.rows(*part).truth for part in parts])
+    reader = evaluation.reader
+    truth = torch.cat([reader.rows(part).truth for part in parts])
     errors = torch.cat([evaluation.training.labels(part) for part in parts]) - truth
-    ids = [row_id for part in parts for row_id in bench.rows(*part).ids]
-    by_part = [bench.attributes(part) for part in parts] if errors.nan_to_num(0).any() else [{}]
+    ids = [row_id for part in parts for row_id in reader.rows(part).ids]
+    by_part = [reader.attributes(part) for part in parts] if errors.nan_to_num(0).any() else [{}]
     attributes = {name: np.concatenate([values[name] for values in by_part]) for name in by_part[0]}
     return LabelledRows(evaluation.concepts, truth, errors, ids, attributes)
 
@@ -38,8 +38,9 @@ def _tested_parts(evaluation: Evaluation) -> list[Part]:
         raise Undefined("No training row has a surrogate label.")
     if not evaluation.diagnostics.may_know_the_labels:
         return [train]
-    others = [Part(train.domain, split) for split in ("validation", "test", "reference")]
-    others = [part for part in others if evaluation.bench.data.has(*part) and not training.labels(part).isnan().all()]
+    splits = ("validation", "test", "reference") if evaluation.test.split == "test" else ("validation", "reference")
+    others = [Part(train.domain, split) for split in splits]
+    others = [part for part in others if evaluation.data.has(*part) and not training.labels(part).isnan().all()]
     if not others:
         raise Undefined(
             "These activations may have been trained on the labels, so the test needs surrogate labels for rows "

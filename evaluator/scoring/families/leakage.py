@@ -52,8 +52,8 @@ def impurity(evaluation: Evaluation) -> Measurement:
         matrix = measures.purity(evaluation.scores, truth)
     else:
         train = _train_embeddings(evaluation)
-        matrix = measures.embedding_purity(train, evaluation.bench.rows(*TRAIN).truth, embeddings, truth)
-    ideal = evaluation.bench.reader.memo.once(
+        matrix = measures.embedding_purity(train, evaluation.reader.rows(TRAIN).truth, embeddings, truth)
+    ideal = evaluation.reader.memo.once(
         ("purity", evaluation.test), lambda: measures.purity(evaluation.rows.likeliest, truth)
     )
     value, matrix = on_cpu(measures.impurity(matrix, ideal.to(matrix), evaluation.model.has), matrix)

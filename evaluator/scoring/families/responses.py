@@ -44,9 +44,7 @@ def sensitivity(evaluation: Evaluation) -> Measurement:
 
 def cross_talk(evaluation: Evaluation) -> Measurement:
     matrix, _ = _responses(evaluation)
-    return Measurement(
-        causal.cross_talk(causal.with_missing(matrix, evaluation.model.has), evaluation.bench.vocabulary.rivals)
-    )
+    return Measurement(causal.cross_talk(causal.with_missing(matrix, evaluation.model.has), evaluation.space.rivals))
 
 
 def _drift(evaluation: Evaluation, nuisance: str) -> Measurement:

@@ -11,7 +11,7 @@ from ...reports.measurement import Measurement, rounded
 from ...reports.records import GroupFigure, Remarks
 from ...runtime.transfers import on_cpu
 from ..evaluation import Evaluation, shared
-from ..tasks import VALIDATION, MultilabelTask
+from ..tasks import MultilabelTask
 from ..wrong_images import worst_images
 
 TIE_LIMIT = 0.01
@@ -35,7 +35,7 @@ def h_star(evaluation: Evaluation) -> Measurement:
     if ties > TIE_LIMIT:
         notes = [f"Scores tie at the top of a group on {ties:.0%} of images, which lowers h*. Submit unrounded logits."]
     measurement = Measurement.of_accuracy(right, remarks=Remarks(ties=ties) | task_remarks(evaluation), notes=notes)
-    if groups := evaluation.groups_in(evaluation.test):
+    if groups := evaluation.test_groups:
         measurement.detail["confusion"] = rounded(confusion(concepts, evaluation.truth, groups), 4)
     measurement.detail["worst_images"] = worst_images(evaluation, concepts)
     return measurement
@@ -43,15 +43,15 @@ def h_star(evaluation: Evaluation) -> Measurement:
 
 def h_star_calibrated(evaluation: Evaluation) -> Measurement:
     rule_on_true_concepts(evaluation)
-    has, scores = evaluation.model.has, evaluation.model.of(VALIDATION)
-    groups = evaluation.groups_in(evaluation.test) and evaluation.groups_in(VALIDATION)
-    calibrate = fit_calibration(scores, evaluation.bench.rows(*VALIDATION).truth, has, groups)
-    concepts = decode(calibrate(evaluation.scores), has, evaluation.groups_in(evaluation.test))
+    has, scores = evaluation.model.has, evaluation.model.of(evaluation.tuning)
+    groups = evaluation.test_groups and evaluation.reader.groups_in(evaluation.tuning)
+    calibrate = fit_calibration(scores, evaluation.reader.rows(evaluation.tuning).truth, has, groups)
+    concepts = decode(calibrate(evaluation.scores), has, evaluation.test_groups)
     return Measurement.of_accuracy(evaluation.task.through_rule(concepts))
 
 
 def h_star_worst(evaluation: Evaluation) -> Measurement:
-    rows_by_group = evaluation.bench.memo.once(("groups", evaluation.test), lambda: _image_groups(evaluation))
+    rows_by_group = evaluation.reader.memo.once(("groups", evaluation.test), lambda: _image_groups(evaluation))
     right, possible = map(Tensor.numpy, on_cpu(_accuracy_by_image(evaluation), rule_on_true_concepts(evaluation)))
     means = {name: round(float(right[rows].mean()), 6) for name, rows in rows_by_group.items()}
     ceilings = {name: round(float(possible[rows].mean()), 6) for name, rows in rows_by_group.items()}
@@ -71,7 +71,7 @@ def h_star_worst(evaluation: Evaluation) -> Measurement:
 
 def acc_exact(evaluation: Evaluation) -> Measurement:
     concepts = evaluation.decoded(evaluation.test)
-    return Measurement.of_accuracy(exact_share(concepts, evaluation.truth, evaluation.groups_in(evaluation.test)))
+    return Measurement.of_accuracy(exact_share(concepts, evaluation.truth, evaluation.test_groups))
 
 
 @shared
@@ -81,7 +81,7 @@ def rule_on_true_concepts(evaluation: Evaluation) -> Tensor:
 
 def ceiling(evaluation: Evaluation) -> Measurement:
     right, remarks = rule_on_true_concepts(evaluation), task_remarks(evaluation)
-    if evaluation.bench.vocabulary.class_rule is None or remarks:
+    if evaluation.space.class_rule is None or remarks:
         remarks["fitted"] = True
     if (evaluation.task.ceiling_is_too_low() & (right.reshape(len(right), -1) < 1).any(dim=1)).any():
         remarks["floor"] = "concepts are unknown, or new to the rule"
@@ -90,12 +90,12 @@ def ceiling(evaluation: Evaluation) -> Measurement:
 
 def _image_groups(evaluation: Evaluation) -> dict[str, np.ndarray]:
     """The test rows of each class, or of each of its subgroups where the dataset has any."""
-    subgroups = evaluation.bench.data.subgroups(*evaluation.test)
+    subgroups = evaluation.data.subgroups(*evaluation.test)
     evaluation.classes_of(evaluation.test)
     rows_by_group: dict[tuple[int, str], list[int]] = {}
     for row, group in enumerate(zip(evaluation.rows.classes_on_host.tolist(), subgroups, strict=True)):
         rows_by_group.setdefault(group, []).append(row)
-    class_names = evaluation.bench.vocabulary.classes
+    class_names = evaluation.space.classes
     return {
         f"{class_names[number]} {subgroup}".strip(): np.array(rows)
         for (number, subgroup), rows in sorted(rows_by_group.items())

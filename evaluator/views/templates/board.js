@@ -57,10 +57,11 @@ function sort(table, column, ascending) {
   if (rows.some((row, place) => row !== table.tBodies[0].rows[place])) table.tBodies[0].append(...rows);
 }
 
-function differenceInWords(found, metric) {
+function differenceInWords(found, { metric, sign }) {
   if (!found) return "These two were tested on different images, so they cannot be paired.";
   const signed = (value) => (value < 0 ? "−" : "+") + Math.abs(value).toFixed(3);
-  const outcome = found.low > 0 ? "A is better." : found.high < 0 ? "B is better." : "They are not separated.";
+  const isSeparated = found.low > 0 || found.high < 0;
+  const outcome = isSeparated ? `${sign * found.value > 0 ? "A" : "B"} is better.` : "They are not separated.";
   const evidence = Math.min(...found.seeds) > 1 ? "" : " With one run on a side, that is evidence about these models, not their methods.";
   return `${outcome} In ${metric}, A − B is ${signed(found.value)}, with a 95% interval of ${signed(found.low)} to ${signed(found.high)} over ` +
     `${found.seeds.join(" and ")} seeds and ${found.images.toLocaleString("en")} paired images.${evidence}`;
@@ -79,7 +80,7 @@ async function compare(section) {
   byId("difference").textContent = "";
   if (rows.length < 2) return;
   const words = await pairedDifference(...pair).then(
-    (found) => differenceInWords(found, section.dataset.metric),
+    (found) => differenceInWords(found, section.dataset),
     () => "The entries' figures could not be loaded.",
   );
   if (byId("a").value === pair[0] && byId("b").value === pair[1]) byId("difference").textContent = words;
@@ -94,7 +95,7 @@ function show() {
 }
 
 async function exportView() {
-  const { text, keys } = await load("csv");
+  const { text, keys } = await load(byId("export").dataset.csv);
   const [header, ...lines] = text.match(/(?:"[^"]*"|[^"\r\n])+/g) ?? [];
   const lineOf = new Map(keys.map((key, place) => [key, lines[place]]));
   const shown = all("tr[data-key]:not([hidden])", shownTrack()).map((row) => lineOf.get(row.dataset.key));

@@ -14,7 +14,7 @@ from ...fitting.probes import fit_probes
 from ...labellers.labelling import label
 from ...submissions.projection import Projection
 from ...submissions.submission import Submission, describe
-from .runner import Row, Settings
+from .runner import Line, Settings
 
 
 def base_scenario(settings: Settings, _work: Path) -> str:
@@ -33,9 +33,9 @@ def probes_of(bench: Bench, activations: Tensor, labels: Tensor) -> Submission:
     return Submission(about, Projection(fit_probes(activations, labels), bench.vocabulary.concepts))
 
 
-def means(rows: Sequence[Row], by: Sequence[str], keys: Sequence[str]) -> list[Row]:
+def means(rows: Sequence[Line], by: Sequence[str], keys: Sequence[str]) -> list[Line]:
     """One row for each distinct value of `by`, with the mean of each of `keys`; None if any row lacks it."""
-    groups: dict[tuple[Any, ...], list[Row]] = {}
+    groups: dict[tuple[Any, ...], list[Line]] = {}
     for row in rows:
         groups.setdefault(tuple(row[key] for key in by), []).append(row)
     return [
@@ -48,7 +48,7 @@ def _mean(values: np.ndarray) -> float | None:
     return None if np.isnan(values).any() else float(values.mean())
 
 
-def column(rows: Sequence[Row], key: str) -> np.ndarray:
+def column(rows: Sequence[Line], key: str) -> np.ndarray:
     return np.array([row.get(key) for row in rows], dtype=float)
 
 

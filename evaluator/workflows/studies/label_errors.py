@@ -17,11 +17,11 @@ from ...fitting.probes import fit_probes
 from ...metrics.intervals import accuracy
 from ...metrics.label_errors import error_gradient
 from ...reports.records import LabelRule
-from ...scoring.score import score_only
+from ...scoring.score import Metrics, score
 from ...views.charts import canvas, literal, style
 from .common import add_model_labels, column, drawn_dataset, means, pearson, probes_of
 from .common import base_scenario as scenario  # noqa: F401
-from .runner import Job, Row, Settings
+from .runner import Job, Line, Settings
 
 RANDOM_KINDS = {"flip": "random flips", "drop": "random misses", "add": "random false alarms"}
 RATES = (0.02, 0.05, 0.1, 0.15, 0.2, 0.25)
@@ -58,7 +58,7 @@ def corrupted(
 
 def _measure(
     bench: Bench, labels: Tensor, seed: int, *, fitting: bool = True, steps: list[dict[str, Any]] | None = None
-) -> Row:
+) -> Line:
     rows = ~labels.isnan().all(dim=1)
     activations, truth, labels = (
         bench.activations("task", "train")[rows],
@@ -66,11 +66,12 @@ def _measure(
         labels[rows],
     )
     report = diagnose_labels(activations, truth, labels, bench.vocabulary.concepts, seed=seed, device=bench.device)
-    row: Row = {key: metric.value for key, metric in report.metrics.items()} | {"systematic": report.systematic}
+    row: Line = {key: metric.value for key, metric in report.metrics.items()} | {"systematic": report.systematic}
     if steps is not None:
         row["names_the_cue"] = _names_the_cue(report.detail.get("label_rules", []), steps)
     if fitting:
-        row["h_star"] = score_only(["h_star"], probes_of(bench, activations, labels), bench).h_star.value
+        probes = probes_of(bench, activations, labels)
+        row["h_star"] = score(probes, bench, metrics=Metrics.named("h_star")).h_star.value
         row["gradient"] = float(error_gradient(activations - activations.mean(dim=0), labels - truth).norm())
     return {"seed": seed, "train_rows": len(labels)} | row
 
@@ -83,18 +84,18 @@ def _names_the_cue(rules: list[LabelRule], steps: list[dict[str, Any]]) -> bool:
     return bool(real_cues & set(rules[0]["cues"]))
 
 
-def random_errors(bench: Bench, kind: str, rate: float, seed: int) -> list[Row]:
+def random_errors(bench: Bench, kind: str, rate: float, seed: int) -> list[Line]:
     labels = corrupted(bench, [{"kind": kind}], rate, f"{kind} {rate}", seed)
     return [{"part": "harm", "errors": RANDOM_KINDS[kind], "asked": rate} | _measure(bench, labels, seed)]
 
 
-def systematic_errors(bench: Bench, seed: int) -> list[Row]:
+def systematic_errors(bench: Bench, seed: int) -> list[Line]:
     steps = random_rule(drawn_dataset(bench).vocabulary, random.Random(seed))
     labels = corrupted(bench, steps, None, "rule", seed)
     return [{"part": "harm", "errors": "systematic rules", "asked": None} | _measure(bench, labels, seed, steps=steps)]
 
 
-def cancelling_errors(bench: Bench, seed: int) -> list[Row]:
+def cancelling_errors(bench: Bench, seed: int) -> list[Line]:
     """As many misses as false alarms, on one cue. Their signed correlations cancel."""
     dice, vocabulary = random.Random(f"cancelling {seed}"), drawn_dataset(bench).vocabulary
     [step, *_] = random_rule(vocabulary, dice)
@@ -108,14 +109,14 @@ def cancelling_errors(bench: Bench, seed: int) -> list[Row]:
     return [{"part": "cancelling", "errors": "cancelling rules", "asked": None} | figures]
 
 
-def model_errors(bench: Bench, labels: str, model: str) -> list[Row]:
+def model_errors(bench: Bench, labels: str, model: str) -> list[Line]:
     name = model + {"detector_class": ", class prompts", "detector_all": ", all prompts"}.get(labels, "")
     return [
         {"part": "labeller", "errors": name, "asked": None} | _measure(bench, bench.labels("task", "train", labels), 0)
     ]
 
 
-def false_call(bench: Bench, seed: int) -> list[Row]:
+def false_call(bench: Bench, seed: int) -> list[Line]:
     kind, rate = list(RANDOM_KINDS)[seed % 3], random.Random(seed).uniform(0.005, 0.25)
     labels = corrupted(bench, [{"kind": kind}], rate, "level", seed)
     return [
@@ -123,7 +124,7 @@ def false_call(bench: Bench, seed: int) -> list[Row]:
     ]
 
 
-def false_call_on_an_encoder(bench: Bench, seed: int) -> list[Row]:
+def false_call_on_an_encoder(bench: Bench, seed: int) -> list[Line]:
     """An encoder is trained on random errors, and the test runs on its outputs, as for a model with a `layer`."""
     steps = [{"kind": list(RANDOM_KINDS)[seed % 3], "rate": random.Random(seed).uniform(0.02, 0.4)}]
     splits = [split for split in ("train", "validation", "test", "reference") if bench.data.has("task", split)]
@@ -136,14 +137,14 @@ def false_call_on_an_encoder(bench: Bench, seed: int) -> list[Row]:
         surrogate = torch.cat([labels[split] for split in tested])
         return diagnose_labels(outputs, truth, surrogate, seed=seed, device=bench.device).systematic
 
-    about = {"errors": "random", "asked": None, "seed": seed}
+    line = {"errors": "random", "asked": None, "seed": seed}
     return [
-        about | {"part": "encoder", "systematic": is_systematic(splits[1:])},
-        about | {"part": "encoder's train rows", "systematic": is_systematic(splits[:1])},
+        line | {"part": "encoder", "systematic": is_systematic(splits[1:])},
+        line | {"part": "encoder's train rows", "systematic": is_systematic(splits[:1])},
     ]
 
 
-def true_call(bench: Bench, rate: float, seed: int) -> list[Row]:
+def true_call(bench: Bench, rate: float, seed: int) -> list[Line]:
     dice = random.Random(f"power {seed}")
     for _ in range(200):
         try:
@@ -176,13 +177,13 @@ def jobs(bench: Bench, settings: Settings) -> list[Job]:
     return all_jobs + [(true_call, {"rate": r, "seed": seed}) for r in POWER_RATES for seed in rule_seeds]
 
 
-def _calls(title: str, rows: list[Row]) -> Row:
+def _calls(title: str, rows: list[Line]) -> Line:
     share, low, high = accuracy(np.array([bool(row["systematic"]) for row in rows]))
     return {"errors": title, "draws": len(rows), "called systematic": share, "low": low, "high": high}
 
 
-def summary(rows: list[Row]) -> dict[str, list[Row]]:
-    def part(name: str, **wanted: Any) -> list[Row]:
+def summary(rows: list[Line]) -> dict[str, list[Line]]:
+    def part(name: str, **wanted: Any) -> list[Line]:
         return [row for row in rows if row["part"] == name and wanted.items() <= row.items()]
 
     rules, harm = part("harm", errors="systematic rules"), part("harm")
@@ -218,7 +219,7 @@ def summary(rows: list[Row]) -> dict[str, list[Row]]:
     }
 
 
-def figure(rows: list[Row], _summary: dict[str, list[Row]]) -> Figure:
+def figure(rows: list[Line], _summary: dict[str, list[Line]]) -> Figure:
     drawing, axes = canvas(12, 4.4, 1, 3, sharex=True)
     shown = [row for row in rows if row["part"] in ("harm", "labeller")]
     for panel, (key, title) in zip(axes, {"h_star": "h*", "rho": "ρ", "rho_within": "ρ within"}.items(), strict=True):

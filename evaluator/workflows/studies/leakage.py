@@ -12,15 +12,15 @@ from elements_gen import ElementsError
 from ...bench.bench import Bench
 from ...fitting.probes import fit_probes
 from ...methods.bottlenecks import joint, with_head
-from ...methods.runner import fit
 from ...reports.verdict import leaks
-from ...scoring.score import score_only
+from ...running.fits import fit
+from ...scoring.score import Metrics, score
 from ...submissions.projection import Projection
 from ...submissions.submission import Submission
 from ...views.charts import GREY, canvas, style
 from .common import base_scenario as scenario  # noqa: F401
 from .common import column, means
-from .runner import Job, Row, Settings
+from .runner import Job, Line, Settings
 
 DEFAULT_SCENARIO = "incomplete"
 CONCEPT_WEIGHTS = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
@@ -28,14 +28,14 @@ KEYS = ("ceiling", "h_own", "excess", "leakage", "acc_exact", "intervention")
 HEADS = ("hard", "independent", "sequential", "joint")
 
 
-def _row(submission: Submission, bench: Bench, head: str, concept_weight: float | None) -> Row:
-    report = score_only(KEYS, submission, bench)
-    about = {"head": head, "concept_weight": concept_weight, "seed": submission.about.seed}
+def _row(submission: Submission, bench: Bench, head: str, concept_weight: float | None) -> Line:
+    report = score(submission, bench, metrics=Metrics.named(KEYS))
+    line = {"head": head, "concept_weight": concept_weight, "seed": submission.about.seed}
     interval = {"excess_low": report.excess.low, "excess_high": report.excess.high, "leaks": leaks(report)}
-    return about | {key: report.metric(key).value for key in KEYS} | interval
+    return line | {key: report.metric(key).value for key in KEYS} | interval
 
 
-def four_heads(bench: Bench, concept_weight: float, seed: int) -> list[Row]:
+def four_heads(bench: Bench, concept_weight: float, seed: int) -> list[Line]:
     """One concept layer is trained jointly. Its own head is then replaced by each of the other three."""
     heads: dict[str, Projection] = {}
 
@@ -53,7 +53,7 @@ def four_heads(bench: Bench, concept_weight: float, seed: int) -> list[Row]:
     return [_row(replace(submission, scorer=heads[head]), bench, head, concept_weight) for head in HEADS]
 
 
-def controls(bench: Bench, seed: int) -> list[Row]:
+def controls(bench: Bench, seed: int) -> list[Line]:
     """Plain probes under a hard head, and the same with columns that tell the head the hidden concepts."""
     hidden = torch.tensor(bench.data.scenes("task", "train").hidden_concepts, dtype=torch.float32, device=bench.device)
     names = [*bench.vocabulary.concepts, *(f"side channel {number}" for number in range(hidden.shape[1]))]
@@ -81,7 +81,7 @@ def jobs(bench: Bench, settings: Settings) -> list[Job]:
     return ladder + [(controls, {"seed": seed}) for seed in seeds]
 
 
-def summary(rows: list[Row]) -> dict[str, list[Row]]:
+def summary(rows: list[Line]) -> dict[str, list[Line]]:
     averaged = means(rows, ["head", "concept_weight"], [*KEYS, "leaks"])
     ladder = sorted((row for row in averaged if row["head"] in HEADS), key=lambda row: HEADS.index(row["head"]))
     controls = [row for row in averaged if row["head"] not in HEADS]
@@ -91,7 +91,7 @@ def summary(rows: list[Row]) -> dict[str, list[Row]]:
     }
 
 
-def figure(rows: list[Row], summary: dict[str, list[Row]]) -> Figure:
+def figure(rows: list[Line], summary: dict[str, list[Line]]) -> Figure:
     drawing, axes = canvas(11, 3.8, 1, 3, sharex=True)
     ladder, [_, side_channel] = summary.values()
     titles = {

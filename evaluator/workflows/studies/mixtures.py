@@ -7,10 +7,10 @@ from typing import Any
 from elements_gen import ElementsError, load_scenario
 
 from .runner import Settings
-from .shift import figure, jobs, summary
+from .shift import METRICS, figure, jobs, summary
 from .shift_kinds import shift_kinds
 
-__all__ = ["figure", "jobs", "scenario", "summary"]
+__all__ = ["METRICS", "figure", "jobs", "scenario", "summary"]
 
 DOMAINS = 16
 IMAGE_SIZES = (96, 112, 160)

@@ -13,7 +13,7 @@ from elements_gen import Part
 
 from ...bench.bench import Bench
 from ...fitting.probes import fit_probes
-from ...methods.runner import fit
+from ...running.fits import fit
 from ...submissions.projection import Projection
 from ...submissions.submission import Submission
 from ...submissions.tables import Table
@@ -134,7 +134,7 @@ class Planter:
         return labels[torch.randperm(len(labels), generator=self._generator).to(labels.device)]
 
     def _scores(self) -> Tensor:
-        return torch.cat([self.clean.scorer.outputs(self._bench.images(part)).scores.cpu() for part in _PARTS])
+        return torch.cat([self.clean.scorer.outputs(self._bench.view.images(part)).scores.cpu() for part in _PARTS])
 
     def _noise(self) -> Tensor:
         return torch.randn(self._scores().shape, generator=self._generator)

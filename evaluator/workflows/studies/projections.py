@@ -6,20 +6,20 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from elements_gen import ElementsError, Part
+from elements_gen import ElementsError
 
 from ...bench.bench import Bench
 from ...fitting.heads import fit_head, fit_mlp
 from ...fitting.linear import precise
 from ...metrics.decoding import decode
 from ...metrics.undefined import Undefined
+from ...scoring.score import TEST
 from ...scoring.tasks import TRAIN, ClassTask
 from ...views.charts import canvas, style
 from .common import base_scenario as scenario  # noqa: F401
 from .common import column, means
-from .runner import Job, Row, Settings
+from .runner import Job, Line, Settings
 
-TEST = Part("task", "test")
 KEYS = ("h", "h_mlp", "h_star", "distortion", "worst_distortion", "agreement", "subspace_error")
 
 
@@ -34,8 +34,8 @@ def distortions(activations: Tensor, projected: Tensor) -> Tensor:
     return (after / before - 1).abs()[before > 0]
 
 
-def project(bench: Bench, width: int, seed: int) -> list[Row]:
-    task, space = ClassTask(bench, TEST), bench.vocabulary
+def project(bench: Bench, width: int, seed: int) -> list[Line]:
+    task, space = ClassTask(bench.reader, TEST), bench.vocabulary
     try:
         task.classes_of(TEST), task.classes_of(TRAIN)
     except Undefined as reason:
@@ -82,7 +82,7 @@ def jobs(bench: Bench, settings: Settings) -> list[Job]:
     return [(project, {"width": width, "seed": seed}) for width in widths for seed in range(settings.seeds)]
 
 
-def summary(rows: list[Row]) -> dict[str, list[Row]]:
+def summary(rows: list[Line]) -> dict[str, list[Line]]:
     worst = max(row["subspace_error"] for row in rows)
     return {
         "mean over seeds": means(rows, ["K"], KEYS[:-1]),
@@ -92,7 +92,7 @@ def summary(rows: list[Row]) -> dict[str, list[Row]]:
     }
 
 
-def figure(rows: list[Row], summary: dict[str, list[Row]]) -> Figure:
+def figure(rows: list[Line], summary: dict[str, list[Line]]) -> Figure:
     drawing, axes = canvas(11, 3.4, 1, 3, sharex=True)
     panels = [
         ("class accuracy", {"h": "h, linear", "h_mlp": "h, MLP", "h_star": "h*"}),

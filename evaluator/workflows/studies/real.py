@@ -1,16 +1,20 @@
 """The paper's experiments on a dataset of one's own."""
 
+from functools import partial
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...bench.bench import Bench
+from ...running.fits import plan_of
 from ...views.charts import GREY, canvas, literal, style
 from . import real_experiments as experiments
 from .common import column, means, pearson
 from .real_experiments import ACCURACIES, DIVERGENCES, LABEL_FIGURES
-from .runner import Job, Row, Settings
+from .runner import Fit, Job, Line, Settings
 
+METRICS = (*ACCURACIES, *DIVERGENCES)
 STRENGTHS = (0.4, 0.7, 1.0)
 ROW_COUNTS = (40, 80, 160, 320, 640)
 UNTIED_SHARES = (0.15, 0.02, 0)
@@ -29,7 +33,9 @@ def jobs(bench: Bench, settings: Settings) -> list[Job]:
     train_rows, width = data.split("task", "train").rows, bench.activations("task", "test").shape[1]
     domains = [domain for domain in data.domains if data.has(domain, "train")]
     planned: list[Job] = [
-        (experiments.from_domain, {"domain": name, "seed": seed}) for name in domains for seed in seeds
+        Fit(one, partial(experiments.from_domain, data.split(name, "train").rows))
+        for name in domains
+        for one in plan_of("pcbm", bench, trained_on=name).with_seeds(seeds)
     ]
     if space.classes and data.has_classes("task"):
         widths = sorted(
@@ -47,11 +53,11 @@ def jobs(bench: Bench, settings: Settings) -> list[Job]:
     return planned
 
 
-def _part(rows: list[Row], name: str) -> list[Row]:
+def _part(rows: list[Line], name: str) -> list[Line]:
     return [row for row in rows if row["part"] == name]
 
 
-def _training_sets(rows: list[Row]) -> dict[str, list[Row]]:
+def _training_sets(rows: list[Line]) -> dict[str, list[Line]]:
     """The probes whose error is estimated, by the kind of their training set. A domain's seeds count once."""
     kinds = {"domains": means(_part(rows, "domain"), ["name"], ["task_error", "estimated_error"])}
     for name in ("few rows", "confounded"):
@@ -59,13 +65,13 @@ def _training_sets(rows: list[Row]) -> dict[str, list[Row]]:
     return {name: [row for row in members if row["estimated_error"] is not None] for name, members in kinds.items()}
 
 
-def _agreement(name: str, members: list[Row]) -> Row:
+def _agreement(name: str, members: list[Line]) -> Line:
     true, estimated = column(members, "task_error"), column(members, "estimated_error")
     figures = {"error": true.mean(), "estimated": estimated.mean(), "mean gap": np.abs(true - estimated).mean()}
     return {"sets": name, "n": len(members), "r": pearson(estimated, true)} | {k: float(v) for k, v in figures.items()}
 
 
-def summary(rows: list[Row]) -> dict[str, list[Row]]:
+def summary(rows: list[Line]) -> dict[str, list[Line]]:
     kinds, domains = _training_sets(rows), _part(rows, "domain")
     kinds["all"] = [row for members in kinds.values() for row in members]
     label_keys = ["h", "h_star", *LABEL_FIGURES[:-1], "systematic"]
@@ -82,14 +88,14 @@ def summary(rows: list[Row]) -> dict[str, list[Row]]:
     }
 
 
-def _projections(panel: Axes, averaged: list[Row]) -> None:
+def _projections(panel: Axes, averaged: list[Line]) -> None:
     for number, (key, name) in enumerate({"h": "h", "h_star": "h*"}.items()):
         panel.plot(column(averaged, "K"), column(averaged, key), label=name, **style(number))
     panel.set_xscale("log", base=2)
     panel.set(title="Random projections", xlabel="random concepts", ylabel="class accuracy", ylim=(0, 1.03))
 
 
-def _domains(panel: Axes, averaged: list[Row]) -> None:
+def _domains(panel: Axes, averaged: list[Line]) -> None:
     places = np.arange(len(averaged))
     for number, (key, name) in enumerate({"h": "h", "h_star": "h*"}.items()):
         panel.plot(column(averaged, key), places, linestyle="", label=name, **style(number))
@@ -97,7 +103,7 @@ def _domains(panel: Axes, averaged: list[Row]) -> None:
     panel.set(title="Probes from each domain", xlabel="class accuracy", xlim=(0, 1.03), ylim=(len(places) - 0.5, -0.5))
 
 
-def _labels(panel: Axes, rows: list[Row]) -> None:
+def _labels(panel: Axes, rows: list[Line]) -> None:
     sets = {name: [row for row in _part(rows, "labels") if row["name"] == name] for name in ("random", "systematic")}
     if labeller := _part(rows, "labeller"):
         sets |= {f"{row['name'].rpartition('/')[2]}, {row['rows']} rows": [row] for row in labeller[:2]}
@@ -107,7 +113,7 @@ def _labels(panel: Axes, rows: list[Row]) -> None:
     panel.set(title="Label errors", xlabel="share of wrong labels", ylabel="h*", xlim=(0, None), ylim=(0, 1.03))
 
 
-def _estimates(panel: Axes, rows: list[Row]) -> None:
+def _estimates(panel: Axes, rows: list[Line]) -> None:
     for number, (name, members) in enumerate(_training_sets(rows).items()):
         points = column(members, "estimated_error"), column(members, "task_error")
         panel.plot(*points, linestyle="", label=name, alpha=0.8, **style(number))
@@ -115,7 +121,7 @@ def _estimates(panel: Axes, rows: list[Row]) -> None:
     panel.set(title="Error without labels", xlabel="estimated concept error", ylabel="true concept error")
 
 
-def figure(rows: list[Row], summary: dict[str, list[Row]]) -> Figure:
+def figure(rows: list[Line], summary: dict[str, list[Line]]) -> Figure:
     drawing, axes = canvas(10, 7.5, 2, 2)
     if summary["random projections"]:
         _projections(axes[0, 0], summary["random projections"])

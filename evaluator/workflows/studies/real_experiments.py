@@ -13,14 +13,14 @@ from elements_gen.common.rng import Stream
 
 from ...bench.bench import Bench
 from ...labellers.labelling import LabellingJob
-from ...methods.runner import fit
 from ...metrics.decoding import free_concepts
-from ...scoring.score import score_only
+from ...reports.report import Report
+from ...scoring.score import Metrics, score
 from ...submissions.submission import Submission
 from ...submissions.tables import Table
 from .common import probes_of
 from .projections import project
-from .runner import Row
+from .runner import Line
 
 ACCURACIES = ("h", "h_star", "sim", "acc_aux", "acc_task", "estimated_error")
 DIVERGENCES = ("d_discriminator", "d_committee", "bound")
@@ -29,10 +29,13 @@ _MOST_RULE_STEPS = 64
 _CONFOUNDED_ROWS = 700
 
 
-def _figures(keys: tuple[str, ...], submission: Submission, bench: Bench) -> Row:
-    report = score_only([*keys, "acc_task"], submission, bench)
+def _of_report(keys: tuple[str, ...], report: Report) -> Line:
     row = {key: report.metric(key).value for key in keys} | {"task_error": 1 - (report.acc_task.value or 0)}
     return row | ({"systematic": report.systematic} if "rho_p" in keys else {})
+
+
+def _figures(keys: tuple[str, ...], submission: Submission, bench: Bench) -> Line:
+    return _of_report(keys, score(submission, bench, metrics=Metrics.named([*keys, "acc_task"])))
 
 
 def _probes(bench: Bench, labels: Tensor) -> Submission:
@@ -41,7 +44,7 @@ def _probes(bench: Bench, labels: Tensor) -> Submission:
     return probes_of(bench, bench.activations("task", "train")[rows], labels[rows])
 
 
-def _taught(bench: Bench, labels: dict[str, np.ndarray]) -> Row:
+def _taught(bench: Bench, labels: dict[str, np.ndarray]) -> Line:
     """The figures of probes that learn surrogate `labels`: (n, K) for each split of the task, with -1 for none."""
     values = {split: np.where(table < 0, np.nan, table) for split, table in labels.items()}
     ids = [row_id for split in values for row_id in bench.rows("task", split).ids]
@@ -50,15 +53,15 @@ def _taught(bench: Bench, labels: dict[str, np.ndarray]) -> Row:
     return _figures(("h", "h_star", *LABEL_FIGURES), replace(submission, own_labels=table), bench)
 
 
-def random_projection(bench: Bench, width: int, seed: int) -> list[Row]:
+def random_projection(bench: Bench, width: int, seed: int) -> list[Line]:
     [row] = project(bench, width, seed)
     return [{"part": "projection", "seed": seed} | {key: row[key] for key in ("K", "h", "h_mlp", "h_star")}]
 
 
-def from_domain(bench: Bench, domain: str, seed: int) -> list[Row]:
-    submission = fit("pcbm", bench, trained_on=domain, seed=seed)
-    about = {"part": "domain", "name": domain, "rows": bench.data.split(domain, "train").rows, "seed": seed}
-    return [about | _figures((*ACCURACIES, *DIVERGENCES), submission, bench)]
+def from_domain(rows: int, report: Report) -> Line:
+    run = report.provenance["run"]
+    line = {"part": "domain", "name": run["trained_on"], "rows": rows, "seed": run["seed"]}
+    return line | _of_report((*ACCURACIES, *DIVERGENCES), report)
 
 
 def units(space: LabelSpace) -> list[list[int]]:
@@ -88,16 +91,16 @@ def _corrupted(bench: Bench, steps: list[dict[str, Any]], seed: int) -> dict[str
     return {split: of_split(split) for split in ("train", "validation", "test") if data.has("task", split)}
 
 
-def label_errors(bench: Bench, strength: float, seed: int) -> list[Row]:
+def label_errors(bench: Bench, strength: float, seed: int) -> list[Line]:
     """A systematic rule that strikes `strength` of the images that it could, and as many random flips."""
     steps = _random_rule(bench.vocabulary, random.Random(f"real {seed}"), strength)
     systematic = _taught(bench, _corrupted(bench, steps, seed))
     at_random = _taught(bench, _corrupted(bench, [{"kind": "flip", "rate": systematic["error_rate"]}], seed))
-    about = {"part": "labels", "strength": strength, "seed": seed}
-    return [about | {"name": "systematic"} | systematic, about | {"name": "random"} | at_random]
+    line = {"part": "labels", "strength": strength, "seed": seed}
+    return [line | {"name": "systematic"} | systematic, line | {"name": "random"} | at_random]
 
 
-def real_labeller(bench: Bench, model: str, rows: int) -> list[Row]:
+def real_labeller(bench: Bench, model: str, rows: int) -> list[Line]:
     """A model's labels; and on the same rows, as many random flips, and the true labels."""
     assert isinstance(bench.data, Dataset)
     limits = {"train": rows, "test": max(1, rows // 5)}
@@ -120,7 +123,7 @@ def real_labeller(bench: Bench, model: str, rows: int) -> list[Row]:
     return [{"part": "labeller", "name": name, "rows": labelled} | row for name, row in by_name.items()]
 
 
-def _from_rows(bench: Bench, rows: np.ndarray, name: str, seed: int) -> list[Row]:
+def _from_rows(bench: Bench, rows: np.ndarray, name: str, seed: int) -> list[Line]:
     truth = bench.labels("task", "train")
     labels = torch.full_like(truth, torch.nan)
     chosen = torch.from_numpy(rows).to(truth.device)
@@ -129,12 +132,12 @@ def _from_rows(bench: Bench, rows: np.ndarray, name: str, seed: int) -> list[Row
     return [{"part": "subset", "name": name, "rows": len(rows), "seed": seed} | figures]
 
 
-def few_rows(bench: Bench, count: int, seed: int) -> list[Row]:
+def few_rows(bench: Bench, count: int, seed: int) -> list[Line]:
     rows = np.random.default_rng([seed, count]).choice(bench.data.split("task", "train").rows, count, replace=False)
     return _from_rows(bench, rows, "few rows", seed)
 
 
-def confounded_rows(bench: Bench, untied_share: float, seed: int) -> list[Row]:
+def confounded_rows(bench: Bench, untied_share: float, seed: int) -> list[Line]:
     """Rows in which the concept of one group gives away that of another, and `untied_share` of the others."""
     dice, truth = np.random.default_rng(seed), bench.rows("task", "train").likeliest.cpu().numpy()
     all_units = units(bench.vocabulary)

@@ -1,25 +1,30 @@
 """Running a study: its jobs are spread over workers and remembered, so that a rerun does only what is missing."""
 
 import json
-import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from elements_gen import DataSource, ElementsError, generate, open_dataset
+from elements_gen import Dataset, DataSource, ElementsError, generate, open_dataset
 from elements_gen.common.errors import suggestion
 from elements_gen.common.files import atomically, output_folder, write_text
+from elements_gen.common.workers import progress
 
 from ...backbones.spec import DEFAULT_BACKBONE, public_name
+from ...bench.bench import Bench
 from ...reports.registry import PROTOCOL
+from ...reports.report import Report
+from ...running.execution import execute, reports_of
+from ...running.plans import Plan
+from ...running.workers import spread
 from ...runtime.cache import cache_key
 from ...runtime.devices import exact_fp32
+from ...runtime.versions import installation, version
+from ...scoring.score import TEST, Metrics
 from ...views.spreadsheet import write_csv
-from .bench_pool import BenchRecipe, borrowed_bench
-from .resuming import bench_inputs, remembered
 
 STUDIES = {
     "table": "table",
@@ -31,13 +36,26 @@ STUDIES = {
     "leakage": "leakage",
     "real": "real",
 }
-"""Each study's module, which has `jobs`, `summary` and `figure`, and `scenario` unless it takes a user's dataset."""
+"""Each study's module, which has `jobs`, `summary` and `figure`, and `scenario` unless it takes a user's dataset.
+One whose jobs include fits names the `METRICS` that it reads of them."""
 
 SIGLIP = "google/siglip-base-patch16-224"
 
-Row = dict[str, Any]
-Job = tuple[Callable[..., list[Row]], dict[str, Any]]
+Line = dict[str, Any]
+"""One line of a study's table."""
+Computation = tuple[Callable[..., list[Line]], dict[str, Any]]
 """A function of a bench, and its other arguments as plain data."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A method's run, and the line that its report on the task gives."""
+
+    plan: Plan
+    line: Callable[[Report], Line]
+
+
+Job = Fit | Computation
 
 
 @dataclass(frozen=True)
@@ -47,6 +65,7 @@ class Settings:
     backbone: str = DEFAULT_BACKBONE
     seeds: int = 3
     device: str = "auto"
+    precision: str = "fp32"
     draws: int = 200
     """Planted models; or draws of random label errors, with a fifth as many of each kind of systematic rule."""
     draw: int = 0
@@ -59,10 +78,28 @@ class Settings:
     example_model: str = "facebook/dinov2-small"
 
 
-def _run_job(job: Job, recipe: BenchRecipe) -> list[Row]:
-    function, arguments = job
-    with exact_fp32(), borrowed_bench(recipe) as bench:
-        return function(bench, **arguments)
+def _fitted_lines(fits: list[Fit], keys: Iterable[str], out: Path, scheduler: str | None) -> list[Line]:
+    plans = [fit.plan.filed_under(out) for fit in fits]
+    reports = reports_of(execute(plans, [TEST], Metrics.named(keys), scheduler))
+    return [fit.line(report) for fit, report in zip(fits, reports, strict=True)]
+
+
+def _computed_lines(jobs: list[Computation], bench: Bench, work: Path, scheduler: str | None) -> list[Line]:
+    """A job runs only if the file that keeps its lines is missing."""
+    assert isinstance(bench.data, Dataset) and bench.backbone_spec
+    added = {key: labels.about.sha256 for key, labels in bench.data.added_labels.items()}
+    setting = [installation(), bench.data.digest, bench.backbone_spec.record(), bench.precision, bench.device.type]
+    files, missing = [], []
+    for function, given in jobs:
+        key = cache_key(setting, function.__module__, function.__name__, given, added.get(given.get("labels", "")))
+        files.append(work / f"{key}.json")
+        if not files[-1].exists():
+            missing.append((files[-1], partial(function, **given)))
+    with progress("Computing", len(missing), "job") as bar:
+        for number, lines in spread([(job, bench) for _, job in missing], scheduler):
+            write_text(missing[number][0], json.dumps(lines, allow_nan=False))
+            bar.update()
+    return [line for file in files for line in json.loads(file.read_bytes())]
 
 
 def run_study(
@@ -86,22 +123,20 @@ def run_study(
     )
     with output_folder(out, "study") as work:
         data = given_data or generate(study.scenario(settings, work), out / "data", scheduler=scheduler)
-        recipe = BenchRecipe(str(data.path.resolve()), settings.backbone, settings.device, run=uuid.uuid4().hex)
-        with exact_fp32(), borrowed_bench(recipe) as bench:
-            assert bench.backbone
-            backbone, jobs = bench.backbone.spec.record(), study.jobs(bench, settings)
-        added = {key: labels.about.sha256 for key, labels in data.added_labels.items()}
-        inputs = [*bench_inputs(bench), name]
-        keys = [cache_key(inputs, function.__name__, given, added.get(given.get("labels"))) for function, given in jobs]
-        calls = [(work / f"{key}.json", partial(_run_job, job, recipe)) for key, job in zip(keys, jobs, strict=True)]
-        rows = [row for job_rows in remembered(calls, f"Study {name}", scheduler) for row in job_rows]
+        bench = Bench(data, settings.backbone, device=settings.device, precision=settings.precision)
+        assert bench.backbone_spec
+        with exact_fp32():
+            jobs: list[Job] = study.jobs(bench, settings)
+        fits = [job for job in jobs if isinstance(job, Fit)]
+        rows = _fitted_lines(fits, study.METRICS, out, scheduler) if fits else []
+        rows += _computed_lines([job for job in jobs if not isinstance(job, Fit)], bench, work, scheduler)
         summary = study.summary(rows)
-        about = {
+        provenance = {
             key: public_name(value) if isinstance(value, str) else value for key, value in asdict(settings).items()
         }
-        about |= {"scenario": data.name, "backbone": backbone, "device": bench.device.type}
-        about |= {"protocol": PROTOCOL, "dataset_digest": data.digest}
-        result = {"format": 1, "study": name, "summary": summary, "rows": rows, "provenance": about}
+        provenance |= {"scenario": data.name, "backbone": bench.backbone_spec.record(), "device": bench.device.type}
+        provenance |= {"protocol": PROTOCOL, "version": version(), "dataset_digest": data.digest}
+        result = {"format": 1, "study": name, "summary": summary, "rows": rows, "provenance": provenance}
         write_csv(out / f"{name}.csv", rows)
         write_text(out / f"{name}.json", json.dumps(result, indent=1, allow_nan=False) + "\n")
         figure = study.figure(rows, summary)

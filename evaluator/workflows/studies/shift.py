@@ -9,14 +9,15 @@ from matplotlib.figure import Figure
 from elements_gen import load_scenario
 
 from ...bench.bench import Bench
-from ...methods.runner import fit
-from ...scoring.score import score_only
+from ...reports.report import Report
+from ...running.fits import plan_of
 from ...views.charts import GREY, canvas, style
 from .common import column, means, pearson
-from .runner import Job, Row, Settings
+from .runner import Fit, Job, Line, Settings
 from .shift_kinds import shift_kinds
 
 ESTIMATES = ("d_discriminator", "d_committee", "bound", "estimated_error")
+METRICS = (*ESTIMATES, "h_star", "estimated_h_star", "acc_aux", "acc_task")
 
 
 def scenario(settings: Settings, work: Path) -> dict[str, Any]:
@@ -31,32 +32,31 @@ def scenario(settings: Settings, work: Path) -> dict[str, Any]:
     return base.model_dump() | {"name": f"{base.name} with every shift", "domains": domains, "labels": {}}
 
 
-def fit_domain(bench: Bench, domain: str, seed: int) -> list[Row]:
-    keys = (*ESTIMATES, "h_star", "estimated_h_star")
-    report = score_only([*keys, "acc_aux", "acc_task"], fit("pcbm", bench, trained_on=domain, seed=seed), bench)
-    about = {"domain": domain, "kind": domain.rpartition("_")[0], "seed": seed}
+def _line(report: Report) -> Line:
+    domain = report.provenance["run"]["trained_on"]
+    line = {"domain": domain, "kind": domain.rpartition("_")[0], "seed": report.provenance["seed"]}
     errors = {f"{side}_error": 1 - (report.metrics[f"acc_{side}"].value or 0) for side in ("aux", "task")}
-    figures = {key: report.metrics[key].value for key in keys}
-    return [about | errors | figures | {"tied": report.estimated_error.remarks.get("floor", False)}]
+    figures = {key: report.metrics[key].value for key in (*ESTIMATES, "h_star", "estimated_h_star")}
+    return line | errors | figures | {"tied": report.estimated_error.remarks.get("floor", False)}
 
 
 def jobs(bench: Bench, settings: Settings) -> list[Job]:
-    domains = bench.data.domains[1:]
-    return [(fit_domain, {"domain": domain, "seed": seed}) for domain in domains for seed in range(settings.seeds)]
+    plans = [plan_of("pcbm", bench, trained_on=domain) for domain in bench.data.domains[1:]]
+    return [Fit(one, _line) for planned in plans for one in planned.with_seeds(range(settings.seeds))]
 
 
-def _domains(rows: list[Row]) -> list[Row]:
+def _domains(rows: list[Line]) -> list[Line]:
     return means(rows, ["domain", "kind", "tied"], ["task_error", "h_star", "estimated_h_star", *ESTIMATES])
 
 
-def _agreement(domains: list[Row], key: str, true_key: str) -> Row:
+def _agreement(domains: list[Line], key: str, true_key: str) -> Line:
     known = [row for row in domains if row[key] is not None]
     estimates, true = column(known, key), column(known, true_key)
     gap = float(np.abs(estimates - true).mean()) if known and not key.startswith("d_") else None
     return {"estimate": key, "of": true_key, "n": len(known), "r": pearson(estimates, true), "mean gap": gap}
 
 
-def summary(rows: list[Row]) -> dict[str, list[Row]]:
+def summary(rows: list[Line]) -> dict[str, list[Line]]:
     domains = _domains(rows)
     bounded = [row for row in domains if row["bound"] is not None]
     holding = [row for row in bounded if row["bound"] >= row["task_error"]]
@@ -72,7 +72,7 @@ def summary(rows: list[Row]) -> dict[str, list[Row]]:
     }
 
 
-def figure(rows: list[Row], summary: dict[str, list[Row]]) -> Figure:
+def figure(rows: list[Line], summary: dict[str, list[Line]]) -> Figure:
     drawing, axes = canvas(13, 4.6, 1, len(ESTIMATES), sharey=True)
     domains = _domains(rows)
     correlations = {row["estimate"]: row["r"] for row in summary["agreement with the truth"]}

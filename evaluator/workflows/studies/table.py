@@ -1,5 +1,6 @@
 """The paper's table: seven CBMs, with its figures beside ours."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,17 +8,18 @@ from matplotlib.figure import Figure
 
 from ...bench.bench import Bench
 from ...labellers.raw_scores import find_model
-from ...methods.runner import fit
 from ...reports.registry import definitions
-from ...scoring.score import score
+from ...reports.report import Report
+from ...running.fits import plan_of
 from ...views.charts import BLUE, GREY, canvas, literal
 from .common import add_model_labels, column, means
 from .common import base_scenario as scenario  # noqa: F401
-from .runner import Job, Row, Settings
+from .runner import Fit, Job, Line, Settings
 
 DEFAULT_IMAGE_TEXT_MODEL = "open_clip:ViT-B-16"
 """The one that Label-free CBM uses."""
 KEYS = ("sim", "acc_aux", "acc_task", "h", "h_star")
+METRICS = (*KEYS, "sim_scores", "h_star_calibrated", "coverage", "error_rate")
 # Label-free CBM's cutoffs suit CLIP's cosines. Other scores would lose concepts to their scale alone.
 _KEEP_ALL = {"similarity_cutoff": -1, "fit_cutoff": -1}
 ROWS: dict[str, tuple[dict[str, Any], tuple[float, ...]]] = {
@@ -35,13 +37,10 @@ ROWS: dict[str, tuple[dict[str, Any], tuple[float, ...]]] = {
 """How each row is fitted, and the paper's figures for `KEYS`."""
 
 
-def fit_row(bench: Bench, row: str, labeller: str, seed: int, **how: Any) -> list[Row]:
-    report = score(fit(bench=bench, seed=seed, **how), bench)
-    ours = {
-        key: report.metrics[key].value for key in (*KEYS, "sim_scores", "h_star_calibrated", "coverage", "error_rate")
-    }
+def _line(row: str, labeller: str, report: Report) -> Line:
+    ours = {key: report.metrics[key].value for key in METRICS}
     paper = {f"paper_{key}": value for key, value in zip(KEYS, ROWS[row][1], strict=True)}
-    return [{"row": row, "our_labeller": labeller, "seed": seed} | ours | paper]
+    return {"row": row, "our_labeller": labeller, "seed": report.provenance["seed"]} | ours | paper
 
 
 def jobs(bench: Bench, settings: Settings) -> list[Job]:
@@ -50,14 +49,14 @@ def jobs(bench: Bench, settings: Settings) -> list[Job]:
     if labellers and find_model(settings.image_text_model).model_type != "clip":
         fits["LFCBM, CLIP"] = fits["LFCBM, CLIP"] | {"options": _KEEP_ALL}
     return [
-        (fit_row, {"row": row, "labeller": labellers.get(how.get("labels", ""), ""), "seed": seed, **how})
+        Fit(planned, partial(_line, row, labellers.get(how.get("labels", ""), "")))
         for row, how in fits.items()
         if labellers or how.get("labels") not in ("image_text", "detector_class")
-        for seed in range(settings.seeds)
+        for planned in plan_of(bench=bench, **how).with_seeds(range(settings.seeds))
     ]
 
 
-def summary(rows: list[Row]) -> dict[str, list[Row]]:
+def summary(rows: list[Line]) -> dict[str, list[Line]]:
     averaged = means(rows, ["row", "our_labeller"], [*KEYS, *(f"paper_{key}" for key in KEYS)])
     return {
         "ours": [{key: row[key] for key in ("row", *KEYS, "our_labeller")} for row in averaged],
@@ -65,7 +64,7 @@ def summary(rows: list[Row]) -> dict[str, list[Row]]:
     }
 
 
-def figure(rows: list[Row], summary: dict[str, list[Row]]) -> Figure:
+def figure(rows: list[Line], summary: dict[str, list[Line]]) -> Figure:
     drawing, axes = canvas(11, 4.2, 1, len(KEYS), sharey=True)
     ours, places = summary["ours"], np.arange(len(summary["ours"]))
     names = [row["row"] for row in ours]

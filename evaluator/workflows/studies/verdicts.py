@@ -10,14 +10,14 @@ from matplotlib.figure import Figure
 from elements_gen import ElementsError, Vocabulary, load_scenario
 
 from ...bench.bench import Bench
-from ...methods.runner import fit
 from ...metrics.intervals import accuracy
 from ...reports.verdict import CAUSES
+from ...running.fits import fit
 from ...scoring.score import score
 from ...views.charts import canvas
 from .mixtures import can_be_drawn
 from .planted import PLANTERS, Planter
-from .runner import Job, Row, Settings
+from .runner import Job, Line, Settings
 from .shift_kinds import shift_kinds
 
 COSTLY = 0.05
@@ -66,7 +66,7 @@ def _random_tie(vocabulary: Vocabulary, dice: random.Random) -> dict[str, Any]:
     return {"correlations": [{"given": given, "then": then, "rate": rate} for given, then in pairs]}
 
 
-def judge_model(bench: Bench, draw: int, number: int) -> list[Row]:
+def judge_model(bench: Bench, draw: int, number: int) -> list[Line]:
     dice = random.Random(f"model {draw} {number}")
     cause = dice.choice(["none found", *PLANTERS])  # twice as many clean models, for their own error rate
     planter = Planter(bench, dice)
@@ -85,22 +85,22 @@ def jobs(_bench: Bench, settings: Settings) -> list[Job]:
     return [(judge_model, {"draw": settings.draw, "number": number}) for number in range(settings.draws)]
 
 
-def _counted(rows: list[Row]) -> list[Row]:
+def _counted(rows: list[Line]) -> list[Line]:
     """The clean models, and those whose fault is costly."""
     return [row for row in rows if row["planted"] == "none found" or row["cost"] >= COSTLY]
 
 
-def _share(title: str, outcomes: list[bool]) -> Row:
+def _share(title: str, outcomes: list[bool]) -> Line:
     share, low, high = accuracy(np.array(outcomes)) if outcomes else (None, None, None)
     return {"of the models": title, "n": len(outcomes), "share": share, "low": low, "high": high}
 
 
-def _confusion(rows: list[Row]) -> np.ndarray:
+def _confusion(rows: list[Line]) -> np.ndarray:
     pairs = [(row["planted"], row["cause"]) for row in _counted(rows)]
     return np.array([[pairs.count((planted, named)) for named in PLANTERS] for planted in PLANTERS])
 
 
-def summary(rows: list[Row]) -> dict[str, list[Row]]:
+def summary(rows: list[Line]) -> dict[str, list[Line]]:
     clean = [row for row in rows if row["planted"] == "none found"]
     faulty = [row for row in _counted(rows) if row["planted"] != "none found"]
     named = [CAUSES[cause] for cause in PLANTERS]
@@ -118,7 +118,7 @@ def summary(rows: list[Row]) -> dict[str, list[Row]]:
     }
 
 
-def figure(rows: list[Row], _summary: dict[str, list[Row]]) -> Figure:
+def figure(rows: list[Line], _summary: dict[str, list[Line]]) -> Figure:
     drawing, axes = canvas(7, 5.6)
     counts = _confusion(rows)
     shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)

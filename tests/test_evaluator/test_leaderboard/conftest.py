@@ -6,8 +6,8 @@ from small_benchmark import HOSTILE, shrink_builtins
 from tiny_models import cache_as, save_timm
 
 from evaluator import oracle
-from evaluator.leaderboard.adding import add, add_method
-from evaluator.leaderboard.baselines import BASELINES, add_baselines
+from evaluator.leaderboard.adding import add, add_baselines, add_method
+from evaluator.leaderboard.benchmarks import VERSION_1
 from evaluator.leaderboard.board import Board
 
 
@@ -21,12 +21,13 @@ def filled(tmp_path_factory, tiny_model):
         patch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
         cache_as(folder / "models", "timm/resnet18.a1_in1k", tiny_model("timm"))
         cache_as(folder / "models", "timm/resnet50.a1_in1k", save_timm(folder / "other", seed=1))
-        patch.setitem(BASELINES, "hard", ("random", "pcbm", "pcbm-svm", "rescaled", "lfcbm", "class-readback"))
-        board = Board(folder / "leaderboard")
+        methods = ("random", "pcbm", "pcbm-svm", "rescaled", "lfcbm", "class-readback")
+        tracks = (replace(VERSION_1.tracks[0], baselines=methods), *VERSION_1.tracks[1:])
+        board = Board(folder / "leaderboard", benchmarks=[replace(VERSION_1, tracks=tracks)])
         list(add_baselines(board, "resnet18.a1_in1k", ["hard"]))
         add_method(board, "hard", "pcbm", "resnet50.a1_in1k", name=HOSTILE)
         add_method(board, "ood", "pcbm", "resnet18.a1_in1k", seeds=1)
-        table = oracle(board.bench("hard")).changed(backbone=None, trained_on="task")
+        table = oracle(board.bench(board.track("hard").task(0))).changed(backbone=None, trained_on="task")
         copies = [
             replace(table, scorer=replace(table.scorer, values=table.scorer.values * (0.9 - n / 10))) for n in range(3)
         ]

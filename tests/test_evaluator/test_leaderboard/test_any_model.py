@@ -7,13 +7,10 @@ import torch
 from torch import nn
 
 from elements_gen import ElementsError
-from evaluator import enter, fit_seeds, oracle, read_submission
-from evaluator.backbones.spec import BackboneSpec
+from evaluator import enter, fit_seeds, oracle
 from evaluator.leaderboard import checking, site
 from evaluator.leaderboard.adding import add, add_method
-from evaluator.leaderboard.entries import read_entry
-from evaluator.leaderboard.runs import check_runs
-from evaluator.leaderboard.tracks import TRACKS
+from evaluator.leaderboard.entries import read_entry, require_seeds
 
 BACKBONE = "resnet18.a1_in1k"
 
@@ -35,7 +32,7 @@ def test_trained_modules_become_a_verified_entry_in_one_call(board, tmp_path):
     assert entry.tier == "scores verified, training declared"
     assert None not in (entry.mean("h"), entry.mean("sim"), entry.mean("sensitivity"))
     assert [report.provenance["seed"] for report in entry.reports] == [0, 1]
-    assert site.prepare(entry, folder)[0].backbone == "its own"
+    assert site.prepare(entry, folder, board)[0].backbone == "its own"
 
 
 def test_one_module_is_no_set_of_seeds(board):
@@ -58,25 +55,23 @@ def test_the_intervention_track_ranks_by_the_entrys_own_head(board):
 def test_classes_are_withheld_beside_faulty_labels(board):
     with pytest.raises(ElementsError, match="needs classes, which are not allowed"):
         add_method(board, "systematic-labels", "joint", BACKBONE)
-    bench = board.bench("standard").with_backbone(BackboneSpec.model_validate(BACKBONE))
+    bench = board.bench(board.track("ood").task(0)).with_backbone(BACKBONE)
     with pytest.raises(ElementsError, match="was trained with classes"):
         add(board, "systematic-labels", fit_seeds("pcbm", bench, 1, labels="systematic15", head=True))
 
 
-def test_each_seed_may_have_fine_tuned_its_backbone(filled, tmp_path):
-    run = read_submission(filled / "hard" / "pcbm-resnet18" / "run-0")
-
-    def tuned(seed, name=BACKBONE):
-        spec = {"name": name, "weights": tmp_path / f"{seed}.safetensors", "sha256": str(seed)}
-        return run.changed(seed=seed, backbone=spec)
-
-    assert check_runs([tuned(0), tuned(1)], TRACKS["hard"], False) == "scores verified, training declared"
-    with pytest.raises(ElementsError, match="share one method, backbone"):
-        check_runs([tuned(0), tuned(1, "resnet50.a1_in1k")], TRACKS["hard"], False)
+def test_each_seed_may_have_fine_tuned_its_backbone(board):
+    reports = read_entry(board.root / "hard" / "pcbm-resnet18", board).reports
+    for seed, report in enumerate(reports):
+        report.provenance["backbone"] |= {"weights": "a local file", "sha256": str(seed)}
+    require_seeds(reports, "tuned", board.track("hard"))
+    reports[1].provenance["backbone"]["name"] = "resnet50.a1_in1k"
+    with pytest.raises(ElementsError, match="differ in their backbone"):
+        require_seeds(reports, "tuned", board.track("hard"))
 
 
 def test_add_uploads_large_files_and_replaces_nothing_on_the_hub(board, hub, monkeypatch):
-    bench = board.bench("hard").with_backbone(None)
+    bench = board.bench(board.track("hard").task(0))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
     table = oracle(bench).changed(trained_on="task")
     first = add(board, "hard", [table], name="large", hub="lab/files")

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -13,14 +14,13 @@ from safetensors.torch import load_file, save_file
 from elements_gen import ElementsError
 from elements_gen.common.files import checksum
 from evaluator import fit, metric, read_submission, remove_metric
-from evaluator.backbones.loading import as_spec
-from evaluator.leaderboard import tracks
 from evaluator.leaderboard.adding import add
+from evaluator.leaderboard.benchmarks import DIGESTS
 from evaluator.leaderboard.board import Board
 from evaluator.leaderboard.checking import check
 from evaluator.leaderboard.entries import read_entry, seal_of
 from evaluator.leaderboard.ranking import ranks
-from evaluator.leaderboard.site import build
+from evaluator.leaderboard.site import build, prepare
 from evaluator.reports import registry
 
 PCBM = "hard/pcbm-resnet18"
@@ -63,13 +63,19 @@ def test_an_edited_figure_or_file_fails_by_name(board, cli):
         (PCBM, lambda data: data["reports"][0]["metrics"]["h_star"].update(value=0.99), "not the mean"),
         (
             PCBM,
-            lambda data: data["reports"][0]["provenance"]["backbone"].update(name="resnet50.a1_in1k"),
+            lambda data: [run["provenance"]["backbone"].update(name="resnet50.a1_in1k") for run in data["reports"]],
             "provenance.backbone.name",
         ),
-        (PCBM, lambda data: data["reports"].append(data["reports"][0]), "run-3"),
+        (PCBM, lambda data: data["reports"].append(data["reports"][0]), "copies of each other"),
         (PCBM, lambda data: data.update(tier="method rerun"), "does not record"),
         (PCBM, lambda data: data["reports"][0]["detail"]["worst_images"][0].update(true="buy now"), "most wrong"),
         (PCBM, lambda data: data["reports"][0]["provenance"].pop("versions"), "versions"),
+        (PCBM, lambda data: data["reports"][1]["provenance"]["run"]["options"].update(penalty=3), "their options"),
+        (
+            PCBM,
+            lambda data: [report["provenance"]["run"]["options"].update(penalty=3) for report in data["reports"]],
+            "provenance.run.options.penalty",
+        ),
         (PCBM, lambda data: data.update(reference="oracle"), "reference row"),
         (
             "hard/cheat",
@@ -93,19 +99,25 @@ def test_swapped_weights_fail_and_an_entry_cannot_move_to_another_track(board):
 
 
 def test_add_refuses_what_breaks_a_tracks_rules(board):
-    bench = board.bench("standard").with_backbone(as_spec("resnet18.a1_in1k"))
-    run = fit("pcbm", bench, trained_on="ood", seed=0)
+    bench = board.bench(board.track("ood").task(0)).with_backbone("resnet18.a1_in1k")
+    run, other = (fit("pcbm", bench, trained_on="ood", seed=seed) for seed in (0, 1))
     for track, runs, words in (
         ("near-exists", [run], "needs trained_on: near_exists"),
-        ("ood", [run, run], "seed` of its own"),
+        ("ood", [run, run], "copies of each other"),
         ("ood", [run, run.changed(seed=1)], "copies of each other"),
-        ("ood", [run], "exists"),
-        ("ood", [run.changed(trained_on="none"), run.changed(seed=1)], "must share"),
+        ("ood", [run.changed(trained_on="none"), other], "differ in their training"),
+        ("ood", [run, other.changed(run=other.about.run | {"seed": 0})], "seed` of its own"),
+        ("ood", [run, fit("pcbm", bench, trained_on="ood", seed=1, options={"penalty": 3})], "differ in their options"),
+        ("ood", [fit("pcbm", bench, seed=0).changed(trained_on="ood")], "declares trained_on: task"),
+        ("hard", [fit("pcbm", bench, seed=0)], "other data than the track's"),
+        ("hard", [fit("pcbm", bench, seed=0, search={"penalty": [1, 2]})], "chose its options on validation"),
         ("ood", [fit("rescaled", bench, trained_on="ood", unlabelled=True)], "saw unlabelled"),
         ("ood", [run.changed(backbone="synthetic")], "reads the true concepts"),
     ):
         with pytest.raises(ElementsError, match=words):
-            add(board, track, runs)
+            add(board, track, runs, name="mine")
+    with pytest.raises(ElementsError, match="exists"):
+        add(board, "ood", [run])
     with pytest.raises(ElementsError, match="url"):
         add(board, "ood", [run], name="linked", url="javascript:alert(1)")
     assert not read_entry(board.root / "ood/pcbm-resnet18", board).ranked
@@ -129,7 +141,7 @@ def test_a_rerun_uses_secret_data_and_only_the_seeds_hash_is_kept(board, cli, tm
     assert cli("leaderboard", "rerun", "pcbm", "--track", "hard", "--secret-seed", secret, *root).status == 0
     name, seed = "hard/pcbm-rerun-resnet18", secret.read_text().strip()
     entry = read_entry(board.root / name, Board(board.root))
-    assert entry.tier == "method rerun" and entry.reports[0].provenance["dataset_digest"] != tracks.DIGESTS["hard"]
+    assert entry.tier == "method rerun" and entry.reports[0].provenance["dataset_digest"] != DIGESTS["hard"]
     kept = b"".join(path.read_bytes() for path in board.root.rglob("*") if path.is_file())
     assert len(seed) == 32 and seed.encode() not in kept and str(int(seed, 16)).encode() not in kept
     assert "need the secret seed" in cli("leaderboard", "check", board.root / name, *root).out
@@ -141,20 +153,20 @@ def test_a_rerun_uses_secret_data_and_only_the_seeds_hash_is_kept(board, cli, tm
 def test_published_datasets_are_fetched_and_otherwise_redrawn_and_checked(board, hub, cli, monkeypatch):
     assert cli("leaderboard", "publish", "lab", "--root", board.root).status == 0
     assert (
-        "snapshots" in Board(board.root).dataset("hard").path.parts
+        "snapshots" in Board(board.root).dataset(board.track("hard").task(0)).path.parts
         and "v1" in hub.repos["datasets", "lab/elements-bench-standard"].tags
     )
     hub.repos.clear()
-    assert Board(board.root).dataset("standard").digest == tracks.DIGESTS["standard"]
-    monkeypatch.setitem(tracks.DIGESTS, "hard", "0" * 64)
+    assert Board(board.root).dataset(board.track("ood").task(0)).digest == DIGESTS["standard"]
+    monkeypatch.setitem(DIGESTS, "hard", "0" * 64)
     with pytest.raises(ElementsError, match="not the frozen"):
-        Board(board.root).dataset("hard")
+        Board(board.root).dataset(board.track("hard").task(0))
 
 
 def test_commands_that_run_at_once_share_the_frozen_dataset(board):
     with ThreadPoolExecutor(4) as pool:
-        digests = set(pool.map(lambda _: Board(board.root).dataset("standard").digest, range(4)))
-    assert digests == {tracks.DIGESTS["standard"]}
+        digests = set(pool.map(lambda _: Board(board.root).dataset(board.track("ood").task(0)).digest, range(4)))
+    assert digests == {DIGESTS["standard"]}
 
 
 def test_fit_on_a_track_then_add(board, cli, tmp_path):
@@ -165,6 +177,47 @@ def test_fit_on_a_track_then_add(board, cli, tmp_path):
         in cli("leaderboard", "add", tmp_path / "runs", "--track", "ood-unlabelled", "--root", board.root).out
     )
     assert read_entry(board.root / "ood-unlabelled/rescaled-resnet18", board).ranked
+
+
+def test_a_search_on_a_track_keeps_to_its_train_split(board, cli, tmp_path):
+    assert cli("fit", "pcbm", "--track", "hard", "--search", "penalty=0.01,1", "--out", tmp_path / "runs").status == 0
+    assert read_submission(tmp_path / "runs/seed-2").about.run["search"]["chosen_on"] == "a fifth of train"
+    folder = add(board, "hard", [read_submission(run) for run in sorted(tmp_path.glob("runs/seed-*"))], name="tuned")
+    assert outcome(board, f"hard/{folder.name}") is True
+    assert "best of 0.01 / 1" in prepare(read_entry(folder, board), folder, board)[1]
+
+
+def test_an_entrys_page_shows_its_options_and_a_command_that_gives_its_figures_again(board, cli, monkeypatch):
+    page = prepare(read_entry(board.root / PCBM, board), board.root / PCBM, board)[1]
+    assert "<dd>penalty 0.01</dd>" in page
+    [command] = re.findall(r"<pre[^>]*>elements (.*)</pre>", page)
+    monkeypatch.chdir(board.root.parent)
+    result = cli(*command.split())
+    assert result.status == 0 and result.out.count("figures agree") == 3
+
+
+def test_an_entry_whose_weights_are_not_its_records_does_not_reproduce(board, cli):
+    runs = [read_submission(board.root / "hard/pcbm-svm-resnet18" / f"run-{n}") for n in range(3)]
+    records = [read_submission(board.root / PCBM / f"run-{n}").about.run for n in range(3)]
+    folder = add(board, "hard", [run.changed(run=record) for run, record in zip(runs, records, strict=True)], name="x")
+    result = cli("reproduce", folder)
+    assert result.status == 1 and result.out.count("FAIL") == 3
+
+
+def test_a_module_that_cannot_be_exported_enters_by_its_scores_on_the_tracks_test(board, cli, tmp_path):
+    (tmp_path / "method.py").write_text(
+        "import torch\n"
+        "class Model(torch.nn.Linear):\n"
+        "    def forward(self, activations):\n"
+        "        return torch.tensor(super().forward(activations).tolist())\n"
+        "def fit(activations, labels):\n"
+        "    return Model(activations.shape[1], labels.shape[1])\n"
+    )
+    fitted = cli("fit", f"{tmp_path}/method.py:fit", "--track", "shortcut", "--seeds", 1, "--out", tmp_path / "runs")
+    assert "saved as a table" in fitted.err
+    assert (
+        "self-reported" in cli("leaderboard", "add", tmp_path / "runs", "--track", "shortcut", "--root", board.root).out
+    )
 
 
 def test_entries_that_cannot_be_separated_share_a_rank_and_a_noisy_one_cannot_merge_ranks():

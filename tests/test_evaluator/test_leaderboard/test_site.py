@@ -15,15 +15,14 @@ from playwright.sync_api import expect
 from small_benchmark import HOSTILE
 
 from elements_gen import ElementsError
-from evaluator.leaderboard.baselines import BASELINES
+from evaluator.leaderboard.benchmarks import VERSION_1
 from evaluator.leaderboard.board import Board
 from evaluator.leaderboard.entries import read_entry, write_entry
 from evaluator.leaderboard.site import build, prepare
-from evaluator.leaderboard.site_words import METHOD_WORDS, TRACK_SENTENCES
-from evaluator.leaderboard.tracks import TRACKS
-from evaluator.methods.catalogue import METHODS
+from evaluator.methods.built_in import BUILT_IN
 from evaluator.metrics.intervals import difference
 
+TRACKS = [track.name for track in VERSION_1.tracks]
 RESNET = "timm/resnet18.a1_in1k"
 COUNTED = ("hard", "near-exists", "ood", "systematic-labels", "shortcut")
 COPIED = (
@@ -76,10 +75,9 @@ def line(page, method):
     return dict(zip(("overall", *TRACKS), row.locator("td").all_inner_texts(), strict=True))
 
 
-def test_every_track_and_method_is_explained_and_no_baseline_is_said_not_to_apply():
-    assert list(TRACK_SENTENCES) == list(TRACKS)
-    assert METHOD_WORDS.keys() == {*METHODS, "oracle", "chance"}
-    misfits = [(track, name) for track in TRACKS for name in BASELINES[track] if METHOD_WORDS[name].misfit(track)]
+def test_no_baseline_is_said_not_to_apply():
+    tracks = VERSION_1.tracks
+    misfits = [(track.name, name) for track in tracks for name in track.baselines if track.misfit(BUILT_IN[name])]
     assert misfits == [("intervention", "pcbm")]  # a control there, for that very reason
 
 
@@ -214,7 +212,7 @@ def test_an_image_that_cannot_be_drawn_fails_its_entry_alone(copies):
     forged = entry(copies, key)
     forged.reports[0].detail["worst_images"][0]["id"] = "unseen/test/1800-00000000"
     with pytest.raises(ElementsError, match="no such row"):
-        prepare(forged, copies.root / key)
+        prepare(forged, copies.root / key, copies)
 
 
 def test_an_entrants_own_network_is_not_shown_as_the_tracks_shift(root, tmp_path):

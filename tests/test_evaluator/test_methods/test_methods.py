@@ -7,12 +7,12 @@ from scipy.spatial.distance import cosine
 
 from elements_gen import generate, load_scenario
 from evaluator import Bench, ElementsError, evaluate, fit, fit_seeds
-from evaluator.methods.catalogue import METHODS
+from evaluator.methods.built_in import BUILT_IN
 from evaluator.methods.label_free import cubed_cosines, lfcbm, vlgcbm
 
 
 @pytest.mark.parametrize(
-    "method", sorted(METHODS.keys() - {"random", "cem", "sae", "small-cnn", "pooled", "text-vectors"})
+    "method", sorted(BUILT_IN.keys() - {"random", "cem", "sae", "small-cnn", "pooled", "text-vectors"})
 )
 def test_every_method_recovers_concepts_that_are_linear_in_the_activations(synthetic, tmp_path, method):
     folder = fit(method, synthetic, unlabelled=True, head=True).save(tmp_path)

@@ -10,7 +10,7 @@ from torch import nn
 
 from elements_gen import generate
 from evaluator import Bench, Projection, benchmark, diagnose_labels, diagnose_shift, evaluate, fit, label
-from evaluator.methods.catalogue import METHODS
+from evaluator.methods.built_in import BUILT_IN
 from evaluator.workflows.studies.runner import Settings, run_study
 
 SMALL = {
@@ -99,7 +99,7 @@ def test_the_main_job_gives_the_cpus_figures(gpu, tiny_model, tmp_path):
 
 def test_every_method_is_fitted_and_saved(gpu, small, tmp_path):
     bench = Bench(small, "synthetic")
-    for method in sorted(METHODS.keys() - {"text-vectors", "pooled"}):  # those need a backbone that reads pixels
+    for method in sorted(BUILT_IN.keys() - {"text-vectors", "pooled"}):  # those need a backbone that reads pixels
         options = {"steps": 5} if method in ("cem", "sae", "small-cnn") else {}
         submission = fit(method, bench, seed=0, unlabelled=True, head=method == "pcbm", options=options)
         if isinstance(submission.scorer, Projection):

@@ -16,7 +16,7 @@ from evaluator.runtime import graph_limits
 
 
 def test_a_handmade_graph_with_a_fixed_batch_scores_as_its_formula(synthetic, tmp_path):
-    images = synthetic.images(Part("task", "test"))
+    images = synthetic.view.images(Part("task", "test"))
     scorer = read_submission(submit(colour_model(batch=7), tmp_path)).scorer
     scorer.check(synthetic.data, {})
     colours = np.concatenate(list(images.pixels())).mean(axis=(1, 2)) / 255

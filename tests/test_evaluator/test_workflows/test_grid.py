@@ -1,14 +1,26 @@
 import importlib
 import sys
+import threading
 from functools import partial
 
 import pytest
 from cluster import cluster
 
 from elements_gen import generate
-from evaluator import Bench, ElementsError, Report, evaluate, fit, metric, remove_metric, run_grid, to_frame
-from evaluator.workflows import grid
-from evaluator.workflows.fingerprints import fingerprint
+from evaluator import (
+    Bench,
+    ElementsError,
+    Report,
+    evaluate,
+    fit,
+    metric,
+    read_submission,
+    remove_metric,
+    run_grid,
+    to_frame,
+)
+from evaluator.methods.baselines import pcbm
+from evaluator.running import execution
 
 SCENARIO = {
     "name": "swept",
@@ -41,10 +53,8 @@ def run(data, tmp_path):
 
 @pytest.fixture
 def fitted(monkeypatch):
-    done = []
-    monkeypatch.setattr(
-        grid, "fit", lambda *given, **how: done.append((how["name"], how["seed"])) or fit(*given, **how)
-    )
+    done, real = [], execution.fitted
+    monkeypatch.setattr(execution, "fitted", lambda plan: done.append((plan.name, plan.seed)) or real(plan))
     return done
 
 
@@ -88,38 +98,41 @@ def test_a_rerun_fits_only_what_is_missing_or_edited(run, fitted, edited):
     assert run(edited(-1))[0].h_star < 0.1 < 0.9 < first[0].h_star
 
 
-def defined(source, file="cell"):
-    names = {"__name__": "__main__"}
-    exec(compile(source, file, "exec"), names)
-    return names["f"]
+def test_a_grid_keeps_the_model_of_each_setting(run, fitted, data, tmp_path):
+    weak, strong = (run("pcbm", options={"penalty": penalty})[0] for penalty in (0.01, 3))
+    assert run("pcbm", options={"pcbm": {"penalty": 0.01}}) == [weak] and len(fitted) == 2
+    model = read_submission(tmp_path / "grid" / strong.provenance["submission"])
+    assert model.about.run["options"] == {"penalty": 3}
+    assert evaluate(model, data).metrics == strong.metrics
 
 
-@pytest.mark.parametrize(
-    "source",
-    [
-        "def f(): return N",
-        "def f(x=N): return x",
-        "def f(*, x=N): return x",
-        "RATE = {'a': {N, 'b'}}\ndef f(): return [RATE for _ in 'ab']",
-        "def g(x): return g(x - N)\ndef f(): return g(3)",
-        "def make(x): return lambda: x\nf = make(N)",
-        "import functools\nf = functools.partial(max, N)",
-        "import functools\n@functools.cache\ndef g(): return N\ndef f(): return g()",
-        "import torch\nW = torch.ones(2) * N\ndef f(): return W",
-        "import torch\n@torch.no_grad()\ndef f():\n import math\n return N",
-        "from torch import nn\nclass A(nn.Module):\n def forward(s): return super().x + N\ndef f(): return A()",
-        "import dataclasses\n@dataclasses.dataclass\nclass A:\n x: int = N\nB = A()\ndef f(): return B",
-    ],
-)
-def test_a_fingerprint_follows_the_code_and_not_where_it_stands(source):
-    first = fingerprint(defined(source.replace("N", "1"))).digest
-    assert fingerprint(defined("\n" + source.replace("N", "1"), "another cell")).digest == first
-    assert fingerprint(defined(source.replace("N", "2"))).digest != first
+def test_another_test_or_metric_scores_the_saved_model_without_a_fit(run, fitted):
+    run("pcbm", only="h_star")
+    [report] = run("pcbm", on="noisy_2")
+    assert report.provenance["on"] == "noisy_2" and report.verdict and len(fitted) == 1
 
 
-def test_code_that_cannot_be_hashed_never_passes_for_the_same():
-    function = defined("import threading\nL = threading.Lock()\ndef f(): return L")
-    assert fingerprint(function).digest != fingerprint(function).digest
+def test_a_saved_model_that_was_damaged_is_not_taken_for_the_fit(run, fitted, tmp_path):
+    first = run("pcbm")
+    (tmp_path / "grid" / first[0].provenance["submission"] / "projection.safetensors").unlink()
+    assert run("pcbm") == first and len(fitted) == 2
+
+
+def test_code_whose_change_might_not_show_is_fitted_again(run, fitted, capsys):
+    lock = threading.Lock()
+
+    def locking(activations, labels):
+        with lock:
+            return pcbm(activations, labels)
+
+    assert run(locking) == run(locking) and len(fitted) == 2
+    assert "locking is fitted again" in capsys.readouterr().err
+
+
+def test_a_search_goes_to_the_methods_that_have_the_option(run):
+    searched, plain = run(["pcbm", "pattern-cav"], search={"penalty": [0.01, 1]}, precision="bf16")
+    assert searched.provenance["run"]["search"]["candidates"] == {"penalty": [0.01, 1]}
+    assert "search" not in plain.provenance["run"] and plain.provenance["run"]["precision"] == "bf16"
 
 
 @pytest.mark.parametrize(
@@ -130,6 +143,8 @@ def test_code_that_cannot_be_hashed_never_passes_for_the_same():
         ({"seeds": [1, 1]}, "distinct"),
         ({"seeds": 10**12}, "1,000"),
         ({"options": {"rate": 1}}, "methods' names"),
+        ({"methods": ["pcbm", "joint"], "search": {"concept_weight": [1, -1]}}, "cannot be -1"),
+        ({"only": ["h_stars"]}, "h_star"),
         ({"methods": [lambda a, b: 0, lambda a, b: 1]}, "Two methods"),
     ],
 )
@@ -150,3 +165,4 @@ def test_workers_get_the_present_code_and_metrics_though_they_lack_the_module(ru
     assert [report.answer for report in first] == [42] * 4
     assert second.h_star < 0.1 < 0.9 < first[0].h_star
     assert "answer" not in second.metrics
+    assert read_submission(tmp_path / "grid" / first[3].provenance["submission"]).about.run["method"] == "joint"
