@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 import pyarrow as pa
-import yaml
 
+from .card_yaml import header_text
 from .features import card_features
 from .manifest import Manifest
 
@@ -42,4 +42,4 @@ def loading_keys(manifest: Manifest, schemas: dict[str, pa.Schema]) -> dict[str,
 
 
 def with_header(header: dict[str, Any], page: str) -> str:
-    return f"---\n{yaml.safe_dump(header, sort_keys=False, width=1000)}---\n{page}"
+    return f"---\n{header_text(header)}---\n{page}"

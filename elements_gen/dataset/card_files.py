@@ -8,13 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
-import yaml
 from PIL import Image, PngImagePlugin
 
 from ..common.errors import ElementsError
 from ..common.files import atomically, write_text
 from ..common.workers import notify
 from .card import loading_keys, version_stamp
+from .card_yaml import header_text
 from .drawn_card import drawn_card, first_release_card
 from .drawn_manifest import DrawnManifest
 from .ingested_card import ingested_card
@@ -122,8 +122,7 @@ def install(manifest: Manifest, schemas: dict[str, pa.Schema], staging: Path, fo
     if not edited:
         (staging / CARD).replace(folder / CARD)
     if edited and version_stamp(manifest) not in _text(folder / CARD):
-        configs = yaml.safe_dump(loading_keys(manifest, schemas), sort_keys=False, width=1000)
-        write_text(folder / CONFIGS, marked(configs, CONFIGS))
+        write_text(folder / CONFIGS, marked(header_text(loading_keys(manifest, schemas)), CONFIGS))
         if _is_users(folder / SPARE_CARD):
             notify(f"{folder / CARD} and {SPARE_CARD} were edited, so they stay. Remove one to get the new card.")
         else:

@@ -4,11 +4,12 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-import yaml
+from ruamel.yaml.error import YAMLError
 
 from ..common.errors import ElementsError
 from .card import loading_keys, with_header
 from .card_files import SPARE_CARD, card_is_edited, our_card
+from .card_yaml import read_header
 from .manifest import CARD
 from .reader import Dataset
 
@@ -28,8 +29,8 @@ class Card:
         if not match:
             return cls({}, text)
         try:
-            header = yaml.safe_load(match[1] or "") or {}
-        except yaml.YAMLError:
+            header = read_header(match[1] or "") or {}
+        except YAMLError:
             header = None
         if not isinstance(header, dict):
             raise ElementsError(f"The header of {where} is not a YAML mapping. Mend it.")
