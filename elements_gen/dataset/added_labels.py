@@ -17,7 +17,7 @@ from .columns import list_column, matrix
 from .manifest import Manifest
 from .row_ids import RowId
 
-ABOUT, TABLE = "about.json", "labels.parquet"
+RECORD, TABLE = "about.json", "labels.parquet"
 
 
 class LabelSetRecord(BaseModel):
@@ -36,13 +36,13 @@ class LabelSetRecord(BaseModel):
 @dataclass(frozen=True)
 class AddedLabels:
     folder: Path
-    about: LabelSetRecord
+    record: LabelSetRecord
 
     def table(self) -> pa.Table:
         """`id`, `concepts`, and the raw `scores` behind them."""
         path = self.folder / TABLE
         content = path.read_bytes() if path.is_file() else b""
-        if hashlib.sha256(content).hexdigest() != self.about.sha256:
+        if hashlib.sha256(content).hexdigest() != self.record.sha256:
             raise ElementsError(f"{path} is missing or does not match its checksum. Run `elements label` again.")
         return pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
 
@@ -75,15 +75,15 @@ def _part_of(identifier: str) -> str:
 def added_label_sets(dataset: Path, manifest: Manifest) -> dict[str, AddedLabels]:
     """Sets left from other images stay on disk, since they cost hours, but are not offered."""
     sets = {}
-    for path in sorted(dataset.glob(f"labels/*/{ABOUT}")):
+    for path in sorted(dataset.glob(f"labels/*/{RECORD}")):
         if is_desktop_litter(path.parent.name):
             continue
         try:
-            about = LabelSetRecord.model_validate(json.loads(path.read_bytes()))
+            record = LabelSetRecord.model_validate(json.loads(path.read_bytes()))
         except ValueError:
             raise ElementsError(f"{path} is damaged. Run `elements label` again, or remove its folder.") from None
-        if about.concepts == manifest.concepts and about.pixel_digests.items() <= _pixel_digests(manifest).items():
-            sets[path.parent.name] = AddedLabels(path.parent, about)
+        if record.concepts == manifest.concepts and record.pixel_digests.items() <= _pixel_digests(manifest).items():
+            sets[path.parent.name] = AddedLabels(path.parent, record)
     return {name: labels for name, labels in sets.items() if name not in manifest.error_rates}
 
 
@@ -102,14 +102,14 @@ def write_added_labels(
     """
     parts = sorted({_part_of(identifier) for identifier in ids})
     columns = {"concepts": list_column(concepts.astype(np.int8)), "scores": list_column(scores.astype(np.float32))}
-    (folder / ABOUT).unlink(missing_ok=True)
+    (folder / RECORD).unlink(missing_ok=True)
     with atomically(folder / TABLE) as partial:
         pq.write_table(pa.table({"id": ids} | columns), partial)
     digests = _pixel_digests(manifest)
-    about = LabelSetRecord(
+    record = LabelSetRecord(
         concepts=manifest.concepts,
         pixel_digests={part: digests[part] for part in parts},
         sha256=checksum(folder / TABLE),
         source=source,
     )
-    write_text(folder / ABOUT, about.text())
+    write_text(folder / RECORD, record.text())

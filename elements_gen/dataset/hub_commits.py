@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..common.errors import ElementsError
 from ..common.files import is_desktop_litter
-from .added_labels import ABOUT, TABLE
+from .added_labels import RECORD, TABLE
 from .hub_card import Card, finished_text, unfinished_text
 from .manifest import CARD, CONTACT_SHEET, MANIFEST, Manifest
 from .reader import Dataset
@@ -120,8 +120,8 @@ def uploads(dataset: Dataset) -> dict[str, Upload]:
     if (dataset.path / CONTACT_SHEET).exists():
         files[CONTACT_SHEET] = Upload.of((dataset.path / CONTACT_SHEET).read_bytes())
     for name, labels in dataset.added_labels.items():
-        files[f"labels/{name}/{TABLE}"] = Upload(labels.folder / TABLE, labels.about.sha256)
-        files[f"labels/{name}/{ABOUT}"] = Upload.of(labels.about.text().encode())
+        files[f"labels/{name}/{TABLE}"] = Upload(labels.folder / TABLE, labels.record.sha256)
+        files[f"labels/{name}/{RECORD}"] = Upload.of(labels.record.text().encode())
     files[MANIFEST] = Upload.of(manifest.text().encode())
     return files
 

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..common.errors import ElementsError
-from ..tables.cells import parse_cells
-from ..tables.grid import Column, Grid, Holds
+from ..tables.cells import Holds, parse_cells
 from ..tables.names import plain_name
+from ..tables.raw_table import Column, RawTable
 
 _EXACT_WHOLES = 2**53
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -36,9 +36,9 @@ class Categories:
         return Categories(self.heading, self.names[:place] + self.names[place + 1 :], codes, numbers, self.has_numerals)
 
 
-def read_categories(grid: Grid, column: Column, unknown: str | None = None, *, is_label: bool = True) -> Categories:
+def read_categories(raw: RawTable, column: Column, unknown: str | None = None, *, is_label: bool = True) -> Categories:
     """Empty cells and the table reader's marks for them are unknown. In labels, so are "unknown" and `unknown`."""
-    spellings, places = _distinct_cells(grid, column)
+    spellings, places = _distinct_cells(raw, column)
     parsed = parse_cells(pa.array(spellings, pa.string()))
     is_known = parsed.holds > 0
     if is_label:
@@ -56,7 +56,7 @@ def read_categories(grid: Grid, column: Column, unknown: str | None = None, *, i
     codes = np.array([code_of[key] if known else -1 for key, known in zip(keys, is_known, strict=True)])
     names = [" ".join(spellings[place].split()) for place in commonest.values()]
     if garbled := [name for name in names if _CONTROL.search(name)]:
-        raise ElementsError(f"{grid.source}: {column.name} holds a control code, in {garbled[0][:40]!r}. Remove it.")
+        raise ElementsError(f"{raw.source}: {column.name} holds a control code, in {garbled[0][:40]!r}. Remove it.")
     if is_numeric:
         names = [re.sub(r"[.,]0*$", "", name) for name in names]
     numbers = [float(parsed.numbers[place]) for place in commonest.values()] if is_numeric else None
@@ -64,16 +64,16 @@ def read_categories(grid: Grid, column: Column, unknown: str | None = None, *, i
     return Categories(column.name, names, codes[places], numbers, has_numerals)
 
 
-def _distinct_cells(grid: Grid, column: Column) -> tuple[list[str], np.ndarray]:
+def _distinct_cells(raw: RawTable, column: Column) -> tuple[list[str], np.ndarray]:
     if column.text is not None:
         encoded = pc.utf8_trim_whitespace(column.text).combine_chunks().dictionary_encode()
         return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
     if cell := column.first_unread:
         raise ElementsError(
-            f"{grid.source}: {column.name} holds numbers, but {cell.text[:40]!r} in row {cell.row + 1}. "
+            f"{raw.source}: {column.name} holds numbers, but {cell.text[:40]!r} in row {cell.row + 1}. "
             "Mend the cell, or name the concepts with --concepts."
         )
-    numbers, places = np.unique(grid.numbers_of(column), return_inverse=True)
+    numbers, places = np.unique(raw.numbers_of(column), return_inverse=True)
     return [str(number) for number in numbers.tolist()], places
 
 

@@ -8,8 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..common.errors import ElementsError
-from ..tables.cells import parse_cells
-from ..tables.grid import Holds
+from ..tables.cells import Holds, parse_cells
 from ..tables.names import is_id_heading, is_index_heading, loose_name, plain_name
 from .annotations import Concepts, listed
 from .categories import Categories

@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 
 from ..common.errors import ElementsError
-from ..tables.grid import Grid
-from ..tables.reading import frame_grid, read_grid
+from ..tables.raw_table import RawTable
+from ..tables.reading import read_raw_table
+from ..tables.typed_columns import as_arrow, raw_table_of_columns, raw_table_of_frame
 from .annotations import Annotations, Concepts
 from .concept_columns import MAX_CONCEPTS, check_names, spoken
 from .originals import as_array
 from .split_columns import is_free_name
 
 
-def table_grid(table: Any, arrays: Mapping[str, Any], headings: list[str], count: int | None) -> Grid:
-    """One grid from a table and further columns.
+def raw_table_of_inputs(table: Any, arrays: Mapping[str, Any], headings: list[str], count: int | None) -> RawTable:
+    """One raw table from a table and further columns.
 
     Args:
         table: A file, a data frame, a mapping of columns, or None.
@@ -28,31 +29,29 @@ def table_grid(table: Any, arrays: Mapping[str, Any], headings: list[str], count
         count: The number of images, unless the table names them.
 
     Returns:
-        The grid.
+        The raw table.
     """
-    grids = []
+    parts = []
     if isinstance(table, str | os.PathLike):
-        grids.append(read_grid(Path(table).expanduser(), headings))
+        parts.append(read_raw_table(Path(table).expanduser(), headings))
     elif isinstance(table, Mapping):
-        grids.append(_grid_of(table, headings))
+        parts.append(_raw_table_of_mapping(table, headings))
     elif hasattr(table, "iloc"):
-        grids.append(frame_grid(table, "The table", headings))
+        parts.append(raw_table_of_frame(table, "The table", headings))
     elif table is not None:
         raise ElementsError("`table` must be a file, a pandas data frame or a mapping of columns.")
-    if arrays or not grids:
-        grids.append(_grid_of(arrays or {"": np.arange(count or 0)}, headings))
-    first, last = grids[0], grids[-1]
-    for grid in grids:
-        check_length(grid.source, len(grid.numbers), count or len(first.numbers))
+    if arrays or not parts:
+        parts.append(_raw_table_of_mapping(arrays or {"": np.arange(count or 0)}, headings))
+    first, last = parts[0], parts[-1]
+    for part in parts:
+        check_length(part.source, len(part.numbers), count or len(first.numbers))
     if first is last:
         return first
     moved = [replace(column, position=column.position + len(first.columns)) for column in last.columns]
-    return Grid(first.source, first.columns + moved, np.hstack([first.numbers, last.numbers]))
+    return RawTable(first.source, first.columns + moved, np.hstack([first.numbers, last.numbers]))
 
 
-def _grid_of(columns: Mapping[Any, Any], headings: list[str]) -> Grid:
-    from ..tables.typed_columns import as_arrow, grid_of_columns
-
+def _raw_table_of_mapping(columns: Mapping[Any, Any], headings: list[str]) -> RawTable:
     named = []
     for heading, values in columns.items():
         is_flat = hasattr(values, "__len__") and not isinstance(values, str) and getattr(values, "ndim", 1) == 1
@@ -60,7 +59,7 @@ def _grid_of(columns: Mapping[Any, Any], headings: list[str]) -> Grid:
             raise ElementsError(f"{heading} must hold one value for each image.")
         named.append((str(heading), as_arrow(as_array(values) if hasattr(values, "detach") else values)))
         check_length(str(heading), len(values), len(named[0][1]))
-    return grid_of_columns("The table", named, headings)
+    return raw_table_of_columns("The table", named, headings)
 
 
 def check_length(name: str, length: int, expected: int) -> None:

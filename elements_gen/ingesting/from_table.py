@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 from ..common.errors import ElementsError
 from ..common.images import IMAGE_SUFFIXES
-from ..tables.grid import Column, Grid, Holds
+from ..tables.cells import Holds
 from ..tables.keys import named_column
 from ..tables.names import is_id_heading, is_saved_index_heading
+from ..tables.raw_table import Column, RawTable
 from .annotations import Annotations, Classes, Concepts, listed
 from .categories import Categories, read_categories
 from .class_columns import combined_classes, named_classes, with_class_rule
@@ -38,16 +39,16 @@ class Roles:
         return [*self.other_than_concepts, *(self.concepts or ())]
 
 
-def file_column(grid: Grid, name: str | None) -> Column:
+def file_column(raw: RawTable, name: str | None) -> Column:
     """The column that names the files: the one whose cells end as images do, or else the one headed as ids are."""
     if name is not None:
-        return named_column(grid, name)
-    candidates = [column for column in grid.columns if _names_images(column)]
-    candidates = candidates or [column for column in grid.columns if is_id_heading(column.heading)]
+        return named_column(raw, name)
+    candidates = [column for column in raw.columns if _names_images(column)]
+    candidates = candidates or [column for column in raw.columns if is_id_heading(column.heading)]
     if len(candidates) == 1:
         return candidates[0]
     doubt = f"could be {' or '.join(column.name for column in candidates)}" if candidates else "was not found"
-    raise ElementsError(f"{grid.source}: the column of file names {doubt}. Name it with --file.")
+    raise ElementsError(f"{raw.source}: the column of file names {doubt}. Name it with --file.")
 
 
 def _names_images(column: Column) -> bool:
@@ -56,7 +57,7 @@ def _names_images(column: Column) -> bool:
 
 
 def annotate(
-    grid: Grid,
+    raw: RawTable,
     roles: Roles,
     files: Column | None = None,
     concepts: Concepts | None = None,
@@ -65,7 +66,7 @@ def annotate(
     """Read what a table says of each row.
 
     Args:
-        grid: The table, read with `roles.headings` as text.
+        raw: The table, read with `roles.headings` as text.
         roles: What the user said of its columns.
         files: The column of file names, if it has one.
         concepts: The concepts, if they did not come in the table.
@@ -74,21 +75,21 @@ def annotate(
     Returns:
         The annotations.
     """
-    source = grid.source
+    source = raw.source
 
     def places(name: str) -> Categories:
-        return read_categories(grid, named_column(grid, name), is_label=False)
+        return read_categories(raw, named_column(raw, name), is_label=False)
 
     notes: list[str] = []
     if concepts is None:
-        columns, notes = _concept_columns(grid, roles, files)
+        columns, notes = _concept_columns(raw, roles, files)
         concepts = read_concepts(source, columns)
     if roles.classes is None:
         classes = combined_classes(source, concepts)
     elif classes is None:
         # The mark of an unknown concept, if it is 0, is no unknown class.
         unknown = None if roles.unknown == "0" else roles.unknown
-        column = read_categories(grid, named_column(grid, roles.classes), unknown)
+        column = read_categories(raw, named_column(raw, roles.classes), unknown)
         classes = named_classes(source, column)
     found = Annotations(concepts, with_class_rule(classes, concepts), notes=notes)
     if roles.split is not None:
@@ -104,18 +105,18 @@ def annotate(
     return found
 
 
-def _concept_columns(grid: Grid, roles: Roles, files: Column | None) -> tuple[list[Categories], list[str]]:
+def _concept_columns(raw: RawTable, roles: Roles, files: Column | None) -> tuple[list[Categories], list[str]]:
     """Those that were named, or else all that have no other role. Also gives notes on any that were passed over."""
     if roles.concepts is not None:
-        columns = [read_categories(grid, named_column(grid, name), roles.unknown) for name in roles.concepts]
+        columns = [read_categories(raw, named_column(raw, name), roles.unknown) for name in roles.concepts]
         if empty := [column.heading for column in columns if not column.names]:
-            raise ElementsError(f"{grid.source} has no label at all in {listed(empty)}. Leave it out of --concepts.")
+            raise ElementsError(f"{raw.source} has no label at all in {listed(empty)}. Leave it out of --concepts.")
         return columns, []
-    taken = [files, *(named_column(grid, name) for name in roles.other_than_concepts)]
-    rest = [column for column in grid.columns if column not in taken and not _is_saved_index(column)]
-    columns = [read_categories(grid, column, roles.unknown) for column in rest]
+    taken = [files, *(named_column(raw, name) for name in roles.other_than_concepts)]
+    rest = [column for column in raw.columns if column not in taken and not _is_saved_index(column)]
+    columns = [read_categories(raw, column, roles.unknown) for column in rest]
     filled = [column for column in columns if column.names]
-    refuse_doubtful(grid.source, filled)
+    refuse_doubtful(raw.source, filled)
     empty = [column.heading for column in columns if not column.names]
     return filled, [f"Passed over for holding no label: {listed(empty)}."] if empty else []
 

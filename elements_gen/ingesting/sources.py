@@ -9,7 +9,7 @@ from typing import Any
 from ..common.errors import ElementsError
 from .annotations import Annotations
 from .from_datasets import SPLIT_HEADING, is_hugging_face, unpack
-from .from_python import check_length, free_concepts, table_grid
+from .from_python import check_length, free_concepts, raw_table_of_inputs
 from .from_table import Roles, annotate, file_column
 from .originals import Originals, files_in, images_in_memory, ready_activations
 
@@ -24,9 +24,9 @@ def read_source(
     if isinstance(images, str | os.PathLike):
         if table is None:
             raise ElementsError("Name the table of labels with --table, or a known dataset with --layout.")
-        grid = table_grid(table, arrays, roles.headings, None)
-        files = file_column(grid, roles.file)
-        originals = files_in(Path(images).expanduser(), files.cells(), grid.source)
+        raw = raw_table_of_inputs(table, arrays, roles.headings, None)
+        files = file_column(raw, roles.file)
+        originals = files_in(Path(images).expanduser(), files.cells(), raw.source)
     elif is_hugging_face(images):
         if table is not None:
             raise ElementsError("A Hugging Face dataset is its own table. Leave out `table`.")
@@ -37,16 +37,16 @@ def read_source(
             columns.pop(SPLIT_HEADING, None)
         elif SPLIT_HEADING in columns:
             roles = replace(roles, split=SPLIT_HEADING)
-        grid = table_grid(columns or None, arrays, roles.headings, originals.count)
+        raw = raw_table_of_inputs(columns or None, arrays, roles.headings, originals.count)
     else:
         originals = ready_activations(activations) if images is None else images_in_memory(images)
-        grid = table_grid(table, arrays, roles.headings, originals.count)
+        raw = raw_table_of_inputs(table, arrays, roles.headings, originals.count)
         if roles.file is not None:
-            files = file_column(grid, roles.file)
+            files = file_column(raw, roles.file)
             originals = replace(originals, files=originals.files or _relative(files.cells()))
     if concepts:
         check_length("`concepts`", len(concepts.values), originals.count)
-    return originals, annotate(grid, roles, files, concepts, classes)
+    return originals, annotate(raw, roles, files, concepts, classes)
 
 
 def _relative(names: list[str]) -> list[str]:

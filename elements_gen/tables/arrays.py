@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from ..common.errors import ElementsError
-from .grid import Grid
 from .limits import check_shape
 from .names import loose_name
+from .raw_table import RawTable
+from .typed_columns import as_arrow, raw_table_of_columns
 
 _HEADINGS = ("concepts", "conceptnames", "columns", "attributes", "names")
 
@@ -36,9 +37,9 @@ def read_numpy_file(path: Path) -> dict[str, np.ndarray]:
         ) from None
 
 
-def array_grid(
+def raw_table_of_arrays(
     source: str, arrays: Mapping[str, np.ndarray], text_columns: Sequence[str] = (), *, needs_header: bool = True
-) -> Grid:
+) -> RawTable:
     """Read named arrays as one table.
 
     Args:
@@ -49,10 +50,8 @@ def array_grid(
         needs_header: If false, the columns of a matrix without names are called concept_0, concept_1 and so on.
 
     Returns:
-        The grid.
+        The raw table.
     """
-    from .typed_columns import as_arrow, grid_of_columns
-
     columns = {name: array for name, array in arrays.items() if array.ndim and name != "activations"}
     if list(columns) in ([""], ["arr_0"]):
         [bare] = columns.values()
@@ -75,7 +74,7 @@ def array_grid(
                 "Give each array a value for each image."
             )
     check_shape(source, len(named[0][1]) if named else 0, len(named))
-    return grid_of_columns(source, [(name, as_arrow(column)) for name, column in named], text_columns)
+    return raw_table_of_columns(source, [(name, as_arrow(column)) for name, column in named], text_columns)
 
 
 def _pop_headings(source: str, columns: dict[str, np.ndarray], count: int, needs_header: bool) -> list[str]:

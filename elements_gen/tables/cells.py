@@ -1,12 +1,11 @@
 """What the text of a cell means."""
 
 from dataclasses import dataclass
+from enum import IntFlag
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-
-from .grid import Holds
 
 _TRUE = ["true", "t", "yes", "y"]
 _FALSE = ["false", "f", "no", "n"]
@@ -16,6 +15,27 @@ _GROUPED = r"^[-+−]?[1-9]\d{0,2},\d{3}$"
 _GARBLED = r"^(\PL*\pN\PL*(e[-+]\d+\PL*)?|(tensor|array|np\.\w+)\(.*)$"
 _SIGNS_OF_A_NAME = (r"^[!-'*-~]{10,}$", r"[a-df-z]")
 """Longer than "-infinity", without spaces or brackets, and with a letter that is no exponent's."""
+
+
+class Holds(IntFlag):
+    """What a cell holds, or any cell of a column. An empty cell holds none of these."""
+
+    PLAIN = 1
+    """A number without a comma."""
+    POINT = 2
+    COMMA = 4
+    """A number with a decimal comma."""
+    GROUPED = 8
+    """A number such as 1,234, whose comma may be a decimal mark or a thousands separator."""
+    TRUTH = 16
+    """Yes, no, true, false or their initials."""
+    WORD = 32
+    GARBLED = 64
+    """Digits that do not read as a number, such as (0.5) or tensor(0.5)."""
+
+    NUMERAL = PLAIN | COMMA | GROUPED
+    VALUE = NUMERAL | TRUTH
+    UNREAD = WORD | GARBLED
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from ..common.errors import ElementsError
-from .cells import parse_cells
-from .grid import Holds
+from .cells import Holds, parse_cells
 from .names import is_id_heading
 
 MAX_TITLE_ROWS = 20
 
-Row = list[str]
+TextRow = list[str]
+"""The cells of one row, as they were written."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Header:
     """One for each cell of the rows below."""
 
 
-def find_header(source: str, rows: Sequence[Row]) -> Header:
+def find_header(source: str, rows: Sequence[TextRow]) -> Header:
     """The header among the first `rows`: of those as wide as the table, the one that names the most columns.
 
     Rows above it are titles. They are passed over only if they do not look like rows of the table.
@@ -56,14 +56,14 @@ def find_header(source: str, rows: Sequence[Row]) -> Header:
     raise ElementsError(f"{source} has no header: its first row is {shown}. Add a row of column names above it.")
 
 
-def uneven_row(source: str, row: Row, width: int) -> ElementsError:
+def uneven_row(source: str, row: TextRow, width: int) -> ElementsError:
     return ElementsError(
         f"{source}: the row that starts {row[0][:60]!r} has {len(row)} cells, and the header {width}. "
         "Remove lines that are not rows. With decimal commas, separate by semicolons."
     )
 
 
-def _typical_rows(rows: Sequence[Row]) -> list[Row]:
+def _typical_rows(rows: Sequence[TextRow]) -> list[TextRow]:
     """The later rows that have the usual number of cells."""
     later = rows[min(len(rows) // 2, MAX_TITLE_ROWS + 1) :]
     widths = Counter(map(len, later))
@@ -71,7 +71,7 @@ def _typical_rows(rows: Sequence[Row]) -> list[Row]:
     return [row for row in later if len(row) == usual]
 
 
-def _fitted(row: Row, body: list[Row]) -> Row | None:
+def _fitted(row: TextRow, body: list[TextRow]) -> TextRow | None:
     """`row` with a cell for each of the body's columns, or None if it cannot be their header."""
     width = len(body[0])
     cells = [cell.strip() for cell in row]
@@ -84,22 +84,22 @@ def _fitted(row: Row, body: list[Row]) -> Row | None:
     return ["", *cells]  # R and CelebA give the rows' names no heading
 
 
-def _holds(rows: list[Row]) -> np.ndarray:
+def _holds(rows: list[TextRow]) -> np.ndarray:
     cells = pa.array([cell for row in rows for cell in row], pa.string())
     return parse_cells(cells).holds.reshape(len(rows), -1)
 
 
-def _names_an_id(cells: Row) -> bool:
+def _names_an_id(cells: TextRow) -> bool:
     return any(map(is_id_heading, cells))
 
 
-def _numbers_the_columns(cells: Row) -> bool:
+def _numbers_the_columns(cells: TextRow) -> bool:
     """Whether these are the headings that pandas gives an array. `0,1` alone may as well be a row of labels."""
     named = cells if cells[0] else cells[1:]
     return len(cells) > 2 and named == [str(number) for number in range(len(named))]
 
 
-def _likeness(row: Row, cells: Row, holds: np.ndarray, body_holds: np.ndarray) -> tuple[int, ...]:
+def _likeness(row: TextRow, cells: TextRow, holds: np.ndarray, body_holds: np.ndarray) -> tuple[int, ...]:
     """How like a header `row` is, as signs in order of their weight. `cells` is the row once it is fitted."""
     if (holds & Holds.NUMERAL).any():
         return 0, 0, 0, 0

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..common.errors import ElementsError, suggestion
-from .grid import Column, Grid, Holds
+from .cells import Holds
 from .names import is_id_heading, is_index_heading, is_saved_index_heading, plain_name
+from .raw_table import Column, RawTable
 
 
 @dataclass(frozen=True)
@@ -21,41 +22,41 @@ class Keys:
     """Every column that tells the rows apart, the ids among them. None of these is a concept."""
 
 
-def find_keys(grid: Grid, id_column: str | None = None) -> Keys:
+def find_keys(raw: RawTable, id_column: str | None = None) -> Keys:
     """Find a table's ids, or refuse it if they are in doubt.
 
     Args:
-        grid: The table, read with `id_column` among its text columns.
+        raw: The table, read with `id_column` among its text columns.
         id_column: The heading of the ids, if the user has named it.
 
     Returns:
         The ids, if there are any, and the columns that are no concepts.
     """
-    named = named_column(grid, id_column) if id_column is not None else None
-    headed_id = next((column for column in grid.columns if plain_name(column.heading) == "id"), None)
+    named = named_column(raw, id_column) if id_column is not None else None
+    headed_id = next((column for column in raw.columns if plain_name(column.heading) == "id"), None)
     has_ids = bool(named or headed_id)
-    keys = [column for column in grid.columns if column in (named, headed_id) or _is_key(grid, column, has_ids)]
+    keys = [column for column in raw.columns if column in (named, headed_id) or _is_key(raw, column, has_ids)]
     indexes = [column for column in keys if is_index_heading(column.heading) and _is_numeric(column)]
-    chosen = named or _choose(grid.source, [column for column in keys if column not in indexes], headed_id)
+    chosen = named or _choose(raw.source, [column for column in keys if column not in indexes], headed_id)
     if chosen:
-        return Keys(chosen, _ids(grid, chosen), None, None, keys)
+        return Keys(chosen, _ids(raw, chosen), None, None, keys)
     # An index that is out of order says more than one that was added by saving the table again.
-    index = min(indexes, key=lambda column: _is_in_order(grid.numbers_of(column)), default=None)
-    return Keys(None, None, index, _ids(grid, index) if index else None, keys)
+    index = min(indexes, key=lambda column: _is_in_order(raw.numbers_of(column)), default=None)
+    return Keys(None, None, index, _ids(raw, index) if index else None, keys)
 
 
-def named_column(grid: Grid, name: str) -> Column:
-    if column := grid.find(name):
+def named_column(raw: RawTable, name: str) -> Column:
+    if column := raw.find(name):
         return column
-    headings = [plain_name(column.key_name) for column in grid.columns[:50]]
-    raise ElementsError(f"{grid.source} has no column {name}. {suggestion(name, headings)}")
+    headings = [plain_name(column.key_name) for column in raw.columns[:50]]
+    raise ElementsError(f"{raw.source} has no column {name}. {suggestion(name, headings)}")
 
 
 def _is_numeric(column: Column) -> bool:
     return not column.holds & Holds.UNREAD
 
 
-def _is_key(grid: Grid, column: Column, has_ids: bool) -> bool:
+def _is_key(raw: RawTable, column: Column, has_ids: bool) -> bool:
     if column.text is None or not column.holds:
         return False
     is_usual_heading = is_id_heading(column.heading) or is_index_heading(column.heading)
@@ -65,13 +66,13 @@ def _is_key(grid: Grid, column: Column, has_ids: bool) -> bool:
             return False
         if is_id_heading(column.heading) and not column.holds & Holds.VALUE:
             return True
-        return 2 * len(column.text.unique()) > len(grid.numbers)
+        return 2 * len(column.text.unique()) > len(raw.numbers)
     if not is_usual_heading:
         return False
     # Beside the ids, floats under `x` or `path` are a concept's scores, even if they happen to be whole.
     if has_ids and column.heading and not all(cell.isdecimal() for cell in column.cells()):
         return False
-    return _counts_rows(grid.numbers_of(column), is_saved_index_heading(column.heading))
+    return _counts_rows(raw.numbers_of(column), is_saved_index_heading(column.heading))
 
 
 def _counts_rows(numbers: np.ndarray, is_saved_index: bool) -> bool:
@@ -113,13 +114,13 @@ def _choose(source: str, candidates: list[Column], headed_id: Column | None) -> 
     return chosen
 
 
-def _ids(grid: Grid, column: Column) -> list[str]:
+def _ids(raw: RawTable, column: Column) -> list[str]:
     """As written, except that 12.0 and 1.2e+01 are 12."""
     cells = column.cells()
     is_numerals = not column.holds & (Holds.TRUTH | Holds.UNREAD)
-    if is_numerals and not all(cell.isdecimal() for cell in cells) and _are_whole(numbers := grid.numbers_of(column)):
+    if is_numerals and not all(cell.isdecimal() for cell in cells) and _are_whole(numbers := raw.numbers_of(column)):
         return [str(int(number)) for number in numbers]
     if "" in cells:
         row = cells.index("") + 1
-        raise ElementsError(f"{grid.source}: {column.name} is empty in row {row}. Give each row its id.")
+        raise ElementsError(f"{raw.source}: {column.name} is empty in row {row}. Give each row its id.")
     return cells

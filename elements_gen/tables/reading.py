@@ -1,17 +1,19 @@
-"""The ways in. Each format's reader is imported only when it is needed."""
+"""Reading a table from a file, in the format that its suffix names."""
 
 import zipfile
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
 from ..common.errors import ElementsError
-from .arrays import array_grid, read_numpy_file
-from .grid import Grid
+from .arrays import raw_table_of_arrays, read_numpy_file
 from .limits import check_bytes, unpacked_size
+from .raw_table import RawTable
+from .text_files import read_text_file
+from .typed_columns import read_parquet
+from .workbooks import read_workbook
 
 
 def check_table_file(path: Path) -> None:
@@ -24,7 +26,7 @@ def check_table_file(path: Path) -> None:
         raise ElementsError(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def read_grid(path: Path, text_columns: Sequence[str] = (), *, needs_header: bool = True) -> Grid:
+def read_raw_table(path: Path, text_columns: Sequence[str] = (), *, needs_header: bool = True) -> RawTable:
     """Read a table from a file.
 
     Args:
@@ -33,7 +35,7 @@ def read_grid(path: Path, text_columns: Sequence[str] = (), *, needs_header: boo
         needs_header: If false, an array may come without names for its columns.
 
     Returns:
-        The grid.
+        The raw table.
     """
     check_table_file(path)
     try:
@@ -45,43 +47,18 @@ def read_grid(path: Path, text_columns: Sequence[str] = (), *, needs_header: boo
         raise ElementsError(f"{path} is damaged, or is not a table: {cause}") from None
 
 
-def _read(path: Path, text_columns: Sequence[str], needs_header: bool) -> Grid:
+def _read(path: Path, text_columns: Sequence[str], needs_header: bool) -> RawTable:
     suffix = path.suffix.lower()
     if suffix in (".parquet", ".pq"):
-        from .typed_columns import read_parquet
-
         return read_parquet(path, text_columns)
     if suffix in (".xlsx", ".xlsm"):
-        from .workbooks import read_workbook
-
         return read_workbook(path, text_columns)
     if suffix in (".npz", ".npy"):
-        return array_grid(str(path), read_numpy_file(path), text_columns, needs_header=needs_header)
+        return raw_table_of_arrays(str(path), read_numpy_file(path), text_columns, needs_header=needs_header)
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise ElementsError(f"{path} is a kind of workbook that cannot be read. Save it as .xlsx, or as CSV (UTF-8).")
     if suffix in (".json", ".jsonl"):
         raise ElementsError(f"{path} is JSON, which cannot be read as a table. Save it as CSV or Parquet.")
     if suffix in (".zip", ".bz2", ".xz", ".zst"):
         raise ElementsError(f"{path} is packed in a way that cannot be read. Unpack it, or compress it as .gz.")
-    from .text_files import read_text_file
-
     return read_text_file(path, text_columns)
-
-
-def frame_grid(frame: Any, source: str, text_columns: Sequence[str] = ()) -> Grid:
-    """Read a pandas data frame.
-
-    Args:
-        frame: Its index becomes the last column, with a heading only if that is one of ids.
-        source: What to call it in messages.
-        text_columns: Columns to keep as they were written, besides those of words and those that may be ids.
-
-    Returns:
-        The grid.
-    """
-    from .typed_columns import read_data_frame
-
-    try:
-        return read_data_frame(frame, source, text_columns)
-    except pa.ArrowException as error:
-        raise ElementsError(f"{source} has a column of neither numbers nor text: {error}") from None

@@ -1,4 +1,4 @@
-"""From rows of text to a grid, a block at a time, so that the text is never in memory whole."""
+"""From rows of text to a raw table, a block at a time, so that the text is never in memory whole."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from .cells import parse_cells, parse_plain
-from .grid import Cell, Column, Grid, Holds
-from .header import MAX_TITLE_ROWS, Row, find_header, uneven_row
+from .cells import Holds, parse_cells, parse_plain
+from .header import MAX_TITLE_ROWS, TextRow, find_header, uneven_row
 from .limits import check_shape
 from .names import needs_text
+from .raw_table import Cell, Column, RawTable
 
 _BLOCK_CELLS = 1 << 15
 _HEAD_ROWS = 2 * (MAX_TITLE_ROWS + 1)
@@ -20,13 +20,13 @@ Blocks = Iterator[pa.Array]
 """Each holds the cells of some whole rows, one row after another."""
 
 
-def grid_of_rows(
+def raw_table_of_rows(
     source: str,
-    rows: Iterator[Row],
+    rows: Iterator[TextRow],
     most_rows: int,
     text_columns: Sequence[str],
     read_rest: Callable[[int], Blocks] | None = None,
-) -> Grid:
+) -> RawTable:
     """Read a table from its rows. Empty rows, and titles above the header, are passed over.
 
     Args:
@@ -37,7 +37,7 @@ def grid_of_rows(
         read_rest: A quicker way to the rows that remain once the header is found. It gets their width.
 
     Returns:
-        The grid.
+        The raw table.
     """
     head = []
     for row in itertools.islice(filter(_is_filled, rows), _HEAD_ROWS):
@@ -50,14 +50,14 @@ def grid_of_rows(
     builder = _Builder(header.headings, most_rows, text_columns)
     for cells in itertools.chain(first_blocks, later_blocks):
         builder.add(cells)
-    return builder.grid(source)
+    return builder.raw_table(source)
 
 
-def _is_filled(row: Row) -> bool:
+def _is_filled(row: TextRow) -> bool:
     return bool("".join(row).strip(PADDING))
 
 
-def blocks_of_rows(source: str, rows: Iterable[Row], width: int) -> Blocks:
+def blocks_of_rows(source: str, rows: Iterable[TextRow], width: int) -> Blocks:
     cells: list[str] = []
     for row in filter(_is_filled, rows):
         if len(row) != width:
@@ -132,10 +132,10 @@ class _Builder:
         is_exact[:, list(self.text)] = True  # these can be read again
         return bool(is_exact.all())
 
-    def grid(self, source: str) -> Grid:
+    def raw_table(self, source: str) -> RawTable:
         columns = []
         for position, heading in enumerate(self.headings):
             text = pa.chunked_array(self.text[position], pa.string()) if position in self.text else None
             holds = Holds(int(self.holds[position]))
             columns.append(Column(heading, position, holds, text, self.first_unread.get(position)))
-        return Grid(source, columns, self.numbers[: self.row_count])
+        return RawTable(source, columns, self.numbers[: self.row_count])

@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..common.errors import ElementsError
-from .grid import Grid
-from .header import Row
+from .header import TextRow
 from .limits import check_bytes
-from .rows import PADDING, Blocks, blocks_of_rows, grid_of_rows
+from .raw_table import RawTable
+from .rows import PADDING, Blocks, blocks_of_rows, raw_table_of_rows
 
 MAX_LINE = 1 << 21
 _SEPARATORS = ",;\t| "
@@ -24,19 +24,19 @@ _SAMPLE_LINES = 60
 _SAMPLE_CHARACTERS = 1 << 15
 
 
-def read_text_file(path: Path, text_columns: Sequence[str]) -> Grid:
+def read_text_file(path: Path, text_columns: Sequence[str]) -> RawTable:
     line_count = _count_lines(path)
     separator = _separator(path)
     with _opened(path) as file:
         rows = _rows(path, _uncommented(file), separator)
         read_rest = functools.partial(_remaining_blocks, path, file, separator)
-        return grid_of_rows(str(path), rows, line_count, text_columns, read_rest)
+        return raw_table_of_rows(str(path), rows, line_count, text_columns, read_rest)
 
 
-def _rows(path: Path, lines: Iterable[str], separator: str) -> Iterator[Row]:
+def _rows(path: Path, lines: Iterable[str], separator: str) -> Iterator[TextRow]:
     if separator == " ":
         lines = map(str.strip, lines)
-    row: Row = []
+    row: TextRow = []
     try:
         for row in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
             yield row

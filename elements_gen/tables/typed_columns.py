@@ -9,26 +9,26 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..common.errors import ElementsError
-from .cells import parse_cells
-from .grid import Cell, Column, Grid, Holds
+from .cells import Holds, parse_cells
 from .limits import check_bytes, check_shape
 from .names import needs_text, plain_name
+from .raw_table import Cell, Column, RawTable
 
 NamedColumn = tuple[str, pa.Array]
 
 
-def read_parquet(path: Path, text_columns: Sequence[str]) -> Grid:
+def read_parquet(path: Path, text_columns: Sequence[str]) -> RawTable:
     with path.open("rb") as opened, pq.ParquetFile(opened) as file:
-        about = file.metadata
-        check_shape(path, about.num_rows, about.num_columns)
-        unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+        metadata = file.metadata
+        check_shape(path, metadata.num_rows, metadata.num_columns)
+        unpacked = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
         check_bytes(path, unpacked)
         for field in file.schema_arrow:
             _refuse_nested(str(path), field.name, field.type)
         table = file.read()
     columns = [column.combine_chunks() for column in table.columns]
     named = list(zip(table.column_names, columns, strict=True))
-    return grid_of_columns(str(path), named + _range_indexes(table), text_columns)
+    return raw_table_of_columns(str(path), named + _range_indexes(table), text_columns)
 
 
 def _range_indexes(table: pa.Table) -> list[NamedColumn]:
@@ -44,7 +44,8 @@ def _range_indexes(table: pa.Table) -> list[NamedColumn]:
     return named
 
 
-def read_data_frame(frame: Any, source: str, text_columns: Sequence[str]) -> Grid:
+def raw_table_of_frame(frame: Any, source: str, text_columns: Sequence[str] = ()) -> RawTable:
+    """Read a pandas data frame. Its index becomes the last column, with a heading only if that is one of ids."""
     check_shape(source, *frame.shape)
     named = [(str(heading), as_arrow(column)) for heading, column in frame.items()]
     headings = {plain_name(heading) for heading, _ in named}
@@ -53,7 +54,10 @@ def read_data_frame(frame: Any, source: str, text_columns: Sequence[str]) -> Gri
         if plain_name(heading) in headings or not needs_text(heading, text_columns):
             heading = ""
         named.append((heading, as_arrow(frame.index.get_level_values(level))))
-    return grid_of_columns(source, named, text_columns)
+    try:
+        return raw_table_of_columns(source, named, text_columns)
+    except pa.ArrowException as error:
+        raise ElementsError(f"{source} has a column of neither numbers nor text: {error}") from None
 
 
 def as_arrow(values: Any) -> pa.Array:
@@ -69,7 +73,7 @@ def _or_empty(cell: object) -> object:
     return "" if cell is None else cell
 
 
-def grid_of_columns(source: str, named: Sequence[NamedColumn], text_columns: Sequence[str]) -> Grid:
+def raw_table_of_columns(source: str, named: Sequence[NamedColumn], text_columns: Sequence[str]) -> RawTable:
     """From columns of equal length, each with its heading."""
     row_count = len(named[0][1]) if named else 0
     numbers = np.empty((row_count, len(named)))
@@ -93,7 +97,7 @@ def grid_of_columns(source: str, named: Sequence[NamedColumn], text_columns: Seq
         first_unread = Cell(int(unread[0]), cells[unread[0]].as_py()) if len(unread) else None
         holds = Holds(int(np.bitwise_or.reduce(parsed.holds)))
         columns.append(Column(heading, position, holds, pa.chunked_array([cells]), first_unread))
-    return Grid(source, columns, numbers)
+    return RawTable(source, columns, numbers)
 
 
 def _is_numeric(kind: pa.DataType) -> bool:

@@ -8,21 +8,21 @@ from pathlib import Path
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from ..common.errors import ElementsError
-from .grid import Grid
-from .rows import grid_of_rows
+from .raw_table import RawTable
+from .rows import raw_table_of_rows
 
 MAX_SHEET_CELLS = 20_000_000
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Z]+)(\d+)["'][^>]*(?<!/)>""")
 
 
-def read_workbook(path: Path, text_columns: Sequence[str]) -> Grid:
+def read_workbook(path: Path, text_columns: Sequence[str]) -> RawTable:
     _check_extent(path)
     try:
         with CalamineWorkbook.from_path(path) as workbook:
             sheets = [
-                workbook.get_sheet_by_name(about.name, load_merged_cells=False)
-                for about in workbook.sheets_metadata
-                if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
+                workbook.get_sheet_by_name(metadata.name, load_merged_cells=False)
+                for metadata in workbook.sheets_metadata
+                if metadata.typ == SheetTypeEnum.WorkSheet and metadata.visible == SheetVisibleEnum.Visible
             ]
     except CalamineError as error:
         raise ElementsError(f"{path} is damaged, or is not a workbook: {error}") from None
@@ -33,7 +33,7 @@ def read_workbook(path: Path, text_columns: Sequence[str]) -> Grid:
         raise ElementsError(f"{path} must have one sheet with a table in it, and has: {names}. Save the table alone.")
     [sheet] = filled
     rows = ([_as_text(cell) for cell in row[-sheet.width :]] for row in sheet.iter_rows() if row)
-    return grid_of_rows(str(path), rows, sheet.height, text_columns)
+    return raw_table_of_rows(str(path), rows, sheet.height, text_columns)
 
 
 def _is_prose(sheet: CalamineSheet) -> bool:

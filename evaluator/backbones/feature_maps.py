@@ -60,7 +60,7 @@ def last_map_layer(module: nn.Module, forward: Forward, inputs: Tensor, label: s
     return found
 
 
-def as_grid(positions: Tensor, module: nn.Module, label: str) -> Tensor:
+def as_maps(positions: Tensor, module: nn.Module, label: str) -> Tensor:
     """Arrange a layer's output as the image is arranged.
 
     Args:

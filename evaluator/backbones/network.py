@@ -16,7 +16,7 @@ from elements_gen import RENDERER_VERSION, ElementsError, Painting, RowDataset, 
 from ..runtime.cache import cached
 from ..runtime.devices import computing_in
 from .exported import Graph, checked_graph, is_worth_exporting
-from .feature_maps import as_grid, last_map_layer
+from .feature_maps import as_maps, last_map_layer
 from .layers import LayerTap
 from .libraries import Call, plain_call
 from .pipeline import batch_size, on_device, run_batches
@@ -180,4 +180,4 @@ class Network(CachingBackbone):
         with self._turn, computing_in(self.precision, self.device):
             if self._map_tap is None:
                 self._map_tap = LayerTap(self.module, last_map_layer(self.module, self._run, inputs, self.label))
-            return as_grid(self._map_tap.unpooled(self._run, inputs), self.module, self.label).contiguous()
+            return as_maps(self._map_tap.unpooled(self._run, inputs), self.module, self.label).contiguous()

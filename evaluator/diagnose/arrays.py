@@ -9,7 +9,7 @@ from torch import Tensor
 
 from elements_gen import ElementsError
 from elements_gen.tables.names import match_names
-from elements_gen.tables.reading import frame_grid
+from elements_gen.tables.typed_columns import raw_table_of_frame
 
 from ..submissions.tables import is_plus_or_minus_one
 
@@ -80,8 +80,8 @@ def _frame_labels(values: Any, rows: int, name: str) -> np.ndarray:
                 "reset_index(drop=True); if its index numbers them, with sort_index()."
             )
     frame = values.to_frame() if values.ndim == 1 else values
-    grid = frame_grid(frame.reset_index(drop=True), name)
-    return grid.take_numbers(grid.columns[: frame.shape[1]])
+    raw = raw_table_of_frame(frame.reset_index(drop=True), name)
+    return raw.take_numbers(raw.columns[: frame.shape[1]])
 
 
 def concept_names(names: Sequence[str] | None, labels: Any, count: int) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from elements_gen import ElementsError
-from elements_gen.tables.arrays import array_grid
+from elements_gen.tables.arrays import raw_table_of_arrays
 from elements_gen.tables.keys import find_keys
 from elements_gen.tables.names import loose_name, plain_name
 
@@ -41,9 +41,9 @@ def _take_ids_from_columns(source: Source, tables: list[Table], choices: ColumnC
         columns = {name: cells for name, cells in columns.items() if loose_name(name) in map(loose_name, wanted)}
     if not columns:
         return
-    grid = choices.without_ignored(array_grid(source.name, columns, wanted))
-    named = choices.id_column_of(grid) or next((name for name in wanted if grid.find(name)), None)
-    keys = find_keys(grid, named)
+    raw = choices.without_ignored(raw_table_of_arrays(source.name, columns, wanted))
+    named = choices.id_column_of(raw) or next((name for name in wanted if raw.find(name)), None)
+    keys = find_keys(raw, named)
     if keys.ids:
         source.ids = [[identifier] for identifier in keys.ids]
     elif keys.index_column and _numbers(keys.index) != list(range(len(source.activations))):

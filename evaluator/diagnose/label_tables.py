@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from elements_gen import ElementsError
-from elements_gen.tables.grid import Grid
 from elements_gen.tables.names import match_names, plain_name
+from elements_gen.tables.raw_table import RawTable
 
-from ..submissions.table_files import read_table_grid, table_of
+from ..submissions.table_files import raw_table_of_file, table_of
 from ..submissions.tables import Table
 
 
@@ -25,13 +25,13 @@ class ColumnChoices:
     """The number by which ids count the first row, where the tables do not show it."""
     _found: set[str] = field(default_factory=set, init=False)
 
-    def without_ignored(self, grid: Grid) -> Grid:
-        found = {name: column for name in self.ignored if (column := grid.find(name))}
+    def without_ignored(self, raw: RawTable) -> RawTable:
+        found = {name: column for name in self.ignored if (column := raw.find(name))}
         self._found.update(found)
-        return replace(grid, columns=[column for column in grid.columns if column not in found.values()])
+        return replace(raw, columns=[column for column in raw.columns if column not in found.values()])
 
-    def id_column_of(self, grid: Grid) -> str | None:
-        names = [name for name in self.id_columns if grid.find(name)]
+    def id_column_of(self, raw: RawTable) -> str | None:
+        names = [name for name in self.id_columns if raw.find(name)]
         self._found.update(names)
         return names[0] if names else None
 
@@ -43,8 +43,8 @@ class ColumnChoices:
 
 
 def read_labels(path: Path, choices: ColumnChoices) -> Table:
-    grid = choices.without_ignored(read_table_grid(path, choices.id_columns, needs_header=False))
-    table = table_of(grid, needs_ids=False, id_column=choices.id_column_of(grid))
+    raw = choices.without_ignored(raw_table_of_file(path, choices.id_columns, needs_header=False))
+    table = table_of(raw, needs_ids=False, id_column=choices.id_column_of(raw))
     return table.as_labels("If the column is no concept, name it with --id-column or --ignore-column.")
 
 

@@ -82,8 +82,8 @@ def diagnose_labels(
     builder.measure("rho", lambda: label_measurements.rho(correlations))
     builder.measure("rho_within", lambda: label_measurements.rho_within(correlations))
     builder.measure("rho_p", lambda: label_measurements.rho_p(correlations, rows, values))
-    about = Provenance(rows=len(values), dimensions=values.shape[1], permutations=permutations, seed=seed)
-    report = builder.report("label diagnostic", chosen, about)
+    provenance = Provenance(rows=len(values), dimensions=values.shape[1], permutations=permutations, seed=seed)
+    report = builder.report("label diagnostic", chosen, provenance)
     return report.model_copy(update={"verdict": _verdict(report, rows, values)})
 
 

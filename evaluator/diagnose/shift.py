@@ -169,9 +169,11 @@ def _diagnose(auxiliary: _AuxiliarySet, task: Tensor, named_groups: list[list[st
     else:
         ties = find_ties(auxiliary.labels.cpu().numpy(), auxiliary.concepts, list(filter(None, partial_groups)))
         _add_concept_figures(builder, auxiliary.concepts, figures, groups, ties)
-    about = Provenance(aux_rows=len(auxiliary.activations), task_rows=len(task), dimensions=task.shape[1], seed=seed)
+    provenance = Provenance(
+        aux_rows=len(auxiliary.activations), task_rows=len(task), dimensions=task.shape[1], seed=seed
+    )
     errors = {name: figures["estimated_error"].of_concept(column) for name, column in columns.items()}
-    report = builder.report(f"shift from {auxiliary.name}", task.device, about)
+    report = builder.report(f"shift from {auxiliary.name}", task.device, provenance)
     return _Diagnosis(report, discriminator, errors, set(map(_spelling, tied_concepts(ties))))
 
 

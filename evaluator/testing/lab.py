@@ -38,7 +38,7 @@ class Lab:
     def _bare(self, scenario: ScenarioSource | Dataset) -> Bench:
         if data := existing_dataset(scenario):
             key = cache_key(
-                str(data.path.resolve()), data.digest, [added.about.sha256 for added in data.added_labels.values()]
+                str(data.path.resolve()), data.digest, [added.record.sha256 for added in data.added_labels.values()]
             )
             return self._benches.setdefault(key, Bench(data, None, device=self.device))
         assert not isinstance(scenario, Dataset)

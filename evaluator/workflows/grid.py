@@ -95,7 +95,7 @@ def run_grid(
         recipe = BenchRecipe(str(data.path.resolve()), spec if needs_backbone else None, device, uuid.uuid4().hex)
         with exact_fp32(), borrowed_bench(recipe) as bench:
             inputs = [*bench_inputs(bench), data.name, data.swept, list(definitions()), tested]
-        added = {name: label_set.about.sha256 for name, label_set in data.added_labels.items()}
+        added = {name: label_set.record.sha256 for name, label_set in data.added_labels.items()}
         allowed = {"unlabelled": unlabelled, "classes": classes, "head": head}
         jobs = []
         for name, function in functions.items():

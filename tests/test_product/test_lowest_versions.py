@@ -71,7 +71,8 @@ def test_the_main_job_runs_on_the_lowest_versions_of_the_direct_dependencies(roo
     pd.DataFrame({"id": ["a", "b"], "red": [0, 1]}).to_excel(tmp_path / "labels.xlsx", index=False)
     (tmp_path / "labels.csv").write_text("id;red\na;0,0\nb;1,0\n")
     read = (
-        "import pathlib, sys; from elements_gen.tables.reading import read_grid; read_grid(pathlib.Path(sys.argv[1]))"
+        "import pathlib, sys; from elements_gen.tables.reading import read_raw_table\n"
+        "read_raw_table(pathlib.Path(sys.argv[1]))"
     )
     for table in ("labels.xlsx", "labels.csv"):
         run(python, "-c", read, table, cwd=tmp_path)

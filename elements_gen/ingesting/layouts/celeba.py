@@ -7,7 +7,7 @@ import numpy as np
 
 from ...common.errors import ElementsError
 from ...tables.keys import named_column
-from ...tables.reading import read_grid
+from ...tables.reading import read_raw_table
 from ..annotations import Annotations, Classes, Concepts
 from ..concept_columns import spoken
 from ..originals import Originals, files_in
@@ -27,12 +27,12 @@ def _list_places(name: str) -> list[str]:
 
 def read_celeba(folder: Path, class_attribute: str | None) -> tuple[Originals, Annotations]:
     """`class_attribute` becomes the class, and is no concept. The images of one person stay in one split."""
-    grid = read_grid(required(folder, _list_places("list_attr_celeba"), "CelebA"))
-    files, attributes = grid.columns[0].cells(), grid.columns[1:]
-    class_column = None if class_attribute is None else named_column(grid, class_attribute)
-    signs = grid.take_numbers(attributes, files)
-    if not files or not (np.abs(signs) == 1).all() or class_column is grid.columns[0]:
-        raise ElementsError(f"{grid.source} must hold a file and then -1 or 1 for each attribute, such as the class.")
+    raw = read_raw_table(required(folder, _list_places("list_attr_celeba"), "CelebA"))
+    files, attributes = raw.columns[0].cells(), raw.columns[1:]
+    class_column = None if class_attribute is None else named_column(raw, class_attribute)
+    signs = raw.take_numbers(attributes, files)
+    if not files or not (np.abs(signs) == 1).all() or class_column is raw.columns[0]:
+        raise ElementsError(f"{raw.source} must hold a file and then -1 or 1 for each attribute, such as the class.")
     present = (signs == 1).astype(np.int8)
 
     classes, notes = Classes([], np.full(len(files), -1)), []
@@ -50,4 +50,4 @@ def read_celeba(folder: Path, class_attribute: str | None) -> tuple[Originals, A
     places = [root + place for root in _ROOTS for place in _IMAGES]
     images = first_of(folder, places) or folder / "img_align_celeba"
     rows = Annotations(concepts, classes, splits, together, credit=CREDIT, notes=notes)
-    return files_in(images, files, grid.source), rows
+    return files_in(images, files, raw.source), rows

@@ -69,4 +69,4 @@ def add_model_labels(bench: Bench, settings: Settings, names: Sequence[str]) -> 
     data = drawn_dataset(bench)
     for name in names:
         label(data, models[name], name, rows=rows, class_prompts=name == "detector_class", device=bench.device)
-    return {name: data.added_labels[name].about.source["model"] for name in names}
+    return {name: data.added_labels[name].record.source["model"] for name in names}

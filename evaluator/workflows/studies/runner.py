@@ -90,7 +90,7 @@ def run_study(
         with exact_fp32(), borrowed_bench(recipe) as bench:
             assert bench.backbone
             backbone, jobs = bench.backbone.spec.record(), study.jobs(bench, settings)
-        added = {key: labels.about.sha256 for key, labels in data.added_labels.items()}
+        added = {key: labels.record.sha256 for key, labels in data.added_labels.items()}
         inputs = [*bench_inputs(bench), name]
         keys = [cache_key(inputs, function.__name__, given, added.get(given.get("labels"))) for function, given in jobs]
         calls = [(work / f"{key}.json", partial(_run_job, job, recipe)) for key, job in zip(keys, jobs, strict=True)]

@@ -153,4 +153,4 @@ def test_an_added_label_set(data, rows, source, more):
     expected[rows] = labels
     assert np.array_equal(data.concepts("task", "train", "added"), expected)
     assert np.array_equal(data.added_labels["added"].scores(ids), scores, equal_nan=True)
-    assert data.added_labels["added"].about.source == source
+    assert data.added_labels["added"].record.source == source

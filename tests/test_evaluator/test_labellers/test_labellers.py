@@ -111,6 +111,6 @@ def test_an_added_set_is_fitted_on_published_and_dropped_with_its_images(data, t
     publish(data, "lab/labelled")
     bench = Bench(open_dataset("lab/labelled"), "synthetic")
     report = evaluate(fit("lfcbm", bench, labels="siglip", options={"similarity_cutoff": -1, "fit_cutoff": -1}), bench)
-    assert report.error_rate.value == pytest.approx(data.added_labels["siglip"].about.source["error_rate"], abs=0.05)
+    assert report.error_rate.value == pytest.approx(data.added_labels["siglip"].record.source["error_rate"], abs=0.05)
     assert report.acc_aux.value is not None
     assert "siglip" not in generate("tiny", data.path, seed=1).label_sets and (data.path / "labels" / "siglip").exists()

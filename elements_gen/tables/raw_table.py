@@ -3,36 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import IntFlag
 
 import numpy as np
 import pyarrow as pa
 
 from ..common.errors import ElementsError
+from .cells import Holds, parse_cells
 from .names import match_names, plain_name
 
 _ROWS_MOVED_AT_ONCE = 1024
-
-
-class Holds(IntFlag):
-    """What a cell holds, or any cell of a column. An empty cell holds none of these."""
-
-    PLAIN = 1
-    """A number without a comma."""
-    POINT = 2
-    COMMA = 4
-    """A number with a decimal comma."""
-    GROUPED = 8
-    """A number such as 1,234, whose comma may be a decimal mark or a thousands separator."""
-    TRUTH = 16
-    """Yes, no, true, false or their initials."""
-    WORD = 32
-    GARBLED = 64
-    """Digits that do not read as a number, such as (0.5) or tensor(0.5)."""
-
-    NUMERAL = PLAIN | COMMA | GROUPED
-    VALUE = NUMERAL | TRUTH
-    UNREAD = WORD | GARBLED
 
 
 @dataclass(frozen=True)
@@ -57,7 +36,7 @@ class Column:
 
     @property
     def key_name(self) -> str:
-        """The name that `Grid.find` knows it by."""
+        """The name that `RawTable.find` knows it by."""
         return self.heading.strip() or "index"
 
     @property
@@ -70,7 +49,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Grid:
+class RawTable:
     source: str
     """The file's name, for messages."""
     columns: list[Column]
@@ -100,12 +79,10 @@ class Grid:
         """One column's numbers, as float64."""
         if column.text is None:
             return self.numbers[:, column.position].astype(np.float64)
-        from .cells import parse_cells
-
         return np.concatenate([parse_cells(chunk).numbers for chunk in column.text.chunks])
 
     def take_numbers(self, columns: Sequence[Column], row_names: Sequence[str] | None = None) -> np.ndarray:
-        """The numbers of some columns. They are moved within the grid's memory, so nothing may be read afterwards.
+        """The numbers of some columns. They are moved within the raw table's memory, so nothing may be read afterwards.
 
         Args:
             columns: Each must hold only numbers, truth words and empty cells.
