@@ -135,6 +135,7 @@ Share = Annotated[Number, Field(ge=0, le=1)]
 Range = Annotated[tuple[T, T], BeforeValidator(_pair), AfterValidator(_ordered), _RANGE_JSON]
 Degrees = Annotated[Range[Annotated[Whole, Field(ge=-180, le=180)]], BeforeValidator(_either_way), _RANGE_JSON]
 Word = Annotated[str, BeforeValidator(lowered)]
+Phrase = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
 Color = Annotated[str, AfterValidator(_canonical_color)]
 _WORDS_JSON = WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]})
 OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_listed), _WORDS_JSON]

@@ -7,9 +7,9 @@ from typing import Any
 from pydantic import field_validator, model_serializer
 
 from ..common.errors import SettingError
-from ..common.fields import Range, Strict
+from ..common.fields import Phrase, Range, Strict
 from .looks import BRIGHTNESS, OBJECTS, SIZE, Background, Brightness, Count, Region, Strength
-from .phrases import Phrase, in_words, with_article
+from .shapes import with_article
 
 CONCEPT_LOOKS = ("objects", "size", "position", "brightness", "background")
 """The settings that can define a concept."""
@@ -82,5 +82,5 @@ class OwnGroup:
                 return f"{least} to {most} shapes"
             return "a single shape" if most == 1 else f"exactly {most} shapes"
         if self.keys == ("position",):
-            return f"a shape at the {in_words(name)} of the image"
+            return f"a shape at the {name.replace('_', ' ')} of the image"
         return f"{with_article(name)} {'background' if 'background' in self.keys else 'shape'}"

@@ -8,10 +8,9 @@ import numpy as np
 from pydantic import Field, field_validator, model_serializer
 
 from ..common.errors import SettingError
-from ..common.fields import Share, Strict
+from ..common.fields import Phrase, Share, Strict
 from .colors import thousandths
-from .phrases import Phrase, with_article
-from .shapes import Shape
+from .shapes import Shape, with_article
 
 MAX_CORNERS = 100
 

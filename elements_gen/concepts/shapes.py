@@ -21,6 +21,11 @@ class Shape:
     """What it would be taken for if turned by 45 degrees. If given, scenarios may rotate it only a little."""
 
 
+def with_article(name: str) -> str:
+    """`arrow_head` as "an arrow head", for a concept of one's own that was given no phrase."""
+    return f"{'an' if name[0] in 'aeiou' else 'a'} {name.replace('_', ' ')}"
+
+
 def _square(x: np.ndarray, y: np.ndarray, side: int) -> np.ndarray:
     return (abs(x) < side) & (abs(y) < side)
 

@@ -124,3 +124,18 @@ def gap_pixels(shape: Shape, texture: Texture, body: int, period: int) -> np.nda
 def shows_texture(gaps: np.ndarray) -> np.ndarray:
     """Whether each phase gives the object at least a third of the `gap_pixels` that it gets on average."""
     return 3 * gaps * len(gaps) >= gaps.sum()
+
+
+@lru_cache(maxsize=16_384)
+def visible_phases(shape: Shape, texture: Texture, body: int, period: int) -> np.ndarray | None:
+    """For each phase, the first from there on that shows the texture. None if all do.
+
+    A phase is the pixel of the tile, numbered y · period + x, at which it starts on an object. At some phases the spots
+    would all miss a cross's thin arms.
+    """
+    gaps = gap_pixels(shape, texture, body, period)
+    showing = np.flatnonzero(shows_texture(gaps))
+    if len(showing) == len(gaps):
+        return None
+    following = np.searchsorted(showing, np.arange(len(gaps))) % len(showing)
+    return showing[following].astype(np.int32)

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..common.errors import ElementsError, suggestion
 from ..common.lazy import DISPLAYS
+from . import READERS
 from .columns import matrix
 from .folder_files import FolderFiles
-from .ingested_manifest import IngestedManifest
 from .manifest_file import read_manifest
 
 
@@ -25,13 +25,10 @@ class Dataset(FolderFiles):
 
     def __new__(cls, path: str | Path | None = None) -> Self:
         """As with `pathlib.Path`, the result is of the subclass that suits the folder."""
-        from .drawn_reader import DrawnDataset
-        from .ingested_reader import IngestedDataset
-
         if cls is not Dataset or path is None:
             return object.__new__(cls)
-        is_ingested = isinstance(read_manifest(Path(path)), IngestedManifest)
-        return cast(Self, object.__new__(IngestedDataset if is_ingested else DrawnDataset))
+        subclass = READERS[read_manifest(Path(path)).command].load()
+        return object.__new__(cast(type[Self], subclass))
 
     def images(self, domain: str, split: str, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
         raise NotImplementedError("Each kind of folder reads its images in its own way.")

@@ -9,7 +9,7 @@ from ..common import photos
 from ..common.errors import ElementsError
 from ..concepts.colors import blend
 from ..concepts.shapes import runs
-from ..concepts.textures import TEXTURES, Texture, periods, tile
+from ..concepts.textures import TEXTURES, Texture, periods, tile, visible_phases
 from ..concepts.vocabulary import SHAPE, TEXTURE
 from ..scenes.placement import TURNS
 from ..scenes.scenes import Scenes
@@ -17,7 +17,6 @@ from . import camera
 from .atlas import build_atlas, distinct_combinations
 from .kernels import STAMP, paint
 from .palettes import scene_palettes
-from .phases import visible_phases
 
 RENDERER_VERSION = 1
 """Raised only when the fix of a fault changes a scenario's pixels."""

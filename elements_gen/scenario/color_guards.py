@@ -9,8 +9,8 @@ from ..common import photos
 from ..common.errors import SettingError
 from ..common.fields import hex_color, rgb
 from ..concepts.colors import COLORS, blend, hsv, ink, thousandths
+from ..concepts.legibility import MAX_HUE_DRIFT, MIN_BACKGROUND_CONTRAST, MIN_BODY, MIN_CONTRAST
 from ..concepts.textures import TEXTURES, periods, tile
-from ..concepts.visibility import MAX_HUE_DRIFT, MIN_BACKGROUND_CONTRAST, MIN_BODY, MIN_CONTRAST
 from ..concepts.vocabulary import Vocabulary
 from ..rendering import camera
 from ..rendering.palettes import clutter_tones, gradient_steps

@@ -8,9 +8,9 @@ import numpy as np
 from ..common.errors import SettingError
 from ..common.fields import rgb
 from ..concepts.colors import thousandths
+from ..concepts.legibility import MIN_CLUTTER_GAP, MIN_CONTRAST, MIN_SIZE_GAP
 from ..concepts.looks import Background, Edges
 from ..concepts.own_groups import CONCEPT_LOOKS, ConceptLook
-from ..concepts.visibility import MIN_CLUTTER_GAP, MIN_CONTRAST, MIN_SIZE_GAP
 from ..concepts.vocabulary import Vocabulary
 from ..rendering.palettes import clutter_tones, gradient_steps
 from ..settings.domains import Domain, Look

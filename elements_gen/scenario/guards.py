@@ -4,9 +4,8 @@ from functools import lru_cache
 
 from ..common.errors import SettingError, within_setting
 from ..concepts.colors import thousandths
-from ..concepts.legibility import shape_problem
+from ..concepts.legibility import MAX_TURN, shape_problem
 from ..concepts.textures import TEXTURES
-from ..concepts.visibility import MAX_TURN
 from ..concepts.vocabulary import Vocabulary
 from ..scenes.frequencies import probed_concepts, type_weights
 from ..settings.domains import Domain, Look

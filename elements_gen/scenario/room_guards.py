@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from ..common.errors import SettingError
-from ..concepts.visibility import MIN_BODY
+from ..concepts.legibility import MIN_BODY
 from ..concepts.vocabulary import Vocabulary
 from ..scenes.placement import GAP, box_side, capacity
 from ..scenes.type_looks import type_looks

@@ -8,8 +8,7 @@ import numpy as np
 
 from ..common.rng import Stream
 from ..concepts.colors import blend, contrasting_level
-from ..concepts.legibility import shape_problem
-from ..concepts.visibility import MIN_BACKGROUND_CONTRAST, MIN_BODY
+from ..concepts.legibility import MIN_BACKGROUND_CONTRAST, MIN_BODY, shape_problem
 from .placement import box_side, place
 from .scenes import Scenes
 

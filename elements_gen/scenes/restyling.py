@@ -5,7 +5,7 @@ import numpy as np
 from ..common.errors import ElementsError
 from ..common.rng import Stream
 from ..concepts.looks import Edges
-from .backgrounds import with_background
+from .arrays import with_background
 from .placement import box_side
 from .regions import make_room
 from .type_looks import TypeLooks

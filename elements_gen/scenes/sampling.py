@@ -7,8 +7,7 @@ from ..common.rng import Stream
 from ..concepts.colors import thousandths
 from ..concepts.vocabulary import Vocabulary
 from ..settings.domains import Domain, Look
-from .arrays import BACKGROUND, OBJECT
-from .backgrounds import with_background
+from .arrays import BACKGROUND, OBJECT, with_background
 from .object_types import TypeSampler
 from .placement import box_side, place
 from .regions import place_in_regions

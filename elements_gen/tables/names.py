@@ -1,10 +1,13 @@
-"""When two names are the same name, and which headings are those of ids."""
+"""When two names are the same name, and which headings are those of ids or are reserved."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
 
 from ..common.errors import ElementsError
+
+PREDICTED = "predicted_class"
+"""The column in which a table of scores gives the model's own classes."""
 
 _SEPARATORS = re.compile(r"[\s_.:/,()-]+")
 _SPACE_NOT_BETWEEN_DIGITS = re.compile(r"(?<!\d) | (?!\d)")
@@ -83,3 +86,10 @@ def is_index_heading(heading: str) -> bool:
 def needs_text(heading: str, text_columns: Sequence[str]) -> bool:
     """Whether a column's cells must be kept as they were written, even if they read as numbers."""
     return is_id_heading(heading) or is_index_heading(heading) or loose_name(heading) in map(loose_name, text_columns)
+
+
+def check_concept_names(source: str, names: Sequence[str]) -> None:
+    """Refuse names that a table would read back as something other than a concept."""
+    for name in names:
+        if plain_name(name) in ("", "id") or loose_name(name) == loose_name(PREDICTED):
+            raise ElementsError(f"{source}: a table cannot hold a concept called {name!r}. Rename it.")

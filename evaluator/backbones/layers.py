@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import torch
@@ -15,12 +15,11 @@ from elements_gen.common.errors import suggestion
 
 from ..runtime.devices import is_out_of_memory
 from ..runtime.torch_settings import uncompiled
-from .layouts import LAYOUTS, Layout
-
-__all__ = ["LAYOUTS", "LayerTap", "Layout", "uncompiled_name"]
+from .spec import Layout
 
 Forward = Callable[[Tensor], Any]
 
+_LAYOUTS = get_args(Layout)
 _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose2d)
 _BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
 _PARALLEL = (nn.DataParallel, nn.parallel.DistributedDataParallel)
@@ -48,13 +47,12 @@ class LayerTap:
         module: The network that holds the layer. Without a `layer` it may be a function, or None.
         layer: A submodule's name, with or without what `torch.compile` and `DataParallel` put before it.
             None takes the network's result.
-        layout: The order of the output's axes, one of `LAYOUTS`. None establishes it on first use, by running the
-            network on a few more inputs.
+        layout: The order of the output's axes. None establishes it on first use, by running a few more inputs.
     """
 
     def __init__(self, module: Any, layer: str | None, layout: Layout | None = None) -> None:
-        if layout is not None and layout not in LAYOUTS:
-            raise ElementsError(f"{layout} is not a layout. {suggestion(str(layout), LAYOUTS)}")
+        if layout is not None and layout not in _LAYOUTS:
+            raise ElementsError(f"{layout} is not a layout. {suggestion(str(layout), _LAYOUTS)}")
         self.layout = layout
         self._parts = list(module.modules()) if isinstance(module, nn.Module) else []
         self._layer = None if layer is None else _find_layer(module, layer)

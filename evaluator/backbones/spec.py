@@ -10,8 +10,7 @@ from pydantic import Field, field_serializer, model_validator
 from elements_gen.common.errors import SettingError
 from elements_gen.common.fields import Strict
 
-from .default import DEFAULT_BACKBONE as DEFAULT_BACKBONE
-from .layouts import Layout
+from . import DEFAULT_BACKBONE as DEFAULT_BACKBONE
 
 SOURCES = ("timm", "torchvision", "transformers", "open_clip", "pytorchcv")
 STORED = "stored"
@@ -19,6 +18,8 @@ OFFLINE = ("cnn", "synthetic", STORED)
 
 Side = Annotated[int, Field(ge=16, le=2048)]
 Positive = Annotated[float, Field(gt=0)]
+Layout = Literal["channels_first", "channels_last", "tokens_first"]
+"""A layer's axes: (images, channels, positions...), (images, positions..., channels) or (tokens, images, channels)."""
 
 
 def public_name(name: str) -> str:

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from elements_gen import ElementsError
 
-from ..backbones.default import DEFAULT_BACKBONE as DEFAULT_BACKBONE
+from ..backbones import DEFAULT_BACKBONE as DEFAULT_BACKBONE
 
 Scenario = Annotated[str, Argument(help="A scenario file, or a built-in name (see `elements scenarios`).")]
 Out = Annotated[Path, Option(help="The folder to write: new, empty, or one that this command wrote before.")]

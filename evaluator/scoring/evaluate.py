@@ -12,8 +12,7 @@ from PIL import Image
 
 from elements_gen import DataSource, ElementsError, RowDataset
 
-from ..backbones.layouts import Layout
-from ..backbones.spec import BackboneSpec
+from ..backbones.spec import BackboneSpec, Layout
 from ..bench.bench import Bench
 from ..reports.report import Report
 from ..runtime.devices import exact_fp32

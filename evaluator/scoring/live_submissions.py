@@ -14,9 +14,8 @@ from elements_gen import ElementsError, Part
 from elements_gen.common.errors import suggestion
 from elements_gen.tables.names import plain_name
 
-from ..backbones.layouts import Layout
 from ..backbones.loading import as_spec
-from ..backbones.spec import STORED, BackboneSpec
+from ..backbones.spec import STORED, BackboneSpec, Layout
 from ..bench.bench import Bench
 from ..bench.images import SampleImages
 from ..runtime.devices import exact_fp32

@@ -7,13 +7,12 @@ from typing import Any
 from elements_gen import ElementsError
 from elements_gen.tables.arrays import raw_table_of_arrays
 from elements_gen.tables.keys import find_keys
-from elements_gen.tables.names import plain_name
+from elements_gen.tables.names import PREDICTED, plain_name
 from elements_gen.tables.raw_table import Column, RawTable
 from elements_gen.tables.reading import check_table_file, read_raw_table
 from elements_gen.tables.typed_columns import raw_table_of_frame
 
 from .array_files import TENSOR_SUFFIXES, read_arrays
-from .column_names import PREDICTED
 from .tables import Table
 
 

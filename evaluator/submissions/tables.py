@@ -16,10 +16,9 @@ import torch
 from elements_gen import ElementsError, RowDataset
 from elements_gen.common.errors import suggestion
 from elements_gen.common.files import atomically
-from elements_gen.tables.names import loose_name, match_names, plain_name
+from elements_gen.tables.names import PREDICTED, check_concept_names, loose_name, match_names, plain_name
 
 from ..metrics.undefined import Undefined
-from .column_names import PREDICTED, check_concept_names
 from .schema import SCORES
 from .scorer import ClassPredictions, Images, Outputs, Scorer
 from .table_rows import RowIndex

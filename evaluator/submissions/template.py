@@ -5,8 +5,8 @@ from pathlib import Path
 
 from elements_gen import Dataset, ElementsError, Part, RowDataset
 from elements_gen.common.files import is_desktop_litter, write_text
+from elements_gen.tables.names import check_concept_names
 
-from .column_names import check_concept_names
 from .schema import FILE
 
 _TEXT = """\

@@ -3,8 +3,7 @@ import pytest
 from own_images import COLORS, SHAPES, stored
 
 from elements_gen import ElementsError
-from elements_gen.tables.names import match_names
-from evaluator.submissions.column_names import check_concept_names
+from elements_gen.tables.names import check_concept_names, match_names
 
 
 def test_words_are_groups_and_their_combination_is_the_class(from_csv, table):
