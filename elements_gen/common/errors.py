@@ -10,11 +10,9 @@ class ElementsError(ValueError):
 
 
 class SettingError(ElementsError):
-    """A bad setting, with the keys that lead to it, so that a file reader can add the line.
+    """A bad setting, with the `path` of keys that leads to it, so that a file reader can add the line.
 
-    Args:
-        problem: What is wrong and how to mend it, as the rest of a sentence that starts with the setting.
-        *path: The keys and list positions that lead to the setting.
+    `problem` says what is wrong and how to mend it, as the rest of a sentence that starts with the setting.
     """
 
     def __init__(self, problem: str, *path: str | int) -> None:
@@ -26,14 +24,7 @@ class SettingError(ElementsError):
         return f"{'.'.join(map(str, self.path))} {self.problem}".strip()
 
     def under(self, *parents: str | int) -> "SettingError":
-        """The same problem, seen from further up in the file.
-
-        Args:
-            *parents: The keys that lead to where `path` starts.
-
-        Returns:
-            A new error with the longer path.
-        """
+        """The same problem, seen from further up in the file."""
         return SettingError(self.problem, *parents, *self.path)
 
 
@@ -47,15 +38,7 @@ def within_setting(*path: str | int) -> Iterator[None]:
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
-    """The sentence that ends a message about an unknown name.
-
-    Args:
-        word: What the user wrote.
-        choices: The names that exist.
-
-    Returns:
-        The nearest of `choices` as a question, or all of them if none is near.
-    """
+    """What ends a message about an unknown `word`: the nearest of `choices`, or all of them if none is near."""
     choices = list(choices)
     if near := difflib.get_close_matches(word.lower(), choices, n=1):
         return f"Did you mean {near[0]}?"

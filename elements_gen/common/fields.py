@@ -34,14 +34,7 @@ class Strict(BaseModel):
 
     @classmethod
     def from_shorthand(cls, value: Any) -> Any:
-        """Spell out the short forms that this model accepts.
-
-        Args:
-            value: What the user wrote for the model. The keys of a mapping are in their plain spelling.
-
-        Returns:
-            A mapping of the model's fields, or `value` itself if it is no short form.
-        """
+        """Spell a short form out as a mapping of the fields. A mapping arrives with its keys in plain spelling."""
         return value
 
     @model_validator(mode="before")

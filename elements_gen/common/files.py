@@ -27,14 +27,9 @@ DESKTOP_FOLDERS = {
 
 
 def is_desktop_litter(path: str | PurePath) -> bool:
-    """Whether a file manager left this behind, so that a listing of its folder should pass over it.
+    """Whether a file manager left this behind, as it does `.DS_Store` and `Thumbs.db`.
 
-    Args:
-        path: A file or folder. Every part of the path is looked at, so that what lies in `__MACOSX` counts too.
-            Give it relative to the folder that is being listed.
-
-    Returns:
-        True for `.DS_Store`, `Thumbs.db` and their like.
+    Every part of `path` counts, as in `__MACOSX/a.png`, so give it relative to the folder that is being listed.
     """
     names = [part.lower() for part in PurePath(path).parts]
     return any(name in DESKTOP_FILES or name in DESKTOP_FOLDERS or name.startswith("._") for name in names)
@@ -42,14 +37,7 @@ def is_desktop_litter(path: str | PurePath) -> bool:
 
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
-    """Write a file so that it is there whole or not at all.
-
-    Args:
-        path: The file. Its folder is made if it is missing.
-
-    Yields:
-        A path to write to, which takes the place of `path` if the block succeeds.
-    """
+    """Give a path to write to, which takes the place of `path` if the block succeeds. A missing folder is made."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
@@ -60,25 +48,13 @@ def atomically(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
-    """Write a text file atomically, in UTF-8.
-
-    Args:
-        path: The file. Its folder is made if it is missing.
-        text: Its content. Line endings stay as they are.
-    """
+    """Write a file `atomically`, in UTF-8. Line endings stay as they are."""
     with atomically(path) as partial:
         partial.write_text(text, encoding="utf-8", newline="")
 
 
 def checksum(path: Path) -> str:
-    """Hash a file's content.
-
-    Args:
-        path: The file.
-
-    Returns:
-        Its SHA-256 in hexadecimal.
-    """
+    """A file's SHA-256, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -91,15 +67,10 @@ def _holds_files(folder: Path) -> bool:
 
 @contextmanager
 def output_folder(folder: Path, kind: str, *, ours: bool = False) -> Iterator[Path]:
-    """Hold a folder for writing. Only one run holds it at a time.
+    """Lock a folder for writing, and give the hidden folder within it for unfinished work.
 
-    Args:
-        folder: It must be new, empty, or used for the same kind of output before.
-        kind: What is written there, such as "dataset". Messages use the word.
-        ours: The caller knows that the files in the folder are ours, though nothing marks them.
-
-    Yields:
-        The hidden folder within it for unfinished work.
+    It must be new, empty, or used before for the same `kind` of output, such as "dataset". With `ours`, the caller
+    vouches for files that nothing marks.
     """
     work = folder / WORK
     try:

@@ -13,15 +13,7 @@ IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".g
 
 
 def list_images(folder: Path, limit: int) -> list[Path]:
-    """Find the images in and below a folder. Hidden files and other kinds of file are passed over.
-
-    Args:
-        folder: Where to look.
-        limit: The most images allowed. More, or none at all, raise `SettingError`.
-
-    Returns:
-        Their paths, in an order that is the same on every machine.
-    """
+    """The images in and below a folder, in the same order on every machine. Hidden files are passed over."""
     images: list[Path] = []
     for parent, subfolders, files in os.walk(folder):
         subfolders[:] = [name for name in subfolders if not _is_hidden_folder(name)]
@@ -42,14 +34,7 @@ def _is_image(name: str) -> bool:
 
 
 def as_seen(image: Image.Image) -> Image.Image:
-    """The image as a viewer shows it.
-
-    Args:
-        image: In any mode.
-
-    Returns:
-        The image upright, in 8-bit RGB, with white behind any transparency.
-    """
+    """The image as a viewer shows it: upright, in 8-bit RGB, with white behind any transparency."""
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):
         image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
@@ -59,15 +44,7 @@ def as_seen(image: Image.Image) -> Image.Image:
 
 
 def open_image(path: str | Path, at_least: int) -> Image.Image:
-    """Read an image file. Raises `ElementsError` if it is none.
-
-    Args:
-        path: The file.
-        at_least: A large JPEG is decoded at a fraction of its size, but with no side shorter than this.
-
-    Returns:
-        The image `as_seen`.
-    """
+    """Read an image file `as_seen`. A large JPEG is decoded at a fraction of its size, down to `at_least` a side."""
     try:
         with Image.open(path) as image:
             image.draft("RGB", (at_least, at_least))

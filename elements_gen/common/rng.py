@@ -21,12 +21,10 @@ def _mix(state: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Stream:
-    """Draws for one split of one domain or label set.
+    """Draws for one split of the domain or label set `name`.
 
-    Args:
-        seed: The scenario's seed.
-        name: The domain or label set.
-        split: The split.
+    Each method gives `slots` draws for each of the row indices `rows`: (n, slots). Each `purpose` gets independent
+    numbers.
     """
 
     seed: int
@@ -34,16 +32,7 @@ class Stream:
     split: str
 
     def bits(self, purpose: str, rows: np.ndarray, slots: int = 1) -> np.ndarray:
-        """Draw 32 random bits at a time.
-
-        Args:
-            purpose: What the numbers are for. Each purpose gets independent ones.
-            rows: Row indices (n,).
-            slots: Draws for each row.
-
-        Returns:
-            (n, slots) of int64, from 0 to 2^32 - 1.
-        """
+        """32 random bits each, as int64."""
         address = json.dumps([self.seed, self.name, self.split, purpose]).encode()
         key = np.frombuffer(hashlib.blake2b(address, digest_size=16).digest(), dtype="<u8")
         state = _mix(rows.astype(np.uint64) * _STEP + key[0]) ^ key[1]
@@ -51,34 +40,13 @@ class Stream:
         return (_mix(slot_states) >> np.uint64(32)).astype(np.int64)
 
     def integers(self, purpose: str, rows: np.ndarray, low: int, high: int, slots: int = 1) -> np.ndarray:
-        """Draw uniform whole numbers. Another range gives the same quantiles.
-
-        Args:
-            purpose: What the numbers are for. Each purpose gets independent ones.
-            rows: Row indices (n,).
-            low: The least value.
-            high: The greatest value, which is included.
-            slots: Draws for each row.
-
-        Returns:
-            (n, slots) of int64.
-        """
+        """Uniform whole numbers from `low` to `high`, both included. Another range gives the same quantiles."""
         if low == high:
             return np.full((len(rows), slots), low, dtype=np.int64)
         return low + (self.bits(purpose, rows, slots) * (high - low + 1) >> 32)
 
     def chance(self, purpose: str, rows: np.ndarray, rate: float | np.ndarray, slots: int = 1) -> np.ndarray:
-        """Toss biased coins.
-
-        Args:
-            purpose: What the numbers are for. Each purpose gets independent ones.
-            rows: Row indices (n,).
-            rate: The chance of True: one number, or one for each row (n, 1).
-            slots: Draws for each row.
-
-        Returns:
-            (n, slots) of bool.
-        """
+        """True with the chance `rate`, which is one number, or one for each row (n, 1)."""
         return self.bits(purpose, rows, slots) < rate * 2.0**32
 
 

@@ -25,13 +25,7 @@ _BARE_HEX = re.compile(r"^[^#]*[:,\[-] *(#[0-9a-fA-F]{6}\b|#[0-9a-fA-F]{3}(?=\s*
 
 @dataclass(frozen=True)
 class Document:
-    """Plain data, and where each key of it was written.
-
-    Args:
-        name: What messages call the file.
-        data: Its content.
-        places: For each path of keys, its place as `file:line`.
-    """
+    """A file's `name` and `data`, and the place, as `file:line`, of each path of keys in it."""
 
     name: str
     data: dict[str, Any]
@@ -39,11 +33,7 @@ class Document:
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
-        """Turn a schema's complaint into an `ElementsError` that names the file and the line.
-
-        Yields:
-            Nothing. Check `data` inside the `with` block.
-        """
+        """Turn a schema's complaint within the block into an `ElementsError` that names the file and the line."""
         try:
             yield
         except ValidationError as error:
@@ -65,14 +55,7 @@ class Document:
 
 
 def first_problem(error: ValidationError) -> SettingError:
-    """Put a schema's complaint into the user's words.
-
-    Args:
-        error: What pydantic raised.
-
-    Returns:
-        Its first problem, with the keys that lead to it.
-    """
+    """The first of pydantic's complaints, in the user's words."""
     detail = error.errors()[0]
     path = [part for part in detail["loc"] if part != "[key]"]
     cause = detail.get("ctx", {}).get("error")
@@ -91,14 +74,7 @@ def first_problem(error: ValidationError) -> SettingError:
 
 
 def read_document(path: Path) -> Document:
-    """Read a YAML mapping. Anything unreadable, repeated or past the limits is an `ElementsError`.
-
-    Args:
-        path: The file.
-
-    Returns:
-        Its data, and the line of each key.
-    """
+    """Read a YAML mapping. Anything unreadable, repeated or past the limits is an `ElementsError`."""
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)

@@ -46,15 +46,7 @@ def _dump(data: dict[str, Any]) -> str:
 
 
 def yaml_text(data: dict[str, Any], *, limited: bool = True) -> str:
-    """`data` as YAML that `read_document` reads back as the same data.
-
-    Args:
-        data: Mappings, lists, text, numbers, booleans and None.
-        limited: Raise `ElementsError` for what `read_document` would refuse, such as a file past its size limit.
-
-    Returns:
-        The text of the file.
-    """
+    """`data` as YAML that `read_document` reads back the same. If `limited`, what that would refuse is an error."""
     text = _dump(data)
     if limited and _dump(parse_document(text.encode(), "The YAML to be written").data) != text:
         raise ElementsError("The YAML to be written would read back as something else. Report this as a fault.")

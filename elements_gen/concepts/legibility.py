@@ -48,12 +48,8 @@ def shape_problem(
 ) -> tuple[str, str] | None:
     """The first own shape that is illegible and what is wrong with it, as the rest of a sentence.
 
-    Args:
-        vocabulary: The shapes and textures.
-        side: The objects' side in pixels.
-        turn: The most degrees by which one object is turned against another.
-        texture_scale: In thousandths.
-        blur: In pixels.
+    `side` and `blur` are in pixels, and `texture_scale` in thousandths. `turn` is the most degrees by which one
+    object is turned against another.
     """
     patterned = [name for name in vocabulary.textures if name != "solid"]
     width = max(2, round(2 * blur), side // 6 if patterned else 0)

@@ -90,16 +90,7 @@ def added_label_sets(dataset: Path, manifest: Manifest) -> dict[str, AddedLabels
 def write_added_labels(
     folder: Path, manifest: Manifest, ids: list[str], concepts: np.ndarray, scores: np.ndarray, source: dict[str, Any]
 ) -> None:
-    """Add a label set to a dataset, or replace one that was added.
-
-    Args:
-        folder: `labels/<name>` within the dataset's folder.
-        manifest: The dataset's manifest.
-        ids: The ids of the n labelled rows.
-        concepts: Their labels (n, K).
-        scores: The raw scores (n, K) that the labels came from.
-        source: Who made the labels and how, as JSON data.
-    """
+    """Write or replace the label set in `folder`: the labels (n, K) of the rows `ids`, and their raw scores."""
     parts = sorted({_part_of(identifier) for identifier in ids})
     columns = {"concepts": list_column(concepts.astype(np.int8)), "scores": list_column(scores.astype(np.float32))}
     (folder / RECORD).unlink(missing_ok=True)

@@ -49,27 +49,11 @@ class FolderFiles(RowDataset):
         return added_label_sets(self.path, self.manifest)
 
     def has(self, domain: str, split: str) -> bool:
-        """Ask whether a split exists.
-
-        Args:
-            domain: Any name.
-            split: Any name.
-
-        Returns:
-            True if the dataset has that domain, and the domain that split.
-        """
+        """Whether the dataset has that domain, and the domain that split."""
         return split in self.manifest.splits.get(domain, ())
 
     def split(self, domain: str, split: str) -> Split:
-        """Look a split up. Raises `ElementsError` if there is no such split.
-
-        Args:
-            domain: `task`, or the name of an auxiliary domain.
-            split: One of the domain's splits.
-
-        Returns:
-            Its number of rows, its digests and its files.
-        """
+        """A split's number of rows, its digests and its files. Raises `ElementsError` if there is no such split."""
         if domain not in self.manifest.splits:
             raise ElementsError(f"{self.path} has no domain {domain}. {suggestion(domain, self.domains)}")
         if not self.has(domain, split):
@@ -78,15 +62,7 @@ class FolderFiles(RowDataset):
         return self.manifest.splits[domain][split]
 
     def shards(self, domain: str, split: str) -> Iterator[pq.ParquetFile]:
-        """Open a split's files one after another, each checked against the manifest.
-
-        Args:
-            domain: `task`, or the name of an auxiliary domain.
-            split: One of the domain's splits.
-
-        Yields:
-            Each Parquet file. It is closed when the next is asked for.
-        """
+        """A split's files, each checked against the manifest. One is closed when the next is asked for."""
         for name in self.split(domain, split).files:
             with self._open(name) as shard:
                 yield shard
@@ -124,27 +100,11 @@ class FolderFiles(RowDataset):
             raise ElementsError(f"{self.path} has changed since the dataset was opened. Open the folder again.")
 
     def table(self, domain: str, split: str, columns: list[str]) -> pa.Table:
-        """Read columns of a split.
-
-        Args:
-            domain: `task`, or the name of an auxiliary domain.
-            split: One of the domain's splits.
-            columns: Their names.
-
-        Returns:
-            All the split's rows, in order.
-        """
+        """The named `columns` of all of a split's rows, in order."""
         return pa.concat_tables([shard.read(columns, use_threads=False) for shard in self.shards(domain, split)])
 
     def schema(self, domain: str) -> pa.Schema:
-        """The columns of a domain, which are the same in all its splits.
-
-        Args:
-            domain: `task`, or the name of an auxiliary domain.
-
-        Returns:
-            Their Arrow schema.
-        """
+        """The columns of a domain, which are the same in all its splits."""
         with self._open(self.manifest.first_shard(domain)) as shard:
             return shard.schema_arrow
 

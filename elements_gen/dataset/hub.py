@@ -17,15 +17,10 @@ REPO_NAME = re.compile(r"(?P<repo_id>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>\S+))?
 
 
 def hub_call(repo_id: str, call: Callable[[], T], *, writing: bool = False) -> T:
-    """Run `call`, waiting out rate limits and broken transfers. A failure of the Hub becomes an `ElementsError`.
+    """Run `call`, which must be safe to repeat, and turn a failure of the Hub into an `ElementsError`.
 
-    Args:
-        repo_id: What messages call the repository.
-        call: Uses `huggingface_hub`. It must be safe to run again.
-        writing: Also outlast a Hub that does not answer. A reader is told at once, since it may simply be offline.
-
-    Returns:
-        What `call` returns.
+    Rate limits and broken transfers are waited out. So is a Hub that does not answer, but only when `writing`: a
+    reader is told at once, since it may simply be offline.
     """
     from huggingface_hub import errors
 

@@ -51,14 +51,9 @@ def hub_failure(error: BaseException) -> HubFailure | None:
 
 
 def hub_failure_kind(error: BaseException) -> Literal["missing", "unavailable"] | None:
-    """Sort a failed download from the Hub by what the user can do about it.
+    """Why a download failed, or None if `error` has nothing to do with the Hub.
 
-    Args:
-        error: What `huggingface_hub`, or a library that calls it, raised.
-
-    Returns:
-        "missing" if the name is malformed, or the Hub has no such repository or revision or does not let the user read
-        it. "unavailable" if the Hub could not be reached or failed. None if the error has nothing to do with the Hub.
+    "missing" is a malformed name, or a repository or revision that the Hub lacks or does not let the user read.
     """
     from huggingface_hub.errors import HFValidationError
 

@@ -75,16 +75,7 @@ def write_rows(
 ) -> ShardRecord:
     """Write a shard under `folder`, then its record beside it. Either is there whole or not at all.
 
-    Args:
-        shard: Its rows and its path.
-        folder: Where the path starts.
-        make_table: Gives the table and the digests of some of the split's rows.
-        row_bytes: The most that a row takes, which decides how many are asked for at once.
-        classes: The names behind the column `label`.
-        label_sets: The label sets that the table has a column for.
-
-    Returns:
-        The record.
+    `make_table` is asked for some of the split's rows at a time, and fewer the larger `row_bytes` is.
     """
     batch_rows = min(10 * GROUP_ROWS, max(1, _BATCH_BYTES // row_bytes))
     wrong, unknown = dict.fromkeys(label_sets, 0), dict.fromkeys(label_sets, 0)

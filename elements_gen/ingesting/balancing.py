@@ -11,13 +11,9 @@ Unit = Counter[int]
 def deal(units: list[Unit], weights: dict[int, int], placed: dict[int, Unit]) -> list[int]:
     """Choose a split for each unit: the one that is furthest from its share of the unit's classes, and of all rows.
 
-    Args:
-        units: In the order of dealing. One that brings a class which train lacks goes to train.
-        weights: The relative size of each split to deal to. Train is among them.
-        placed: The rows that the splits hold already.
-
-    Returns:
-        Each unit's split. A split stays empty only if no other can spare a unit.
+    `weights` are the splits' relative sizes, and `placed` the rows that they hold already. Units are dealt in
+    order, and one that brings a class which train lacks goes to train. A split stays empty only if no other can
+    spare a unit.
     """
     held: dict[int, Unit] = {split: Counter(placed.get(split, ())) for split in weights}
     sizes = {split: rows.total() for split, rows in held.items()}

@@ -20,16 +20,9 @@ from .split_columns import is_free_name
 
 
 def raw_table_of_inputs(table: Any, arrays: Mapping[str, Any], headings: list[str], count: int | None) -> RawTable:
-    """One raw table from a table and further columns.
+    """One raw table from a file, a data frame, a mapping or None, and the further columns in `arrays`.
 
-    Args:
-        table: A file, a data frame, a mapping of columns, or None.
-        arrays: Further columns by their headings.
-        headings: The columns to keep as they were written.
-        count: The number of images, unless the table names them.
-
-    Returns:
-        The raw table.
+    The columns `headings` are kept as written. `count` is the number of images, unless the table names them.
     """
     parts = []
     if isinstance(table, str | os.PathLike):

@@ -63,17 +63,9 @@ def annotate(
     concepts: Concepts | None = None,
     classes: Classes | None = None,
 ) -> Annotations:
-    """Read what a table says of each row.
+    """What a table, read with `roles.headings` as text, says of each row.
 
-    Args:
-        raw: The table, read with `roles.headings` as text.
-        roles: What the user said of its columns.
-        files: The column of file names, if it has one.
-        concepts: The concepts, if they did not come in the table.
-        classes: The classes, if they came numbered and must keep their numbers.
-
-    Returns:
-        The annotations.
+    Give `concepts` if they did not come in the table, and `classes` if they must keep the numbers they came with.
     """
     source = raw.source
 

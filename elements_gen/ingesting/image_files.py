@@ -14,15 +14,10 @@ MAX_IMAGES = 10_000_000
 
 
 def find_files(folder: Path, names: list[str], source: str) -> list[str]:
-    """The path of each row's file, relative to `folder` and with forward slashes.
+    """The path of each file that the table `source` names, relative to `folder` and with forward slashes.
 
-    Args:
-        folder: No file outside it is taken, whether a path or a link leads there.
-        names: As the table has them. Letter case may differ and the suffix may lack, if only one file fits.
-        source: The table's name, for messages.
-
-    Returns:
-        The paths, each of which occurs once.
+    Letter case may differ and the suffix may lack, if only one file fits. No file is taken twice, and none from
+    outside the folder, whether a path or a link leads there.
     """
     if not folder.is_dir():
         raise ElementsError(f"{folder} is not a folder. Name the folder that holds the images.")

@@ -21,16 +21,10 @@ _PRECEDENCE = np.array([3, 1, 0, 2])
 def split_rows(
     rows: Annotations, originals: Originals, identities: np.ndarray, seed: int
 ) -> tuple[dict[Part, np.ndarray], list[str]]:
-    """Keep the given splits, and draw the missing ones from train.
+    """Keep the given splits, and draw the missing ones from train, whatever the order of the table's files.
 
-    Args:
-        rows: The labels, and what is given of splits, domains and rows that belong together.
-        originals: For the rows' names. The result does not depend on the order of a table's files.
-        identities: A number for each row, which is the same for identical images.
-        seed: Decides the draw.
-
-    Returns:
-        The rows of each split in a shuffled order, with those of a unit adjacent; and notes for the user.
+    `identities` has a number for each row, which is the same for identical images. Returns the rows of each split,
+    shuffled but with those of a unit adjacent, and notes for the user.
     """
     domains = rows.domain_of_row
     given = np.full(len(rows), TRAIN) if rows.splits is None else rows.splits

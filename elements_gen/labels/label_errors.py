@@ -60,14 +60,7 @@ class LabelSet(Strict):
 
     @classmethod
     def from_shorthand(cls, value: Any) -> Any:
-        """Read a bare list as `steps`.
-
-        Args:
-            value: What the user wrote.
-
-        Returns:
-            A mapping of the fields, or `value` itself if it is no list.
-        """
+        """Read a bare list as `steps`."""
         return {"steps": value} if isinstance(value, list | tuple) else value
 
     def check(self, vocabulary: Vocabulary) -> None:

@@ -22,15 +22,9 @@ class _LabelFile(BaseModel):
 def read_label_sets(
     path: str | Path, concepts: Sequence[str], groups: Mapping[str, Sequence[str]]
 ) -> dict[str, TableLabelSet]:
-    """Read label sets for `table_labels`. A mistake is an `ElementsError` that names its line.
+    """Read label sets for `table_labels`, with sweeps spelt out. A mistake is an `ElementsError` that names its line.
 
-    Args:
-        path: A YAML file with a scenario's `labels` key, or with the label sets themselves at the top.
-        concepts: The names of the dataset's concepts.
-        groups: The names of the concepts in each exclusive group, by the group's name.
-
-    Returns:
-        The label sets by name, with sweeps spelt out.
+    The file has a scenario's `labels` key, or the label sets themselves at the top.
     """
     document = _with_labels_key(read_document(Path(path)))
     table = TrueLabels(np.zeros((0, len(concepts))), concepts, groups)

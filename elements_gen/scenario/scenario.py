@@ -66,14 +66,7 @@ class Scenario(Strict):
 
     @classmethod
     def from_shorthand(cls, value: Any) -> Any:
-        """Fill the task's settings into each domain, and spell sweeps out.
-
-        Args:
-            value: What the user wrote.
-
-        Returns:
-            The same keys, with one entry for each domain and label set.
-        """
+        """Fill the task's settings into each domain, and spell sweeps out."""
         if not isinstance(value, Mapping):
             return value
         with within_setting("task"):

@@ -17,14 +17,7 @@ _HEADINGS = ("concepts", "conceptnames", "columns", "attributes", "names")
 
 
 def read_numpy_file(path: Path) -> dict[str, np.ndarray]:
-    """The arrays of a `.npz` or `.npy` file. Nothing is unpickled.
-
-    Args:
-        path: The file.
-
-    Returns:
-        The arrays by name. The one array of a `.npy` file has an empty name, and stays on disk until it is used.
-    """
+    """The arrays of a `.npz` or `.npy` file, with nothing unpickled. A bare array has no name, and stays on disk."""
     try:
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(loaded, np.ndarray):
@@ -40,17 +33,9 @@ def read_numpy_file(path: Path) -> dict[str, np.ndarray]:
 def raw_table_of_arrays(
     source: str, arrays: Mapping[str, np.ndarray], text_columns: Sequence[str] = (), *, needs_header: bool = True
 ) -> RawTable:
-    """Read named arrays as one table.
+    """Flat arrays are columns. One array may be a matrix (rows, K), with its K names in `concepts` or `columns`.
 
-    Args:
-        source: The file's name, for messages.
-        arrays: Flat arrays are columns. One may be a matrix (rows, K), with its K names in `concepts` or `columns`.
-            Single values are passed over, and so are `activations`.
-        text_columns: Columns to keep as they were written.
-        needs_header: If false, the columns of a matrix without names are called concept_0, concept_1 and so on.
-
-    Returns:
-        The raw table.
+    Single values and `activations` are passed over. Unless it `needs_header`, a matrix may come without names.
     """
     columns = {name: array for name, array in arrays.items() if array.ndim and name != "activations"}
     if list(columns) in ([""], ["arr_0"]):

@@ -23,15 +23,7 @@ class Keys:
 
 
 def find_keys(raw: RawTable, id_column: str | None = None) -> Keys:
-    """Find a table's ids, or refuse it if they are in doubt.
-
-    Args:
-        raw: The table, read with `id_column` among its text columns.
-        id_column: The heading of the ids, if the user has named it.
-
-    Returns:
-        The ids, if there are any, and the columns that are no concepts.
-    """
+    """Find a table's ids, or refuse it if they are in doubt. An `id_column` must have been read as a text column."""
     named = named_column(raw, id_column) if id_column is not None else None
     headed_id = next((column for column in raw.columns if plain_name(column.heading) == "id"), None)
     has_ids = bool(named or headed_id)

@@ -32,15 +32,9 @@ def loose_name(name: object) -> str:
 
 
 def match_names(wanted: Sequence[str], offered: Sequence[str], source: str) -> list[int | None]:
-    """Pair names that differ only in case and separators. A name with the same separators goes first.
+    """For each wanted name, its position among those that `source` offers, or None.
 
-    Args:
-        wanted: The names to look for.
-        offered: The names to look among, such as a table's headings.
-        source: Whose names are offered, for the message if one pairs in two ways.
-
-    Returns:
-        For each wanted name its position in `offered`, or None.
+    Names may differ in case and separators. One with the same separators goes first.
     """
     matches: list[int | None] = [None] * len(wanted)
     for spelling in (plain_name, loose_name):

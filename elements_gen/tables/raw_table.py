@@ -82,14 +82,9 @@ class RawTable:
         return np.concatenate([parse_cells(chunk).numbers for chunk in column.text.chunks])
 
     def take_numbers(self, columns: Sequence[Column], row_names: Sequence[str] | None = None) -> np.ndarray:
-        """The numbers of some columns. They are moved within the raw table's memory, so nothing may be read afterwards.
+        """The numbers (rows, columns), with NaN in empty cells: float64, or float16 where that loses nothing.
 
-        Args:
-            columns: Each must hold only numbers, truth words and empty cells.
-            row_names: The rows' ids, for messages.
-
-        Returns:
-            An array (rows, columns) with NaN in empty cells: float64, or float16 where that loses nothing.
+        They are moved within the table's memory, so nothing may be read afterwards. `row_names` are for messages.
         """
         self._check_decimal_marks(columns)
         for column in columns:

@@ -27,15 +27,10 @@ def check_table_file(path: Path) -> None:
 
 
 def read_raw_table(path: Path, text_columns: Sequence[str] = (), *, needs_header: bool = True) -> RawTable:
-    """Read a table from a file.
+    """Read Parquet, a workbook or NumPy's arrays. Any other file is UTF-8 text, which `.gz` may compress.
 
-    Args:
-        path: Parquet, `.xlsx`, `.npz` or `.npy`. Any other file is read as UTF-8 text, which `.gz` may compress.
-        text_columns: Columns to keep as they were written, besides those of words and those that may be ids.
-        needs_header: If false, an array may come without names for its columns.
-
-    Returns:
-        The raw table.
+    `text_columns` are kept as they were written, as are columns of words and those that may be ids. Unless it
+    `needs_header`, an array may come without names for its columns.
     """
     check_table_file(path)
     try:

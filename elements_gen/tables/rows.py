@@ -27,17 +27,9 @@ def raw_table_of_rows(
     text_columns: Sequence[str],
     read_rest: Callable[[int], Blocks] | None = None,
 ) -> RawTable:
-    """Read a table from its rows. Empty rows, and titles above the header, are passed over.
+    """Read a table of at most `most_rows` rows. Empty rows, and titles above the header, are passed over.
 
-    Args:
-        source: The file's name, for messages.
-        rows: The cells of each row.
-        most_rows: There are no more rows than this.
-        text_columns: Columns to keep as they were written.
-        read_rest: A quicker way to the rows that remain once the header is found. It gets their width.
-
-    Returns:
-        The raw table.
+    `read_rest` is a quicker way to the rows that remain once the header is found. It gets their width.
     """
     head = []
     for row in itertools.islice(filter(_is_filled, rows), _HEAD_ROWS):

@@ -44,18 +44,7 @@ def remember(network: Network, image_size: int) -> None:
 def load_when_needed(
     spec: BackboneSpec, image_size: int, device: torch.device, precision: str, load: Callable[[BackboneSpec], Network]
 ) -> CachingBackbone:
-    """Load a backbone now, unless it is pinned and the cache knows what loading it would settle.
-
-    Args:
-        spec: The backbone.
-        image_size: The side of the images.
-        device: Where it runs.
-        precision: fp32, bf16 or fp16.
-        load: Builds and checks the network of a spec.
-
-    Returns:
-        The backbone, whose `spec` leaves nothing open.
-    """
+    """Call `load` now, unless the backbone is pinned and the cache knows what loading it would settle."""
     if not spec.sha256 or _local_files_differ(spec):
         return load(spec)
     loaded: list[Network] = []

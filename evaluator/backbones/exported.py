@@ -52,16 +52,9 @@ class Graph:
 
 
 def checked_graph(module: nn.Module, encoder: Encoder, images: Tensor, key: Any) -> Graph | None:
-    """Export an encoder, or take its graph from the cache, and compare that with torch.
+    """Export `encoder`, which runs `module`, or take its graph from the cache under `key`.
 
-    Args:
-        module: The network that `encoder` runs.
-        encoder: What torch does.
-        images: A full batch of real images.
-        key: All that the encoder depends on, as plain data.
-
-    Returns:
-        The graph, or None if the encoder cannot be exported, or if the graph gives other activations.
+    None if it cannot be exported, or if the graph disagrees with torch on `images`, a full batch of real ones.
     """
     with computing_in("fp32", _CPU):
         expected = encoder(images)

@@ -24,17 +24,7 @@ def no_maps(subject: str, reason: str) -> ElementsError:
 
 
 def last_map_layer(module: nn.Module, forward: Forward, inputs: Tensor, label: str) -> str:
-    """Find the last of a network's own parts that gives a map or tokens, before anything pools them.
-
-    Args:
-        module: The network.
-        forward: Runs it.
-        inputs: A batch for it.
-        label: What messages call it.
-
-    Returns:
-        The part's name.
-    """
+    """The name of the last of a network's own parts that gives a map or tokens, before anything pools them."""
     calls: list[tuple[str, bool]] = []
 
     def note(name: str, part: nn.Module, _inputs: Any, output: Any) -> None:
@@ -61,16 +51,7 @@ def last_map_layer(module: nn.Module, forward: Forward, inputs: Tensor, label: s
 
 
 def as_maps(positions: Tensor, module: nn.Module, label: str) -> Tensor:
-    """Arrange a layer's output as the image is arranged.
-
-    Args:
-        positions: The output (n, d, ...), channels first.
-        module: The network, which may say how many tokens stand before the patches'.
-        label: What messages call it.
-
-    Returns:
-        The maps (n, d, h, w), without class and register tokens.
-    """
+    """A layer's output (n, d, ...) arranged as the image is: (n, d, h, w), without class and register tokens."""
     if positions.ndim == 4:
         return positions
     if positions.ndim != 3:

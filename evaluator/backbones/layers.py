@@ -67,14 +67,9 @@ class LayerTap:
         return len(self._shape)
 
     def run(self, forward: Forward, inputs: Tensor) -> tuple[Any, Tensor]:
-        """Call the network and read the layer.
+        """What `forward` gives for a batch of n images, and the layer's activations (n, d) in float32.
 
-        Args:
-            forward: Runs the network on a batch. On first use it is also called on other batch and image sizes.
-            inputs: The batch, with n images along its first axis.
-
-        Returns:
-            What `forward(inputs)` returns, and the activations (n, d) in float32.
+        On first use, `forward` is also called on other batch and image sizes.
         """
         seen = self._read(forward, inputs)
         return seen.result, self._pooled(seen.output, len(inputs))

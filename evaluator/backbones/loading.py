@@ -65,15 +65,8 @@ def load_network(
 ) -> Network:
     """Load a backbone that reads pixels, and check that its activations depend on the image alone.
 
-    Args:
-        name: The backbone's name or spec.
-        image_size: The side of the images, which is kept unless the spec or the model demands another.
-        device: Where it runs.
-        precision: fp32, bf16 or fp16.
-        data: The dataset on which `cnn` trains.
-
-    Returns:
-        The network, whose `spec` leaves nothing open.
+    `image_size` is kept unless the spec or the model demands another. `cnn` trains on `data`. The network's `spec`
+    leaves nothing open.
     """
     spec = as_spec(name)
     try:
@@ -98,13 +91,9 @@ def load_network(
 
 
 def with_pinned_weights(name: BackboneName) -> BackboneSpec:
-    """Name the very weights that a backbone has now, for a model that was fitted on them elsewhere.
+    """The spec with the revision and checksum that its weights have now, for a model fitted on them elsewhere.
 
-    Args:
-        name: The backbone's name or spec. Published weights are downloaded if they are not cached.
-
-    Returns:
-        The spec with its full name, its revision and its weights' checksum.
+    Published weights are downloaded if they are not cached.
     """
     spec = as_spec(name)
     if spec.source == "builtin" and spec.name in ("synthetic", STORED):

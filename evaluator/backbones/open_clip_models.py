@@ -72,15 +72,7 @@ class Clip:
 
 
 def find_clip(name: str, revision: str | None = None) -> Clip:
-    """Find a model's files, and download them if they are not cached.
-
-    Args:
-        name: As open_clip writes it, with or without `-quickgelu`, or as OpenAI does: ViT-B-16 or ViT-B/16.
-        revision: A commit of its repository.
-
-    Returns:
-        The model's files, under its name in `REPOSITORIES`.
-    """
+    """A model's files, downloaded if need be. Its name may be ViT-B-16, ViT-B-16-quickgelu or OpenAI's ViT-B/16."""
     plain = name.lower().replace("/", "-").replace("@336px", "-336").removesuffix("-quickgelu")
     for known, repository in REPOSITORIES.items():
         if known.lower() == plain:
@@ -89,15 +81,7 @@ def find_clip(name: str, revision: str | None = None) -> Clip:
 
 
 def embed_phrases(model: Any, phrases: list[str]) -> Tensor:
-    """Embed text with a model from `Clip.load` that is on the CPU.
-
-    Args:
-        model: The model.
-        phrases: K phrases.
-
-    Returns:
-        Their embeddings (K, d), of length 1.
-    """
+    """The embeddings (K, d), of length 1, by a model from `Clip.load` that is on the CPU."""
     tokens = import_extra("open_clip", "vlm").tokenize(phrases, model.context_length)
     with computing_in("fp32", _CPU):
         return torch.cat([model.encode_text(part, normalize=True) for part in tokens.split(64)])

@@ -36,15 +36,9 @@ def import_transformers() -> ModuleType:
 
 
 def pretrained(loader: Any, folder: Path, name: str) -> Any:
-    """Load a model in fp32 and in evaluation mode, with no part left random.
+    """Load a model by a class such as `AutoModel`, in fp32 and in evaluation mode, with no part left random.
 
-    Args:
-        loader: A class such as `AutoModel`.
-        folder: The model's files.
-        name: What messages call the model.
-
-    Returns:
-        The model, without its pooler if the files hold no weights for that.
+    It has no pooler if the files hold no weights for that.
     """
     files = {path.name for path in weight_files(folder)}
     if absent := sorted(named_weight_files(folder) - files):

@@ -57,13 +57,9 @@ def read_state(path: Path) -> dict[str, Tensor]:
 
 
 def load_weights(module: nn.Module, path: Path, name: str, rename: Callable[[str], str] = str) -> None:
-    """Fill every tensor of a module from a file, which may hold a classifier too.
+    """Fill every tensor of the architecture `name` from a file, which may hold a classifier too.
 
-    Args:
-        module: The architecture, without its classifier.
-        path: The file.
-        name: What messages call the architecture.
-        rename: From a tensor's name in the file to its name in the module.
+    `rename` takes a tensor's name in the file to its name in the module.
     """
     state: Any = OrderedDict((rename(key), value) for key, value in read_state(path).items())
     current: Any = module.state_dict()

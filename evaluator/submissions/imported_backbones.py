@@ -20,16 +20,10 @@ _ADVICE = "Pass --backbone with the very weights and preprocessing that it was f
 
 
 def checkpoint_backbone(method: str, path: Path, arguments: dict[str, Any], given: Any) -> BackboneSpec:
-    """Set up the backbone that a checkpoint was fitted on, with its project's preprocessing.
+    """The backbone that a checkpoint was fitted on, with its project's preprocessing.
 
-    Args:
-        method: pcbm, lfcbm or vlgcbm.
-        path: The checkpoint. PCBM writes the backbone into a bank's file name.
-        arguments: Those that the method was run with.
-        given: The user's choice, if any: one of our backbones, or that project's name for CLIP or resnet18_cub.
-
-    Returns:
-        The backbone's spec.
+    It is the one that the user has `given`, by our name or the project's; or else the one in the `arguments` that
+    the method was run with; or else the one that PCBM wrote into the file's name.
     """
     if given is not None and not (isinstance(given, str) and re.fullmatch(f"{_CLIP}|{_CUB}", given)):
         return as_spec(given)

@@ -17,30 +17,13 @@ from .tables import Table
 
 
 def read_table(path: Path, *, needs_ids: bool = True, id_column: str | None = None) -> Table:
-    """Read a table of scores or labels.
-
-    Args:
-        path: Text such as CSV, a workbook, Parquet, or a file of arrays or tensors.
-        needs_ids: Whether to refuse a table whose rows go by position.
-        id_column: The heading of the ids, where they would be in doubt.
-
-    Returns:
-        The table.
-    """
+    """Read a file of scores or labels. Unless it `needs_ids`, its rows may go by position."""
     raw = raw_table_of_file(path, [] if id_column is None else [id_column], needs_header=needs_ids)
     return table_of(raw, needs_ids=needs_ids, id_column=id_column)
 
 
 def frame_table(frame: Any, *, id_column: str | None = None) -> Table:
-    """Read a pandas data frame of scores.
-
-    Args:
-        frame: Its ids are a column, or its index.
-        id_column: The heading of the ids, where they would be in doubt.
-
-    Returns:
-        The table.
-    """
+    """Read a pandas data frame of scores, whose ids are a column or its index."""
     text_columns = [PREDICTED] if id_column is None else [PREDICTED, id_column]
     return table_of(raw_table_of_frame(frame, "The data frame", text_columns), needs_ids=True, id_column=id_column)
 
