@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from .card_yaml import header_text
 from .features import card_features
-from .manifest import Manifest
+from .manifest import Manifest, Split
 
 
 def as_text(text: str) -> str:
@@ -39,6 +39,23 @@ def loading_keys(manifest: Manifest, schemas: dict[str, pa.Schema]) -> dict[str,
         ]
         infos.append(info)
     return {"configs": configs, "dataset_info": infos}
+
+
+def our_header(manifest: Manifest, schemas: dict[str, pa.Schema], *tags: str) -> dict[str, Any]:
+    return {
+        "pretty_name": manifest.name,
+        "task_categories": ["image-classification"],
+        "tags": ["concept-bottleneck-models", "interpretability", *tags, "elements-bench"],
+    } | loading_keys(manifest, schemas)
+
+
+def loading_snippet(repo_id: str | None) -> str:
+    source = repo_id or "path/to/this/folder"
+    return f'```python\nfrom datasets import load_dataset\n\ndata = load_dataset("{source}", "task")\n```'
+
+
+def row_counts(splits: dict[str, Split]) -> str:
+    return ", ".join(f"`{name}` {split.rows:,}" for name, split in splits.items())
 
 
 def with_header(header: dict[str, Any], page: str) -> str:

@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 from ..common.yaml_writing import yaml_text
 from ..scenario.resolved import DomainSettings, ScenarioSettings
 from ..settings.domains import Domain
-from .card import as_text, loading_keys, with_header
+from .card import as_text, loading_snippet, our_header, row_counts, with_header
 from .drawn_manifest import DrawnManifest
 from .manifest import CONTACT_SHEET
 
@@ -26,14 +26,6 @@ _ON_REQUEST = {
     "masks": ("`mask`", "0 on the ground, i + 1 on object i"),
     "counterfactuals": ("`counterfactual_*`", "The scene with one concept changed: `image`, `from`, `to`, `concepts`"),
 }
-
-
-def _header(manifest: DrawnManifest, schemas: dict[str, pa.Schema]) -> dict[str, Any]:
-    return {
-        "pretty_name": manifest.name,
-        "task_categories": ["image-classification"],
-        "tags": ["concept-bottleneck-models", "interpretability", "synthetic", "elements-bench"],
-    } | loading_keys(manifest, schemas)
 
 
 def _brief_scenario(scenario: ScenarioSettings) -> dict[str, Any]:
@@ -67,7 +59,7 @@ def _without_blanks(value: Any, depth: int = 0) -> Any:
 def drawn_card(manifest: DrawnManifest, schemas: dict[str, pa.Schema], repo_id: str | None = None) -> str:
     """The text of `README.md`. `schemas` has the columns of each domain, and `repo_id` is the name on the Hub."""
     scenario = yaml_text(_brief_scenario(manifest.scenario), limited=False)
-    return with_header(_header(manifest, schemas), _page(manifest, scenario, repo_id))
+    return with_header(our_header(manifest, schemas, "synthetic"), _page(manifest, scenario, repo_id))
 
 
 def first_release_card(manifest: DrawnManifest) -> str:
@@ -76,7 +68,7 @@ def first_release_card(manifest: DrawnManifest) -> str:
     writer.width = 110
     writer.representer.sort_base_mapping_type_on_output = False
     writer.dump(_brief_scenario(manifest.scenario), scenario)
-    return with_header(_header(manifest, {}), _page(manifest, scenario.getvalue(), None))
+    return with_header(our_header(manifest, {}, "synthetic"), _page(manifest, scenario.getvalue(), None))
 
 
 def _described_columns(manifest: DrawnManifest) -> dict[str, str]:
@@ -108,10 +100,6 @@ def _page(manifest: DrawnManifest, scenario: str, repo_id: str | None) -> str:
         forgets = any(step["kind"] == "forget" for step in manifest.scenario["labels"][name]["steps"])
         wrong = "of the known labels are wrong, and -1 is unknown" if forgets else "are wrong"
         columns.append((f"`concepts_{name}`", f"`concepts` with deliberate errors: {rates['all']:.1%} {wrong}"))
-    configs = [
-        (f"`{domain}`", ", ".join(f"`{name}` {split.rows:,}" for name, split in splits.items()))
-        for domain, splits in manifest.splits.items()
-    ]
     newline = "\n"
     return f"""
 # {as_text(manifest.name)}
@@ -123,15 +111,11 @@ to test concept bottleneck models. Concepts, in column order: {", ".join(f"`{nam
 
 ![Sample images of each domain]({CONTACT_SHEET})
 
-```python
-from datasets import load_dataset
-
-data = load_dataset("{repo_id or "path/to/this/folder"}", "task")
-```
+{loading_snippet(repo_id)}
 
 | Config | Rows |
 |---|---|
-{newline.join(f"| {name} | {rows} |" for name, rows in configs)}
+{newline.join(f"| `{domain}` | {row_counts(splits)} |" for domain, splits in manifest.splits.items())}
 
 | Column | Content |
 |---|---|

@@ -12,7 +12,7 @@ from ..rendering.rendering import RENDERER_VERSION
 from ..scenario.resolved import DomainSettings, LookSettings, ScenarioSettings
 from ..scenario.scenario import Scenario
 from ..scenario.stored import StoredTask, needs_format_2
-from .manifest import Manifest, ShardRecord, error_rates, splits_of
+from .manifest import Manifest, ShardRecord
 
 # Pydantic would reorder the keys of a TypedDict and convert its values, but the seal and recipe hash them as stored.
 StoredScenario = Annotated[ScenarioSettings, GetPydanticSchema(lambda _, handler: handler(dict[str, Any]))]
@@ -31,27 +31,20 @@ class DrawnManifest(Manifest):
 
     @classmethod
     def of(cls, scenario: Scenario, recipe: str, records: dict[str, ShardRecord]) -> "DrawnManifest":
-        splits = splits_of(records)
-        concepts = scenario.vocabulary.concepts
-        manifest = cls(
+        hidden = {"hidden_concepts": scenario.vocabulary.hidden_concepts} if scenario.hidden else {}
+        return cls.sealed(
+            records,
+            scenario.labels,
             format=2 if needs_format_2(scenario) else 1,
             name=scenario.name,
-            digest="",
-            concepts=concepts,
+            concepts=scenario.vocabulary.concepts,
             classes=scenario.class_names,
             multilabel_classes=[multilabel_class.name for multilabel_class in scenario.multilabel],
             renderer_version=RENDERER_VERSION,
-            error_rates={name: error_rates(name, splits["task"], records, len(concepts)) for name in scenario.labels},
-            splits=splits,
             scenario=scenario.resolved(),
             recipe=recipe,
-            files=records,
+            **hidden,
         )
-        if scenario.hidden:
-            manifest.hidden_concepts = scenario.vocabulary.hidden_concepts
-        manifest.digest = manifest.derived_digest()
-        manifest.seal = manifest.derived_seal()
-        return manifest
 
     @model_serializer(mode="wrap")
     def _in_stored_order(self, dump: Any) -> dict[str, Any]:

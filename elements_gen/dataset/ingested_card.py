@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-from .card import as_text, loading_keys, with_header
+from .card import as_text, loading_snippet, our_header, row_counts, with_header
 from .ingested_manifest import IngestedManifest
 from .manifest import CONTACT_SHEET
 
@@ -21,11 +21,6 @@ _COLUMNS = {
 
 def ingested_card(manifest: IngestedManifest, schemas: dict[str, pa.Schema], repo_id: str | None = None) -> str:
     """The text of `README.md`. `schemas` has the columns of each domain, and `repo_id` is the name on the Hub."""
-    header = {
-        "pretty_name": manifest.name,
-        "task_categories": ["image-classification"],
-        "tags": ["concept-bottleneck-models", "interpretability", "elements-bench"],
-    }
     rows = sum(split.rows for split in manifest.parts.values())
     content = "images" if manifest.has_images else f"rows of {manifest.activation_width:,} activations"
     classes = f" and {len(manifest.classes):,} classes" if manifest.classes else ""
@@ -34,8 +29,7 @@ def ingested_card(manifest: IngestedManifest, schemas: dict[str, pa.Schema], rep
         f"{rows:,} {content}, labelled with {len(manifest.concepts):,} concepts{classes}. "
         "Elements Bench arranged them to test concept bottleneck models.",
         f"![Sample images of each domain]({CONTACT_SHEET})" if manifest.has_images else "",
-        "```python\nfrom datasets import load_dataset\n\n"
-        f'data = load_dataset("{repo_id or "path/to/this/folder"}", "task")\n```',
+        loading_snippet(repo_id),
         _table(("Config", "Rows"), _configs(manifest)),
         _table(("Group", "Concepts"), _groups(manifest)),
         _table(("Column", "Content"), _columns(manifest, schemas["task"])),
@@ -45,7 +39,7 @@ def ingested_card(manifest: IngestedManifest, schemas: dict[str, pa.Schema], rep
         as_text(manifest.credit) or "No source or licence was stated for this data.",
     ]
     page = "\n\n".join(filter(None, paragraphs))
-    return with_header(header | loading_keys(manifest, schemas), f"\n{page}\n")
+    return with_header(our_header(manifest, schemas), f"\n{page}\n")
 
 
 def _table(headings: tuple[str, str], rows: Iterable[tuple[str, str]]) -> str:
@@ -56,7 +50,7 @@ def _configs(manifest: IngestedManifest) -> Iterable[tuple[str, str]]:
     for domain, splits in manifest.splits.items():
         value = manifest.domain_values.get(domain, domain)
         title = f"`{domain}`" if value == domain else f"`{domain}` ({as_text(value)})"
-        yield title, ", ".join(f"`{name}` {split.rows:,}" for name, split in splits.items())
+        yield title, row_counts(splits)
 
 
 def _groups(manifest: IngestedManifest) -> Iterable[tuple[str, str]]:

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from typing import Annotated, ClassVar
+from collections.abc import Iterable
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -77,6 +78,15 @@ class Manifest(BaseModel):
     seal: str | None = None
     """A hash of all else, which shows any edit. Release 0.1.0 wrote none."""
 
+    @classmethod
+    def sealed(cls, files: dict[str, ShardRecord], label_sets: Iterable[str], **fields: Any) -> Self:
+        """A new manifest. Its splits, error rates, digest and seal follow from `files` and the other `fields`."""
+        manifest = cls(files=files, splits=_splits_of(files), error_rates={}, digest="", **fields)
+        manifest.error_rates = {name: manifest._error_rates_of(name) for name in label_sets}
+        manifest.digest = manifest.derived_digest()
+        manifest.seal = manifest.derived_seal()
+        return manifest
+
     def text(self) -> str:
         return self.model_dump_json(indent=1, exclude_unset=True) + "\n"
 
@@ -86,16 +96,25 @@ class Manifest(BaseModel):
 
     def is_consistent(self) -> bool:
         """Whether the seal holds, and every field that follows from others agrees with them."""
-        rates = {
-            name: error_rates(name, self.splits["task"], self.files, len(self.concepts)) for name in self.error_rates
-        }
+        rates = {name: self._error_rates_of(name) for name in self.error_rates}
         return (
             self._seal_holds()
             and 1 <= self.format <= FORMAT
             and self.digest == self.derived_digest()
             and self.error_rates == rates
-            and self.splits == splits_of(self.files)
+            and self.splits == _splits_of(self.files)
         )
+
+    def _error_rates_of(self, label_set: str) -> dict[str, float]:
+        def rate(paths: list[str]) -> float:
+            records = [self.files[path] for path in paths]
+            wrong = sum(record.wrong_labels[label_set] for record in records)
+            unknown = sum(record.unknown_labels.get(label_set, 0) for record in records)
+            return wrong / max(1, sum(record.rows for record in records) * len(self.concepts) - unknown)
+
+        task = self.splits["task"]
+        every_path = [path for split in task.values() for path in split.files]
+        return {name: rate(split.files) for name, split in task.items()} | {"all": rate(every_path)}
 
     def _seal_holds(self) -> bool:
         return self.seal == self.derived_seal()
@@ -124,7 +143,7 @@ class Manifest(BaseModel):
         return first_split.files[0]
 
 
-def splits_of(records: dict[str, ShardRecord]) -> dict[str, dict[str, Split]]:
+def _splits_of(records: dict[str, ShardRecord]) -> dict[str, dict[str, Split]]:
     """The splits of each domain, with their shards in the order of their rows."""
     paths: dict[str, dict[str, list[str]]] = {}
     for path in records:
@@ -135,15 +154,3 @@ def splits_of(records: dict[str, ShardRecord]) -> dict[str, dict[str, Split]]:
         domain: {name: Split.of({path: records[path] for path in sorted(files)}) for name, files in splits.items()}
         for domain, splits in paths.items()
     }
-
-
-def error_rates(
-    label_set: str, task: dict[str, Split], records: dict[str, ShardRecord], concept_count: int
-) -> dict[str, float]:
-    def rate(paths: list[str]) -> float:
-        wrong = sum(records[path].wrong_labels[label_set] for path in paths)
-        unknown = sum(records[path].unknown_labels.get(label_set, 0) for path in paths)
-        return wrong / max(1, sum(records[path].rows for path in paths) * concept_count - unknown)
-
-    every_path = [path for split in task.values() for path in split.files]
-    return {name: rate(split.files) for name, split in task.items()} | {"all": rate(every_path)}

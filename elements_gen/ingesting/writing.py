@@ -14,7 +14,7 @@ from ..common.workers import executor, notify
 from ..dataset.folder_writer import FolderWriter, folder_writer
 from ..dataset.ingested_manifest import INGEST_VERSION, MIN_SIDE, IngestedManifest
 from ..dataset.ingested_reader import IngestedDataset
-from ..dataset.manifest import PREPARED, ShardRecord, error_rates, splits_of
+from ..dataset.manifest import PREPARED, ShardRecord
 from .annotations import Annotations
 from .originals import Originals
 from .prepared import Prepared, fingerprints
@@ -78,18 +78,16 @@ def _write(
 
 
 def _manifest(job: Job, records: dict[str, ShardRecord], **found: Any) -> IngestedManifest:
-    concepts, classes, splits = job.rows.concepts, job.rows.classes, splits_of(records)
+    concepts, classes = job.rows.concepts, job.rows.classes
     rule = None if classes.concepts is None else ["".join(row) for row in np.where(classes.concepts, "1", "0")]
-    manifest = IngestedManifest(
+    return IngestedManifest.sealed(
+        records,
+        job.label_sets,
         format=2,
         name=job.name,
-        digest="",
         concepts=concepts.names,
         classes=classes.names,
         multilabel_classes=[],
-        error_rates={name: error_rates(name, splits["task"], records, len(concepts.names)) for name in job.label_sets},
-        splits=splits,
-        files=records,
         ingest_version=INGEST_VERSION,
         groups=concepts.groups,
         phrases=concepts.phrases,
@@ -99,6 +97,3 @@ def _manifest(job: Job, records: dict[str, ShardRecord], **found: Any) -> Ingest
         credit=job.credit,
         **found,
     )
-    manifest.digest = manifest.derived_digest()
-    manifest.seal = manifest.derived_seal()
-    return manifest

@@ -10,6 +10,7 @@ from ..common.errors import SettingError
 from ..common.fields import hex_color, rgb
 from ..concepts.colors import COLORS, blend, hsv, ink, thousandths
 from ..concepts.legibility import MAX_HUE_DRIFT, MIN_BACKGROUND_CONTRAST, MIN_BODY, MIN_CONTRAST
+from ..concepts.looks import Background
 from ..concepts.textures import TEXTURES, periods, tile
 from ..concepts.vocabulary import Vocabulary
 from ..rendering import camera
@@ -94,10 +95,14 @@ def _needed_background_contrast(look: Look) -> float:
     return max(MIN_BACKGROUND_CONTRAST, look.noise * 255)
 
 
+def colors_and_strengths(background: Background) -> tuple[np.ndarray, np.ndarray]:
+    colors = np.array([rgb(color) for color in background.color])
+    return colors, np.full(len(colors), thousandths(background.strength))
+
+
 def check_background(look: Look, vocabulary: Vocabulary) -> None:
     background = look.background
-    colors = np.array([rgb(color) for color in background.color])
-    strength = np.full(len(colors), thousandths(background.strength))
+    colors, strength = colors_and_strengths(background)
     sections = [colors]
     if background.gradient:
         sections.append(gradient_steps(colors, np.array([rgb(background.gradient)]), strength).reshape(-1, 3))

@@ -7,14 +7,13 @@ import numpy as np
 
 from ..common.errors import SettingError
 from ..common.fields import rgb
-from ..concepts.colors import thousandths
 from ..concepts.legibility import MIN_CLUTTER_GAP, MIN_CONTRAST, MIN_SIZE_GAP
 from ..concepts.looks import Background, Edges
 from ..concepts.own_groups import CONCEPT_LOOKS, ConceptLook
 from ..concepts.vocabulary import Vocabulary
 from ..rendering.palettes import clutter_tones, gradient_steps
 from ..settings.domains import Domain, Look
-from .color_guards import ink_distance
+from .color_guards import colors_and_strengths, ink_distance
 
 _WHAT_IT_TAKES = {
     "objects": "counts that do not overlap",
@@ -108,19 +107,14 @@ def _backgrounds_differ(first: Background, second: Background) -> bool:
     return distance >= MIN_CONTRAST or (has_more_strokes and _clutter_shows(busier))
 
 
-def _colors_and_strengths(background: Background) -> tuple[np.ndarray, np.ndarray]:
-    colors = np.array([rgb(color) for color in background.color])
-    return colors, np.full(len(colors), thousandths(background.strength))
-
-
 def _ends(background: Background) -> np.ndarray:
     """For each of its colours, the colours at two opposite edges of the image: (n, 2, 3)."""
-    colors, strengths = _colors_and_strengths(background)
+    colors, strengths = colors_and_strengths(background)
     towards = np.array([rgb(background.gradient)]) if background.gradient else colors
     return gradient_steps(colors, towards, strengths)[:, [0, -1]]
 
 
 def _clutter_shows(background: Background) -> bool:
-    colors, strengths = _colors_and_strengths(background)
+    colors, strengths = colors_and_strengths(background)
     faintest = clutter_tones(colors, strengths)[:, 0]
     return np.abs(faintest - colors).max(axis=1).min() >= MIN_CONTRAST

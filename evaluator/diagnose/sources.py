@@ -46,16 +46,16 @@ class Source:
 class Reader:
     """Loads the backbone only if some source holds images."""
 
-    def __init__(self, backbone: BackboneName, size: int, device: torch.device, precision: str = "fp32") -> None:
-        self.backbone, self.size, self.device, self.precision = backbone, size, device, precision
+    def __init__(self, backbone: BackboneName, size: int, device: torch.device) -> None:
+        self.backbone, self.size, self.device = backbone, size, device
 
     @cached_property
     def network(self) -> Network:
-        return load_network(self.backbone, self.size, self.device, self.precision)
+        return load_network(self.backbone, self.size, self.device)
 
     def provenance(self) -> dict[str, Any]:
         spec = self.network.spec if "network" in self.__dict__ else None
-        return {"backbone": spec and spec.record(), "precision": self.precision}
+        return {"backbone": spec and spec.record(), "precision": "fp32"}
 
     def read(self, name: str, concept_folders: Path | None = None) -> Source:
         """`name` is a path or a Hub name. For a dataset, `#config/split` or `#split` may follow."""
