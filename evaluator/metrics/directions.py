@@ -32,34 +32,57 @@ def as_logits(scores: Tensor, probabilities: bool) -> Tensor:
     return scores.logit().masked_fill((scores <= SATURATED) | (scores >= 1 - SATURATED), torch.nan)
 
 
-def least_squares(activations: Tensor, logits: Tensor) -> Linear:
-    """The linear map from `activations` (n, d) that best gives `logits` (n, K), over the rows that are not NaN."""
+def least_squares(activations: Tensor, logits: Tensor) -> tuple[Linear, Tensor]:
+    """The linear map from `activations` (n, d) that best gives `logits` (n, K), over the rows that are not NaN.
+
+    With it comes the share (K,) of each direction's squared length that is noise. That is what fits on two halves of
+    the rows would disagree by, on average over all ways to halve them. A high R² does not rule it out: rounding is
+    magnified along the directions in which the activations hardly vary.
+    """
     usable, width = ~logits.isnan(), activations.shape[1]
     if (fewest := int(usable.sum(dim=0).min())) < ROWS_PER_DIMENSION * width:
         raise Undefined(
             f"{fewest:,} usable train rows are too few to recover a direction in {width:,} dimensions. "
             "Submit logits, or the projection."
         )
-    activations = activations.to(logits.device)
+    activations = precise(activations).to(logits.device)
     if usable.all():
-        return _solve(activations, logits)
-    fits = [_solve(activations[rows], logits[rows, k : k + 1]) for k, rows in enumerate(usable.T)]
-    return Linear(torch.cat([fit.weight for fit in fits]), torch.cat([fit.bias for fit in fits]))
+        solutions = [_solve(activations, logits)]
+    else:
+        solutions = [_solve(activations[rows], logits[rows, k : k + 1]) for k, rows in enumerate(usable.T)]
+    weight, bias, variance = map(torch.cat, zip(*solutions, strict=True))
+    return Linear(weight, bias), variance / weight.square().sum(dim=1).clamp(min=1e-300)
 
 
-def _solve(activations: Tensor, targets: Tensor) -> Linear:
-    """The shortest solution. The rank is judged on standardised columns, so a rarely active unit still counts."""
-    centred = activations.to(torch.float64, copy=True)
-    mean, level = centred.mean(dim=0), torch.where((targets == targets[0]).all(dim=0), targets[0], targets.mean(dim=0))
-    centred -= mean
-    scale = torch.where(activations.amax(dim=0) > activations.amin(dim=0), centred.norm(dim=0), torch.inf)
-    centred /= scale
-    values, vectors = torch.linalg.eigh(centred.T @ centred)
+def _solve(activations: Tensor, targets: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The shortest weights (K, d), their biases (K,), and the summed variance (K,) of each target's weights.
+
+    The rank is judged on standardised columns, so a rarely active unit still counts.
+    """
+    mean = activations.mean(dim=0)
+    level = torch.where((targets == targets[0]).all(dim=0), targets[0], targets.mean(dim=0))
+    standard = activations - mean
+    scale = torch.where(activations.amax(dim=0) > activations.amin(dim=0), standard.norm(dim=0), torch.inf)
+    standard /= scale
+    values, vectors = torch.linalg.eigh(standard.T @ standard)
     kept = values > _RANK_TOLERANCE * values[-1]
-    weight = vectors[:, kept] / values[kept] @ (vectors[:, kept].T @ (centred.T @ (targets - level))) / scale[:, None]
+    weight = vectors[:, kept] / values[kept] @ (vectors[:, kept].T @ (standard.T @ (targets - level))) / scale[:, None]
     unseen = torch.linalg.qr(vectors[:, ~kept] / scale.nan_to_num(posinf=1)[:, None]).Q
     weight -= unseen @ (unseen.T @ weight)
-    return Linear(weight.T, level - mean @ weight)
+    bias = level - mean @ weight
+
+    whitening = vectors[:, kept] / values[kept].sqrt()
+    whitened = standard @ whitening
+    influences = (whitened @ whitening.T / scale).square().sum(dim=1)
+    return weight.T, bias, influences @ _row_variances(whitened, targets - (activations @ weight + bias))
+
+
+def _row_variances(whitened: Tensor, residuals: Tensor) -> Tensor:
+    """The noise (n, K) that each row's residual stands for."""
+    leverages = whitened.square().sum(dim=1, keepdim=True)
+    pooled = residuals.square().sum(dim=0) / max(1, len(residuals) - whitened.shape[1])
+    # A row that alone activates some unit is fitted exactly, and shows no noise of its own.
+    return torch.where(leverages < 0.9, residuals.square() / (1 - leverages), pooled)
 
 
 def explained(fit: Linear, activations: Tensor, logits: Tensor) -> Tensor:
@@ -67,37 +90,3 @@ def explained(fit: Linear, activations: Tensor, logits: Tensor) -> Tensor:
     residual = (logits - fit(precise(activations))).square().nansum(dim=0)
     total = (logits - logits.nanmean(dim=0)).square().nansum(dim=0)
     return torch.where(total > 0, 1 - residual / total, 1)
-
-
-def unsteadiness(activations: Tensor, logits: Tensor, fit: Linear) -> Tensor:
-    """The share (K,) of each fitted direction's squared length that is noise.
-
-    It is what fits on two halves of the rows would disagree by, on average over all ways to halve them. A high R² does
-    not rule it out: rounding is magnified along the directions in which the activations hardly vary.
-    """
-    activations = precise(activations).to(logits.device)
-    residuals = logits - fit(activations)
-    usable = ~logits.isnan()
-    if usable.all():
-        noise = _weight_variance(activations, residuals)
-    else:
-        noise = torch.cat(
-            [_weight_variance(activations[rows], residuals[rows, k : k + 1]) for k, rows in enumerate(usable.T)]
-        )
-    return noise / fit.weight.square().sum(dim=1).clamp(min=1e-300)
-
-
-def _weight_variance(activations: Tensor, residuals: Tensor) -> Tensor:
-    """For each column of `residuals` (n, K), the summed variance of its least-squares weights."""
-    centred = activations - activations.mean(dim=0)
-    scale = torch.where(activations.amax(dim=0) > activations.amin(dim=0), centred.norm(dim=0), torch.inf)
-    standard = centred / scale
-    values, vectors = torch.linalg.eigh(standard.T @ standard)
-    kept = values > _RANK_TOLERANCE * values[-1]
-    whitened = standard @ (vectors[:, kept] / values[kept].sqrt())
-    leverages = whitened.square().sum(dim=1, keepdim=True)
-    influences = (whitened @ (vectors[:, kept] / values[kept].sqrt()).T / scale).square().sum(dim=1)
-    pooled = residuals.square().sum(dim=0) / max(1, len(residuals) - int(kept.sum()))
-    # A row that alone activates some unit is fitted exactly, and shows no noise of its own.
-    variances = torch.where(leverages < 0.9, residuals.square() / (1 - leverages), pooled)
-    return influences @ variances

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ...metrics.concepts import is_two_valued
 from ...metrics.decoding import decode
-from ...metrics.directions import as_logits, cosines, explained, least_squares, score_correlations, unsteadiness
+from ...metrics.directions import as_logits, cosines, explained, least_squares, score_correlations
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement
 from ...reports.registry import metric
@@ -89,8 +89,6 @@ def _recovered(evaluation: Evaluation, test_activations: Tensor) -> _Directions:
         values = as_logits(scores, probabilities=evaluation.model.about.scale == "probability")
         return values.masked_fill(is_constant.to(values.device), 0)
 
-    train_activations, train_logits = evaluation.diagnostics.activations(TRAIN), logits(train_scores)
-    fit = least_squares(train_activations, train_logits)
-    noise = float(unsteadiness(train_activations, train_logits, fit).mean())
+    fit, noise = least_squares(evaluation.diagnostics.activations(TRAIN), logits(train_scores))
     worst = float(explained(fit, test_activations, logits(evaluation.scores)).min())
-    return _Directions(fit.weight, {"approximate": worst < EXACT, "r2": round(worst, 6)}, noise)
+    return _Directions(fit.weight, {"approximate": worst < EXACT, "r2": round(worst, 6)}, float(noise.mean()))

@@ -143,9 +143,9 @@ def test_half_samples_give_the_standard_error_of_a_mean(rng):
     assert in_halves.var(dim=0).mean().sqrt() == pytest.approx(1 / 20, rel=0.03)
 
 
-def test_unsteadiness_is_the_share_of_a_direction_that_is_noise(rng):
+def test_least_squares_gives_the_share_of_a_direction_that_is_noise(rng):
     activations, weight = torch.tensor(rng.normal(size=(600, 100)) * np.logspace(-2, 0, 100)), torch.ones(40, 100)
     logits = activations @ weight.double().T + torch.tensor(rng.normal(0, 0.4, (600, 40)))
-    fit = directions.least_squares(activations, logits)
+    fit, noise = directions.least_squares(activations, logits)
     true_shares = (fit.weight - weight).square().sum(dim=1) / fit.weight.square().sum(dim=1)
-    assert directions.unsteadiness(activations, logits, fit).mean() == pytest.approx(float(true_shares.mean()), rel=0.1)
+    assert noise.mean() == pytest.approx(float(true_shares.mean()), rel=0.1)

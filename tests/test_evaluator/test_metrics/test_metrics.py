@@ -109,16 +109,15 @@ def test_least_squares_equals_scikit_learns_with_dead_rare_and_dependent_units()
     values[:, 0], values[1:, 1], values[:, 2] = 3, 0, values[:, 3] - 2 * values[:, 4]
     logits = values @ torch.randn(8, 2, dtype=torch.float64) + 0.1 * torch.randn(200, 2) + 7
     expected = LinearRegression(tol=1e-12).fit(values, logits)
-    assert directions.least_squares(values, logits).weight.numpy() == pytest.approx(expected.coef_, rel=1e-5, abs=1e-6)
+    fit, _ = directions.least_squares(values, logits)
+    assert fit.weight.numpy() == pytest.approx(expected.coef_, rel=1e-5, abs=1e-6)
 
 
 def test_saturated_probabilities_are_left_out_of_the_direction():
     values, weight = torch.randn(400, 5), 4 * torch.randn(2, 5)
     logits = directions.as_logits((values @ weight.T).sigmoid().double().round(decimals=6), probabilities=True)
-    assert (
-        logits.isnan().any()
-        and directions.cosines(directions.least_squares(values, logits).weight, weight).min() > 0.99999
-    )
+    fit, _ = directions.least_squares(values, logits)
+    assert logits.isnan().any() and directions.cosines(fit.weight, weight).min() > 0.99999
     with pytest.raises(Undefined, match="too few"):
         directions.least_squares(values[:7], logits[:7])
 
