@@ -17,6 +17,17 @@ TEXT = VISION | {
 PATCHES = {"image_size": 32, "patch_size": 16}
 
 
+class Apply(torch.nn.Module):
+    """A function as a layer."""
+
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, inputs):
+        return self.function(inputs)
+
+
 def save_timm(folder, architecture="test_resnet", seed=0):
     import timm
     from timm.models._hub import save_for_hf

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import timm
 import torch
+from tiny_models import Apply
 from torch import nn
 from torchvision.models import SwinTransformer
 
@@ -16,15 +17,6 @@ def seeded_without_gradients():
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.manual_seed(0)
         yield
-
-
-class Apply(nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, inputs):
-        return self.function(inputs)
 
 
 def activations(model, layer, inputs, layout=None):

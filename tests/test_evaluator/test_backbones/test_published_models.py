@@ -13,7 +13,7 @@ import transformers
 from PIL import Image
 from safetensors.torch import load_file, save_file
 from timm.models._hub import save_for_hf
-from tiny_models import PATCHES, VISION, as_pickled, save_timm
+from tiny_models import PATCHES, VISION, Apply, as_pickled, save_timm
 from torch import nn
 from torchvision import models, transforms
 
@@ -340,15 +340,6 @@ def test_real_weights_give_the_class_token_of_transformers(name, options):
 
 
 # Checks at load
-
-
-class Apply(nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, inputs):
-        return self.function(inputs)
 
 
 @pytest.fixture
