@@ -34,14 +34,7 @@ class Strict(BaseModel):
 
     @classmethod
     def from_shorthand(cls, value: Any) -> Any:
-        """Spell out the short forms that this model accepts.
-
-        Args:
-            value: What the user wrote for the model. The keys of a mapping are in their plain spelling.
-
-        Returns:
-            A mapping of the model's fields, or `value` itself if it is no short form.
-        """
+        """Spell a short form out as a mapping of the fields. A mapping arrives with its keys in plain spelling."""
         return value
 
     @model_validator(mode="before")
@@ -135,6 +128,7 @@ Share = Annotated[Number, Field(ge=0, le=1)]
 Range = Annotated[tuple[T, T], BeforeValidator(_pair), AfterValidator(_ordered), _RANGE_JSON]
 Degrees = Annotated[Range[Annotated[Whole, Field(ge=-180, le=180)]], BeforeValidator(_either_way), _RANGE_JSON]
 Word = Annotated[str, BeforeValidator(lowered)]
+Phrase = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
 Color = Annotated[str, AfterValidator(_canonical_color)]
 _WORDS_JSON = WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]})
 OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_listed), _WORDS_JSON]

@@ -8,22 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from ..common.errors import ElementsError
-from .grid import Grid
 from .limits import check_shape
 from .names import loose_name
+from .raw_table import RawTable
+from .typed_columns import as_arrow, raw_table_of_columns
 
 _HEADINGS = ("concepts", "conceptnames", "columns", "attributes", "names")
 
 
 def read_numpy_file(path: Path) -> dict[str, np.ndarray]:
-    """The arrays of a `.npz` or `.npy` file. Nothing is unpickled.
-
-    Args:
-        path: The file.
-
-    Returns:
-        The arrays by name. The one array of a `.npy` file has an empty name, and stays on disk until it is used.
-    """
+    """The arrays of a `.npz` or `.npy` file, with nothing unpickled. A bare array has no name, and stays on disk."""
     try:
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(loaded, np.ndarray):
@@ -36,23 +30,13 @@ def read_numpy_file(path: Path) -> dict[str, np.ndarray]:
         ) from None
 
 
-def array_grid(
+def raw_table_of_arrays(
     source: str, arrays: Mapping[str, np.ndarray], text_columns: Sequence[str] = (), *, needs_header: bool = True
-) -> Grid:
-    """Read named arrays as one table.
+) -> RawTable:
+    """Flat arrays are columns. One array may be a matrix (rows, K), with its K names in `concepts` or `columns`.
 
-    Args:
-        source: The file's name, for messages.
-        arrays: Flat arrays are columns. One may be a matrix (rows, K), with its K names in `concepts` or `columns`.
-            Single values are passed over, and so are `activations`.
-        text_columns: Columns to keep as they were written.
-        needs_header: If false, the columns of a matrix without names are called concept_0, concept_1 and so on.
-
-    Returns:
-        The grid.
+    Single values and `activations` are passed over. Unless it `needs_header`, a matrix may come without names.
     """
-    from .typed_columns import as_arrow, grid_of_columns
-
     columns = {name: array for name, array in arrays.items() if array.ndim and name != "activations"}
     if list(columns) in ([""], ["arr_0"]):
         [bare] = columns.values()
@@ -75,7 +59,7 @@ def array_grid(
                 "Give each array a value for each image."
             )
     check_shape(source, len(named[0][1]) if named else 0, len(named))
-    return grid_of_columns(source, [(name, as_arrow(column)) for name, column in named], text_columns)
+    return raw_table_of_columns(source, [(name, as_arrow(column)) for name, column in named], text_columns)
 
 
 def _pop_headings(source: str, columns: dict[str, np.ndarray], count: int, needs_header: bool) -> list[str]:

@@ -1,10 +1,13 @@
-"""When two names are the same name, and which headings are those of ids."""
+"""When two names are the same name, and which headings are those of ids or are reserved."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
 
 from ..common.errors import ElementsError
+
+PREDICTED = "predicted_class"
+"""The column in which a table of scores gives the model's own classes."""
 
 _SEPARATORS = re.compile(r"[\s_.:/,()-]+")
 _SPACE_NOT_BETWEEN_DIGITS = re.compile(r"(?<!\d) | (?!\d)")
@@ -29,15 +32,9 @@ def loose_name(name: object) -> str:
 
 
 def match_names(wanted: Sequence[str], offered: Sequence[str], source: str) -> list[int | None]:
-    """Pair names that differ only in case and separators. A name with the same separators goes first.
+    """For each wanted name, its position among those that `source` offers, or None.
 
-    Args:
-        wanted: The names to look for.
-        offered: The names to look among, such as a table's headings.
-        source: Whose names are offered, for the message if one pairs in two ways.
-
-    Returns:
-        For each wanted name its position in `offered`, or None.
+    Names may differ in case and separators. One with the same separators goes first.
     """
     matches: list[int | None] = [None] * len(wanted)
     for spelling in (plain_name, loose_name):
@@ -83,3 +80,10 @@ def is_index_heading(heading: str) -> bool:
 def needs_text(heading: str, text_columns: Sequence[str]) -> bool:
     """Whether a column's cells must be kept as they were written, even if they read as numbers."""
     return is_id_heading(heading) or is_index_heading(heading) or loose_name(heading) in map(loose_name, text_columns)
+
+
+def check_concept_names(source: str, names: Sequence[str]) -> None:
+    """Refuse names that a table would read back as something other than a concept."""
+    for name in names:
+        if plain_name(name) in ("", "id") or loose_name(name) == loose_name(PREDICTED):
+            raise ElementsError(f"{source}: a table cannot hold a concept called {name!r}. Rename it.")

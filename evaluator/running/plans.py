@@ -113,7 +113,7 @@ def plan(
         version=version(),
     )
     if isinstance(bench.data, Dataset) and labels in bench.data.added_labels:
-        record["labels_digest"] = bench.data.added_labels[labels].about.sha256
+        record["labels_digest"] = bench.data.added_labels[labels].record.sha256
     if candidates := _checked_candidates(search or {}, options):
         record["search"] = Search(
             candidates=recorded_options(candidates), chosen_on=_rows_to_choose_on(bench, allowance)

@@ -11,8 +11,7 @@ from PIL import Image
 
 from elements_gen import DataSource, ElementsError, RowDataset
 
-from ..backbones.layouts import Layout
-from ..backbones.spec import BackboneSpec
+from ..backbones.spec import BackboneSpec, Layout
 from ..bench.bench import Bench
 from ..reports.records import Run
 from ..reports.report import Report

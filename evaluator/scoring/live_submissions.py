@@ -14,9 +14,8 @@ from elements_gen import ElementsError, Part
 from elements_gen.common.errors import suggestion
 from elements_gen.tables.names import plain_name
 
-from ..backbones.layouts import Layout
 from ..backbones.loading import as_spec
-from ..backbones.spec import STORED, BackboneSpec
+from ..backbones.spec import STORED, BackboneSpec, Layout
 from ..bench.backbone_views import BackboneView
 from ..bench.bench import Bench
 from ..runtime.devices import exact_fp32

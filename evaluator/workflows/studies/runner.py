@@ -87,7 +87,7 @@ def _fitted_lines(fits: list[Fit], keys: Iterable[str], out: Path, scheduler: st
 def _computed_lines(jobs: list[Computation], bench: Bench, work: Path, scheduler: str | None) -> list[Line]:
     """A job runs only if the file that keeps its lines is missing."""
     assert isinstance(bench.data, Dataset) and bench.backbone_spec
-    added = {key: labels.about.sha256 for key, labels in bench.data.added_labels.items()}
+    added = {key: labels.record.sha256 for key, labels in bench.data.added_labels.items()}
     setting = [installation(), bench.data.digest, bench.backbone_spec.record(), bench.precision, bench.device.type]
     files, missing = [], []
     for function, given in jobs:

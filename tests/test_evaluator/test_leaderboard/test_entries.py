@@ -209,7 +209,7 @@ def test_a_module_that_cannot_be_exported_enters_by_its_scores_on_the_tracks_tes
         "import torch\n"
         "class Model(torch.nn.Linear):\n"
         "    def forward(self, activations):\n"
-        "        return torch.tensor(super().forward(activations).tolist())\n"
+        "        return torch.from_numpy(super().forward(activations).detach().numpy().round(3))\n"
         "def fit(activations, labels):\n"
         "    return Model(activations.shape[1], labels.shape[1])\n"
     )
