@@ -7,43 +7,30 @@ from .linear import Linear, precise
 
 
 def covariance(values: Tensor) -> Tensor:
-    """Measure how columns vary together.
-
-    Args:
-        values: (n, d).
-
-    Returns:
-        Their covariance (d, d), in float64 and on the CPU, where every device gets the same factorisations.
-    """
+    """The covariance (d, d) of `values` (n, d), in float64 and on the CPU, so that every device factorises it alike."""
     centred = values - values.mean(dim=0)
     return (centred.T @ centred).cpu().double() / len(values)
 
 
 def matrix_power(matrix: Tensor, power: float, ridge: float = 0.0) -> Tensor:
-    """Raise a covariance to a power, such as -1/2 to whiten.
+    """Raise a covariance (d, d) to a power, such as -1/2 to whiten.
 
-    Args:
-        matrix: (d, d), symmetric and with no negative eigenvalue.
-        power: The exponent.
-        ridge: The share of the mean eigenvalue that is first added to each.
-
-    Returns:
-        The power (d, d).
+    `ridge` is the share of the mean eigenvalue that is first added to each.
     """
     values, vectors = torch.linalg.eigh(matrix)
     values = (values + ridge * values.mean()).clamp(min=1e-20)
     return (vectors * values**power) @ vectors.T
 
 
+def inverse_covariance(values: Tensor, ridge: float) -> Tensor:
+    """(d, d), of `values` (n, d), once the share `ridge` of their mean variance is added in every direction."""
+    return matrix_power(covariance(values), -1, ridge).to(values.dtype).to(values.device)
+
+
 def fit_additive(activations: Tensor, labels: Tensor) -> Linear:
-    """Regress activations on labels by least squares. Concepts that always come together share their move equally.
+    """The least-squares map from `labels` (n, K), all known, to `activations` (n, d).
 
-    Args:
-        activations: (n, d).
-        labels: (n, K), all known.
-
-    Returns:
-        The map from a row of labels to the activations that it should have.
+    Concepts that always come together share their move equally.
     """
     frequencies, mean = labels.mean(dim=0), activations.mean(dim=0)
     centred = precise(labels) - precise(labels).mean(dim=0)
@@ -53,17 +40,10 @@ def fit_additive(activations: Tensor, labels: Tensor) -> Linear:
 
 
 def discriminant(means: Tensor, noise: Tensor, ridge: float) -> Linear:
-    """Tell apart Gaussians that are equally likely and share a covariance.
+    """The map to C logits that tells apart equally likely Gaussians with these `means` (C, d).
 
-    Args:
-        means: Their centres (C, d).
-        noise: Examples (n, d) of the scatter about a centre.
-        ridge: The share of the noise's mean variance that is added in every direction.
-
-    Returns:
-        The map from a point to C logits.
+    They share the covariance of `noise` (n, d), and `ridge` is as for `inverse_covariance`.
     """
     centre = means.mean(dim=0)
-    precision = matrix_power(covariance(noise), -1, ridge).to(means.dtype).to(means.device)
-    weight = (means - centre) @ precision
+    weight = (means - centre) @ inverse_covariance(noise, ridge)
     return Linear(weight, -(weight * (means + centre)).sum(dim=1) / 2)

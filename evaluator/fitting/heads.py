@@ -1,6 +1,7 @@
-"""Classifiers on concept scores. Each standardises its inputs and returns a function of raw ones.
+"""Classifiers on concept scores (n, K). Each standardises its inputs, and returns a map from raw scores to logits.
 
-Rows run along the last axis, as in logits (C, n), because a softmax over few classes is faster that way.
+`classes` (n,) are the true ones, of `class_count` in all. A class with no row is never predicted. Within a fit, rows
+run along the last axis, as in logits (C, n), because a softmax over few classes is faster that way.
 """
 
 from collections.abc import Callable
@@ -15,43 +16,38 @@ from .probes import fit_probes
 HEAD_PENALTY = 1e-5
 MLP_PENALTY = 1e-4
 MULTILABEL_PENALTY = 1e-3
+SPARSE_PENALTY = 7e-4
+L1_SHARE = 0.99
 HIDDEN = 64
 _NEVER = -1e4
 
 
 def mean_cross_entropy(logits: Tensor, classes: Tensor) -> Tensor:
-    """The loss of a softmax classifier.
-
-    Args:
-        logits: (C, n).
-        classes: The true classes (n,).
-
-    Returns:
-        The mean over rows, as one number.
-    """
+    """The loss of a softmax classifier with `logits` (C, n), as the mean over rows."""
     return -logits.log_softmax(dim=0).gather(0, classes[None]).mean()
 
 
-def _unseen_offsets(classes: Tensor, class_count: int) -> Tensor:
-    """Logit offsets (C, 1) that rule out the classes with no row, whose own offsets would otherwise sink for ever."""
-    return torch.full((class_count, 1), _NEVER, device=classes.device).index_fill_(0, classes, 0)
+class _Problem:
+    """What the softmax fits share. Their weights have a row for each output, whose last entry is its bias."""
 
+    def __init__(self, scores: Tensor, classes: Tensor, class_count: int) -> None:
+        self.mean, self.deviation = moments(scores)
+        standard = self.standardised(scores).T
+        self.inputs = torch.cat([standard, torch.ones_like(standard[:1])])
+        """(K + 1, n), with a last row of ones."""
+        self.offsets = torch.full((class_count, 1), _NEVER, device=classes.device).index_fill_(0, classes, 0)
+        """(C, 1). They rule out the classes with no row, whose biases would otherwise sink for ever."""
 
-def _standardised_with_ones(scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Standardised float32 `scores` as (K + 1, n) with a last row of ones, and their mean and deviation."""
-    mean, deviation = moments(scores)
-    inputs = ((scores - mean) / deviation).float().T
-    return torch.cat([inputs, torch.ones_like(inputs[:1])]), mean, deviation
+    def standardised(self, scores: Tensor) -> Tensor:
+        return ((scores - self.mean) / self.deviation).float()
 
+    def penalties(self, penalty: float) -> Tensor:
+        """The penalty (K + 1,) on each input's weights. The biases go free."""
+        return torch.cat([self.inputs.new_full((len(self.inputs) - 1,), penalty), self.inputs.new_zeros(1)])
 
-def _penalties(inputs: Tensor, penalty: float) -> Tensor:
-    """The penalty (K + 1,) on each input's weights. The last are the biases, which go free."""
-    return torch.cat([inputs.new_full((len(inputs) - 1,), penalty), inputs.new_zeros(1)])
-
-
-def _on_raw_scores(weight: Tensor, offsets: Tensor, mean: Tensor, deviation: Tensor) -> Linear:
-    bias = weight[:, -1] + offsets[:, 0]
-    return Linear(weight[:, :-1].to(mean), bias.to(mean)).after(mean, deviation)
+    def on_raw_scores(self, weight: Tensor) -> Linear:
+        bias = weight[:, -1] + self.offsets[:, 0]
+        return Linear(weight[:, :-1].to(self.mean), bias.to(self.mean)).after(self.mean, self.deviation)
 
 
 def _head_objective(inputs: Tensor, classes: Tensor, offsets: Tensor, penalties: Tensor) -> Objective:
@@ -69,43 +65,23 @@ def _head_objective(inputs: Tensor, classes: Tensor, offsets: Tensor, penalties:
 
 
 def fit_head(scores: Tensor, classes: Tensor, class_count: int, penalty: float = HEAD_PENALTY) -> Linear:
-    """Fit a softmax regression: minimise the mean cross-entropy + penalty / 2 · ‖W‖².
-
-    Args:
-        scores: (n, K).
-        classes: The true classes (n,).
-        class_count: C. A class with no row is never predicted.
-        penalty: The strength of the L2 penalty.
-
-    Returns:
-        The map from raw scores to C logits.
-    """
-    inputs, mean, deviation = _standardised_with_ones(scores)
-    offsets = _unseen_offsets(classes, class_count)
-    penalties = _penalties(inputs, penalty)
+    """Fit a softmax regression: minimise the mean cross-entropy + penalty / 2 · ‖W‖²."""
+    problem = _Problem(scores, classes, class_count)
+    inputs, offsets, penalties = problem.inputs, problem.offsets, problem.penalties(penalty)
     ridge = (1e-3 + 300 * penalty) * torch.eye(len(inputs), device=inputs.device)
     inverse_curvature = torch.linalg.inv_ex(inputs @ inputs.T / len(classes) + ridge).inverse
 
     def precondition(gradient: Tensor) -> Tensor:
         return (gradient.view(class_count, -1) @ inverse_curvature).view(1, -1)
 
+    objective = _head_objective(inputs, classes, offsets, penalties)
     start = inputs.new_zeros(1, class_count * len(inputs))
-    parameters = minimise(
-        _head_objective(inputs, classes, offsets, penalties), start, 5e-6, rounds=1000, precondition=precondition
-    )
-    return _on_raw_scores(parameters.view(class_count, -1), offsets, mean, deviation)
+    parameters = minimise(objective, start, 5e-6, rounds=1000, precondition=precondition)
+    return problem.on_raw_scores(parameters.view(class_count, -1))
 
 
 def fit_multilabel_head(scores: Tensor, labels: Tensor) -> Linear:
-    """Fit a logistic regression to each label, in which its positives weigh as much as its negatives.
-
-    Args:
-        scores: (n, K).
-        labels: (n, L) of 0 and 1.
-
-    Returns:
-        The map from raw scores to L logits.
-    """
+    """Fit a logistic regression to each of the 0/1 `labels` (n, L), in which positives and negatives weigh the same."""
     mean, deviation = moments(scores)
     row_weights = torch.where(labels > 0, 1 - labels.mean(dim=0), labels.mean(dim=0)).clamp(min=1e-9)
     probes = fit_probes(((scores - mean) / deviation).float(), labels, row_weights, penalty=MULTILABEL_PENALTY)
@@ -115,20 +91,9 @@ def fit_multilabel_head(scores: Tensor, labels: Tensor) -> Linear:
 def fit_mlp(
     scores: Tensor, classes: Tensor, class_count: int, seed: int = 0, penalty: float = MLP_PENALTY
 ) -> Callable[[Tensor], Tensor]:
-    """Fit a classifier with one hidden layer of 64 tanh units, for at most 200 rounds.
-
-    Args:
-        scores: (n, K).
-        classes: The true classes (n,).
-        class_count: C. A class with no row is never predicted.
-        seed: Of the first weights.
-        penalty: The strength of the L2 penalty.
-
-    Returns:
-        The function from raw scores to C logits.
-    """
-    inputs, mean, deviation = _standardised_with_ones(scores)
-    offsets = _unseen_offsets(classes, class_count)
+    """Fit a classifier with one hidden layer of 64 tanh units and an L2 `penalty`. `seed` draws its first weights."""
+    problem = _Problem(scores, classes, class_count)
+    inputs, offsets = problem.inputs, problem.offsets
     hidden_size, output_size = HIDDEN * len(inputs), class_count * (HIDDEN + 1)
 
     def layers(parameters: Tensor) -> tuple[Tensor, Tensor]:
@@ -146,40 +111,21 @@ def fit_mlp(
     hidden, output = layers(minimise(with_gradient(losses), start.to(inputs.device), 1e-4, rounds=200))
     hidden_layer = Linear(hidden[:, :-1], hidden[:, -1])
     output_layer = Linear(output[:, :-1], output[:, -1] + offsets[:, 0])
-
-    def classify(values: Tensor) -> Tensor:
-        standardised = ((values - mean) / deviation).float()
-        return output_layer(hidden_layer(standardised).tanh())
-
-    return classify
+    return lambda values: output_layer(hidden_layer(problem.standardised(values)).tanh())
 
 
-def fit_sparse_head(
-    scores: Tensor, classes: Tensor, class_count: int, penalty: float = 7e-4, l1: float = 0.99
-) -> Linear:
-    """Fit an elastic-net softmax regression, whose penalty is penalty · (l1 · ‖W‖₁ + (1 − l1) / 2 · ‖W‖²).
-
-    Args:
-        scores: (n, K).
-        classes: The true classes (n,).
-        class_count: C. A class with no row is never predicted.
-        penalty: The strength of the whole penalty.
-        l1: The share of it that is L1.
-
-    Returns:
-        The map from raw scores to C logits.
-    """
-    inputs, mean, deviation = _standardised_with_ones(scores)
-    offsets = _unseen_offsets(classes, class_count)
-    penalties = _penalties(inputs, penalty)
+def fit_sparse_head(scores: Tensor, classes: Tensor, class_count: int, penalty: float = SPARSE_PENALTY) -> Linear:
+    """Fit an elastic-net softmax regression, whose penalty is penalty · (0.99 · ‖W‖₁ + 0.01 / 2 · ‖W‖²)."""
+    problem = _Problem(scores, classes, class_count)
+    inputs, offsets, penalties = problem.inputs, problem.offsets, problem.penalties(penalty)
     cross_entropy_at = with_gradient(lambda weight: mean_cross_entropy(torch.addmm(offsets, weight, inputs), classes))
 
     def smooth_gradient(weight: Tensor) -> Tensor:
         _, gradient = cross_entropy_at(weight)
-        return gradient + (1 - l1) * penalties * weight
+        return gradient + (1 - L1_SHARE) * penalties * weight
 
-    weight = _proximal_descent(smooth_gradient, inputs.new_zeros(class_count, len(inputs)), l1 * penalties)
-    return _on_raw_scores(weight, offsets, mean, deviation)
+    weight = _proximal_descent(smooth_gradient, inputs.new_zeros(class_count, len(inputs)), L1_SHARE * penalties)
+    return problem.on_raw_scores(weight)
 
 
 def _proximal_descent(smooth_gradient: Callable[[Tensor], Tensor], start: Tensor, l1_penalties: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from .lbfgs import minimise, with_gradient
 from .linear import Linear
 from .probes import PENALTY, fit_probes
 
-HEAD_PENALTY = 1e-3
+CBM_HEAD_PENALTY = 1e-3
 ROUNDS = 300
 
 
@@ -18,18 +18,9 @@ def fit_joint(
 ) -> tuple[Linear, Linear]:
     """Minimise CE(y) + concept_weight · BCE(c) + L2 penalties, starting from the sequential model.
 
-    BCE is the sum over concepts, as in Koh et al., and the head reads the logits. The layer's penalty is that of the
-    probes, so that a large weight gives them back.
-
-    Args:
-        activations: (n, d).
-        labels: (n, K), with NaN where unknown.
-        classes: (n,), with -1 where unknown.
-        class_count: C.
-        concept_weight: λ.
-
-    Returns:
-        The map from raw activations to K logits, and that from those to C logits.
+    BCE is the sum over concepts, as in Koh et al. The layer's penalty is that of the probes, so that a large weight
+    gives them back. `labels` (n, K) are NaN where unknown, and `classes` (n,) are -1. The result is the map from raw
+    `activations` (n, d) to K logits, and that from those to C logits.
     """
     mean = activations.mean(dim=0)
     scale = (activations - mean).square().mean().sqrt().clamp(min=1e-20)
@@ -38,7 +29,7 @@ def fit_joint(
     targets = labels.nan_to_num(0)
 
     first_layer = fit_probes(inputs, labels)
-    first_head = fit_head(first_layer(inputs)[has_class], classes[has_class], class_count, HEAD_PENALTY)
+    first_head = fit_head(first_layer(inputs)[has_class], classes[has_class], class_count, CBM_HEAD_PENALTY)
     parts = [*first_layer, *first_head]
 
     def unpacked(parameters: Tensor) -> list[Tensor]:
@@ -51,7 +42,7 @@ def fit_joint(
         concept_loss = binary_cross_entropy_with_logits(logits, targets, cell_weights, reduction="sum")
         concept_loss = concept_loss + PENALTY / 2 * weight.square().sum()
         class_loss = cross_entropy(linear(logits, head_weight, head_bias), classes, ignore_index=-1)
-        class_loss = class_loss + HEAD_PENALTY / 2 * head_weight.square().sum()
+        class_loss = class_loss + CBM_HEAD_PENALTY / 2 * head_weight.square().sum()
         return ((class_loss + concept_weight * concept_loss) / (1 + concept_weight))[None]
 
     start = torch.cat([part.flatten() for part in parts])[None]

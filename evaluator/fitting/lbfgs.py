@@ -1,11 +1,10 @@
 """L-BFGS on many independent problems at once, each with its own curvature, step and stopping."""
 
+from collections import deque
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
-
-from .stopping import StopSignal
 
 Objective = Callable[[Tensor], tuple[Tensor, Tensor]]
 """Parameters (B, P) to losses (B,) and gradients (B, P)."""
@@ -18,11 +17,7 @@ MEMORY = 16
 def with_gradient(loss_function: Callable[[Tensor], Tensor]) -> Objective:
     """Differentiate a loss with autograd, even under `torch.no_grad`.
 
-    Args:
-        loss_function: Parameters (B, P) to losses (B,). Each loss must depend on its own row alone.
-
-    Returns:
-        The objective that `minimise` takes. Neither of its results is part of a graph.
+    `loss_function` takes parameters (B, P) to losses (B,), each of which must depend on its own row alone.
     """
 
     def objective(parameters: Tensor) -> tuple[Tensor, Tensor]:
@@ -65,6 +60,30 @@ def _descends(loss: Tensor, new_loss: Tensor, slope: Tensor, new_slope: Tensor) 
     return passes_armijo | stays_level
 
 
+class _StopSignal:
+    """Reads the solver's flag of being finished in each round, without making the host wait for a GPU.
+
+    On CUDA the flag is copied in the background, and seen a few rounds late. That does no harm, because the result
+    stays the same once the solver has finished.
+    """
+
+    def __init__(self) -> None:
+        self._under_way: deque[tuple[Tensor, torch.cuda.Event]] = deque()
+
+    def has_come(self, is_finished: Tensor) -> bool:
+        """Whether this round's flag, or an earlier one that has arrived since, is true."""
+        if not is_finished.is_cuda:
+            return bool(is_finished)
+        copy, copied = is_finished.to("cpu", non_blocking=True), torch.cuda.Event()
+        copied.record(torch.cuda.current_stream(is_finished.device))
+        self._under_way.append((copy, copied))
+        while self._under_way and self._under_way[0][1].query():
+            flag, _ = self._under_way.popleft()
+            if flag:
+                return True
+        return False
+
+
 def minimise(
     objective: Objective,
     start: Tensor,
@@ -72,20 +91,10 @@ def minimise(
     rounds: int = 3000,
     precondition: Preconditioner = lambda gradient: gradient,
 ) -> Tensor:
-    """Minimise B losses, each over its own P parameters.
+    """Minimise B losses, each over its own row of the parameters (B, P), from `start`.
 
     Each round evaluates all problems once. One whose step fails tries a shorter step in the next round, while the
-    others go on.
-
-    Args:
-        objective: Gives the losses and their gradients; see `with_gradient`.
-        start: The first parameters (B, P).
-        tolerance: A problem is solved once no entry of its gradient exceeds this.
-        rounds: The most evaluations.
-        precondition: Multiplies gradients by a fixed guess at the inverse Hessian.
-
-    Returns:
-        The last parameters (B, P).
+    others go on. A problem is solved once no entry of its gradient exceeds `tolerance`.
     """
     point = start
     loss, gradient = objective(point)
@@ -93,7 +102,7 @@ def minimise(
     direction = -precondition(gradient)
     scale = torch.ones_like(loss)
     step = 1 / direction.norm(dim=1).clamp(min=1)
-    stop = StopSignal()
+    stop = _StopSignal()
     for _ in range(rounds):
         active = (gradient.abs().amax(dim=1) > tolerance) & (step > 1e-12)
         if stop.has_come(~active.any()):

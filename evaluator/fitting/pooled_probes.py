@@ -16,31 +16,16 @@ _BATCH = 32
 
 
 def log_mean_exp(scores: Tensor) -> Tensor:
-    """Pool by a soft maximum.
-
-    Args:
-        scores: (..., places).
-
-    Returns:
-        A value (...) between their mean and their maximum.
-    """
+    """A soft maximum over the last axis, which lies between the mean and the maximum."""
     return scores.logsumexp(dim=-1) - math.log(scores.shape[-1])
 
 
 def fit_pooled_probes(feature_maps: Tensor, labels: Tensor, penalty: float, ground_weight: float) -> Linear:
     """Minimise the mean logistic loss + penalty / 2 · (‖w‖² + ground_weight · the variance of w · ground).
 
-    An image's ground is the median of each channel over its places. Features are centred and divided by their
-    root-mean-square deviation.
-
-    Args:
-        feature_maps: (n, d, h, w).
-        labels: (n, K), with NaN where unknown.
-        penalty: The strength of the whole penalty.
-        ground_weight: How much more it costs to respond to how grounds differ between images.
-
-    Returns:
-        The map from one place's raw features to K scores, whose `log_mean_exp` over places is a logit.
+    An image's ground is the median of each channel of its `feature_maps` (n, d, h, w) over the places. Features are
+    centred and divided by their root-mean-square deviation. `labels` (n, K) are NaN where unknown. The result maps one
+    place's raw features to K scores, whose `log_mean_exp` over places is a logit.
     """
     width = feature_maps.shape[1]
     places = feature_maps.flatten(2).mT.to(torch.float32, copy=True, memory_format=torch.contiguous_format)

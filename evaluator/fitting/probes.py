@@ -103,20 +103,14 @@ def fit_probes(
     dimensions: Tensor | None = None,
     penalty: float = PENALTY,
 ) -> Linear:
-    """Fit a logistic probe to each column of labels.
+    """Fit a logistic probe to each column of `labels` (n, B), which are NaN where unknown.
 
-    Each minimises the mean logistic loss + penalty / 2 · ‖w‖², on activations that are centred and divided by their
-    root-mean-square deviation. A column with one value gives a probe that always answers it.
+    Each minimises the mean logistic loss + penalty / 2 · ‖w‖², on `activations` (n, d) that are centred and divided by
+    their root-mean-square deviation. The result takes raw ones. A column with one value gives a probe that always
+    answers it.
 
-    Args:
-        activations: (n, d).
-        labels: (n, B), with NaN where unknown.
-        row_weights: (n, B), the weight of each row in each probe's mean. By default they are equal.
-        dimensions: (B, d), 1 where a probe may use a dimension and 0 elsewhere. By default it may use all.
-        penalty: The strength of the L2 penalty.
-
-    Returns:
-        The map from raw activations to B logits.
+    `row_weights` (n, B) weigh the rows in each probe's mean. `dimensions` (B, d) are 1 where a probe may use a
+    dimension, and 0 elsewhere.
     """
     mean = activations.mean(dim=0)
     inputs = (activations - mean).contiguous()

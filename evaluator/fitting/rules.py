@@ -28,19 +28,15 @@ _LEAST_CHANCE = 1e-4
 
 @dataclass(frozen=True)
 class FittedRule:
-    """Counts of the classes for each combination of concepts, smoothed towards a classifier.
-
-    Args:
-        combinations: The distinct rows of concepts (m, K) that were seen.
-        counts: How often each had each class (m, C).
-        classifier: Speaks for rare combinations and unseen ones.
-        prior_rows: How many rows its word is worth beside the counts. At 0 it is asked only about unseen ones.
-    """
+    """Counts of the classes for each combination of concepts, smoothed towards a classifier."""
 
     combinations: Tensor
+    """The distinct rows of concepts (m, K) that were seen."""
     counts: Tensor
+    """How often each had each class (m, C)."""
     classifier: Linear | Classifier
     prior_rows: float
+    """How many rows the classifier's word is worth beside the counts. At 0 it speaks only for unseen combinations."""
 
     def chances(self, concepts: Tensor) -> Tensor:
         """The chance of each class (n, C), given `concepts` (n, K)."""
@@ -80,18 +76,10 @@ def _counted(concepts: Tensor, classes: Tensor, class_count: int) -> tuple[Tenso
 
 
 def fit_class_rule(concepts: Tensor, classes: Tensor, class_count: int) -> FittedRule:
-    """Fit the likeliest class of each combination of concepts.
+    """Fit the likeliest of the `classes` (n,) for each combination of `concepts` (n, K), which are 0 and 1.
 
     Where nearly all rows have common combinations, counting is enough. Otherwise the classifier and its weight are
     those with the lowest log loss on the last fifth of the rows.
-
-    Args:
-        concepts: (n, K) of 0 and 1.
-        classes: (n,).
-        class_count: C.
-
-    Returns:
-        The rule.
     """
     concepts = concepts.float()
     combinations, counts = _counted(concepts, classes, class_count)

@@ -9,13 +9,8 @@ from .linear import Linear, precise
 def fit_svms(examples: Tensor, signs: Tensor, cost: float) -> Linear:
     """Minimise ½‖w‖² + cost · Σ hinge, with a free offset, by sequential minimal optimisation of the dual.
 
-    Args:
-        examples: (B, m, d), the activations of each concept's examples.
-        signs: (B, m), 1 for a positive and −1 for a negative. A 0 pads a concept that has fewer examples.
-        cost: The weight of the hinge loss.
-
-    Returns:
-        The map from activations to B decision values.
+    `examples` (B, m, d) are the activations of each concept's examples. Their `signs` (B, m) are 1 for a positive and
+    −1 for a negative, and 0 pads a concept that has fewer. The result maps activations to B decision values.
     """
     points, signs = precise(examples), precise(signs)
     gram = points @ points.mT

@@ -19,15 +19,9 @@ def train(
     rate: float,
     weight_decay: float = 0.05,
 ) -> None:
-    """Take one step of AdamW on each batch, on a one-cycle schedule. The model is left in evaluation mode.
+    """Take one step of AdamW on each of the `steps` batches, on a one-cycle schedule that peaks at `rate`.
 
-    Args:
-        model: Its parameters are changed.
-        loss_of: The loss of one batch.
-        batches: As many as there are steps.
-        steps: Their number.
-        rate: The highest learning rate.
-        weight_decay: AdamW's.
+    The model is left in evaluation mode.
     """
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=weight_decay)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=max(steps, _LEAST_STEPS), pct_start=0.2)
@@ -50,6 +44,5 @@ def concept_loss(logits: Tensor, labels: Tensor) -> Tensor:
 
 def class_loss(logits: Tensor, classes: Tensor) -> Tensor:
     """The mean cross-entropy over the `classes` (n,) that are not -1."""
-    return nn.functional.cross_entropy(logits, classes, ignore_index=-1, reduction="sum") / (classes >= 0).sum().clamp(
-        min=1
-    )
+    losses = nn.functional.cross_entropy(logits, classes, ignore_index=-1, reduction="sum")
+    return losses / (classes >= 0).sum().clamp(min=1)

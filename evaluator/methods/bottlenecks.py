@@ -9,7 +9,7 @@ from dataclasses import replace
 from torch import Tensor
 
 from ..fitting.heads import fit_head
-from ..fitting.joint import HEAD_PENALTY, fit_joint
+from ..fitting.joint import CBM_HEAD_PENALTY, fit_joint
 from ..fitting.probes import fit_probes
 from ..metrics.decoding import likeliest
 from ..submissions.projection import Projection
@@ -19,7 +19,7 @@ def with_head(
     projection: Projection, inputs: Tensor, classes: Tensor, class_names: list[str], reads: str
 ) -> Projection:
     """`projection` with a head that is fitted on `inputs` (n, K), and then `reads` its scores in that form."""
-    head = fit_head(inputs[classes >= 0], classes[classes >= 0], len(class_names), HEAD_PENALTY)
+    head = fit_head(inputs[classes >= 0], classes[classes >= 0], len(class_names), CBM_HEAD_PENALTY)
     return replace(projection, head=head, classes=class_names, head_reads=reads)
 
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..fitting.additive import covariance, matrix_power
+from ..fitting.additive import covariance, inverse_covariance, matrix_power
 from ..fitting.linear import moments
 from ..fitting.probes import fit_probes
 from ..metrics.decoding import Groups, decode
@@ -42,10 +42,10 @@ def self_trained(
     if shift < MIN_SHIFT * centred.square().sum(dim=1).mean():
         return Projection(probes)
 
-    precision = matrix_power(covariance(centred), -1, ridge).to(centred.dtype).to(centred.device)
+    inverse = inverse_covariance(centred, ridge)
     scores = aligned(probes(unlabelled))
     for _ in range(rounds):
-        weight = precision @ (centred.T @ _chances(scores, groups) / len(centred))
+        weight = inverse @ (centred.T @ _chances(scores, groups) / len(centred))
         scores = aligned(centred @ weight)
     guesses = decode(scores, torch.ones_like(scores[0], dtype=torch.bool), groups, thresholds=0.5)
     return Projection(fit_probes(torch.cat([activations, unlabelled]), torch.cat([labels, guesses])))
