@@ -1,4 +1,4 @@
-"""The post-hoc CBM, the random projection, and two tricks that raise h* without better concepts."""
+"""The post-hoc CBM and the other baselines, two of which are tricks that raise h* without better concepts."""
 
 import torch
 from torch import Tensor
@@ -12,34 +12,18 @@ from ..fitting.svm import fit_svms
 from ..submissions.projection import Projection
 
 MAX_CLASSES = 2000
+MIN_ROWS = 20
 
 
 def pcbm(activations: Tensor, labels: Tensor, penalty: float = PENALTY) -> Projection:
-    """Fit a logistic probe for each concept.
-
-    Args:
-        activations: (n, d).
-        labels: (n, K), with NaN where unknown.
-        penalty: The strength of the probes' L2 penalty.
-
-    Returns:
-        A projection whose scores are logits.
-    """
+    """Fit a logistic probe for each concept, with this L2 `penalty`. The scores are logits."""
     return Projection(fit_probes(activations, labels, penalty=penalty))
 
 
 def pcbm_svm(activations: Tensor, labels: Tensor, seed: int, examples: int = 50, cost: float = 0.1) -> Projection:
-    """Fit the original PCBM: a linear SVM on a few positives and negatives of each concept.
+    """Fit the original PCBM: a linear SVM on at most `examples` positives, and as many negatives, of each concept.
 
-    Args:
-        activations: (n, d).
-        labels: (n, K), with NaN where unknown.
-        seed: Of the choice of examples.
-        examples: The most positives, and the most negatives, for each concept.
-        cost: The weight of the hinge loss.
-
-    Returns:
-        A projection whose scores are margins: signed distances from each SVM's boundary.
+    `cost` is the weight of the hinge loss. The scores are margins: signed distances from each SVM's boundary.
     """
     order = torch.randperm(len(labels), generator=torch.Generator().manual_seed(seed)).to(labels.device)
     rows = torch.zeros(labels.shape[1], 2 * examples, dtype=torch.long, device=labels.device)
@@ -58,12 +42,7 @@ def pcbm_svm(activations: Tensor, labels: Tensor, seed: int, examples: int = 50,
 def pattern_cav(activations: Tensor, labels: Tensor) -> Projection:
     """Take each concept's pattern (Pahde et al., 2022): the mean of its positives less that of its negatives.
 
-    Args:
-        activations: (n, d).
-        labels: (n, K), with NaN where unknown.
-
-    Returns:
-        A projection whose scores are -1 at the negatives' mean and 1 at the positives'.
+    The scores are -1 at the negatives' mean and 1 at the positives'.
     """
     present, absent = ((labels == value).to(activations) for value in (1, 0))
     high, low = (side.T @ activations / side.sum(dim=0)[:, None] for side in (present, absent))
@@ -74,47 +53,21 @@ def pattern_cav(activations: Tensor, labels: Tensor) -> Projection:
 
 
 def random_projection(activations: Tensor, labels: Tensor, seed: int) -> Projection:
-    """Draw a Gaussian direction for each concept.
-
-    Args:
-        activations: (n, d). Only d is read.
-        labels: (n, K). Only K is read.
-        seed: Of the directions.
-
-    Returns:
-        A projection with no offsets.
-    """
+    """Draw a Gaussian direction for each concept, with no offset. Of the data, only the shapes are read."""
     concept_count, width = labels.shape[1], activations.shape[1]
     weight = torch.randn(concept_count, width, generator=torch.Generator().manual_seed(seed)) / width**0.5
     return Projection(Linear(weight, torch.zeros(concept_count)))
 
 
 def rescaled(activations: Tensor, labels: Tensor, unlabelled: Tensor) -> Projection:
-    """Fit `pcbm`, and standardise each score on task images. No direction changes.
-
-    Args:
-        activations: (n, d).
-        labels: (n, K), with NaN where unknown.
-        unlabelled: The activations (m, d) of task images.
-
-    Returns:
-        A projection whose scores are unscaled.
-    """
+    """Fit `pcbm`, and standardise each score on task images. No direction changes."""
     probes = fit_probes(activations, labels)
     mean, deviation = moments(probes(unlabelled))
     return Projection(probes.standardised(mean, deviation), scale="unscaled")
 
 
 def class_readback(activations: Tensor, labels: Tensor) -> Projection:
-    """Predict the class, and read the concepts back from it. Each distinct row of labels is a class.
-
-    Args:
-        activations: (n, d).
-        labels: (n, K), all known.
-
-    Returns:
-        A projection whose scores are probabilities.
-    """
+    """Predict the class, and read the concepts back from it. Each distinct row of labels is a class."""
     class_labels, classes = labels.nan_to_num(-1).cpu().unique(dim=0, return_inverse=True)
     if labels.isnan().any() or len(class_labels) > MAX_CLASSES:
         raise ElementsError(
@@ -123,3 +76,14 @@ def class_readback(activations: Tensor, labels: Tensor) -> Projection:
     head = fit_head(activations, classes.to(labels.device), len(class_labels), penalty=1e-3)
     output = Linear(class_labels.T.contiguous(), torch.zeros(labels.shape[1]))
     return Projection(output, scale="probability", hidden=(head,), between_layers="softmax")
+
+
+def complete_rows(labels: Tensor, method: str) -> Tensor:
+    """A mask (n,) of the rows of `labels` (n, K) that have no NaN. With too few of them, `method` is refused."""
+    complete = ~labels.isnan().any(dim=1)
+    if complete.sum() < MIN_ROWS:
+        raise ElementsError(
+            f"{method} needs at least {MIN_ROWS} rows with a label for every concept, and got {int(complete.sum())}. "
+            "Probe domains have none: train on another domain, or use pcbm."
+        )
+    return complete

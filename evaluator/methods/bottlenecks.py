@@ -1,8 +1,4 @@
-"""The CBMs of Koh et al. (2020) on a frozen backbone. They differ in what the head is trained on, and what it reads.
-
-Each takes `activations` (n, d), `labels` (n, K) with NaN where unknown, `classes` (n,) with -1 where unknown, and the
-`class_names`. Each returns a projection with a head.
-"""
+"""The CBMs of Koh et al. (2020) on a frozen backbone. They differ in what the head is trained on, and what it reads."""
 
 from dataclasses import replace
 

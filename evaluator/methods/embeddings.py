@@ -15,10 +15,7 @@ INTERVENTION_RATE = 0.25
 class ConceptEmbeddingModel(nn.Module):
     """Each concept has an embedding for its presence and one for its absence. The head reads their mixture.
 
-    Args:
-        activations: The training rows (n, d), by which inputs are standardised.
-        concept_count: K.
-        class_count: C.
+    Its inputs are standardised by the training rows' `activations` (n, d).
     """
 
     mean: Tensor
@@ -60,18 +57,10 @@ def cem(
     concept_weight: float = 5.0,
     steps: int = 1000,
 ) -> nn.Module:
-    """Train a concept embedding model. In training, each probability gives way to its label with a chance of 0.25.
+    """Train a concept embedding model, on `steps` batches of 128 rows.
 
-    Args:
-        activations: (n, d).
-        labels: (n, K), with NaN where unknown.
-        classes: (n,), with -1 where unknown.
-        class_names: The C names.
-        concept_weight: The weight of the mean concept loss beside the class's.
-        steps: Batches of 128 rows.
-
-    Returns:
-        The model, which reads activations.
+    In training, each probability gives way to its label with a chance of 0.25. `concept_weight` is the weight of the
+    mean concept loss beside the class's.
     """
     model = ConceptEmbeddingModel(activations, labels.shape[1], len(class_names)).to(activations.device)
 

@@ -39,17 +39,9 @@ class SmallCBM(nn.Module):
 def small_cnn(
     images: Dataset[Any], concepts: list[str], class_names: list[str], concept_weight: float = 5.0, steps: int = 800
 ) -> nn.Module:
-    """Train a `SmallCBM` jointly, on the CPU.
+    """Train a `SmallCBM` jointly, on the CPU, on `steps` batches of 32 `images`.
 
-    Args:
-        images: The training rows, each with its `image`, `concepts` and `label`.
-        concepts: The K names.
-        class_names: The C names.
-        concept_weight: The weight of the mean concept loss beside the class's.
-        steps: Batches of 32 images.
-
-    Returns:
-        The model, which reads images.
+    `concept_weight` is the weight of the mean concept loss beside the class's.
     """
     model = SmallCBM(len(concepts), max(1, len(class_names)))
 

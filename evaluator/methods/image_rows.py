@@ -10,12 +10,9 @@ from torch.utils.data import Dataset
 class ImageRows(Dataset):
     """A map-style dataset. An item is a dict of `image` (3, side, side) in [0, 1], `concepts` (K,) and `label`.
 
-    A tensor of indices or a slice gives a whole batch at once, which is quicker than a `DataLoader`.
-
-    Args:
-        pixels: uint8 (n, 3, side, side).
-        concepts: (n, K), with NaN where unknown.
-        labels: The classes (n,), with -1 where there is none.
+    A tensor of indices or a slice gives a whole batch at once, which is quicker than a `DataLoader`. It holds `pixels`
+    (n, 3, side, side) of uint8, `concepts` (n, K) with NaN where unknown, and as `labels` the classes (n,), with -1
+    where there is none.
     """
 
     def __init__(self, pixels: Tensor, concepts: Tensor, labels: Tensor) -> None:

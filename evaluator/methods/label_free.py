@@ -10,21 +10,14 @@ from elements_gen import ElementsError
 from ..fitting.linear import Linear, moments
 from ..fitting.probes import fit_probes
 from ..submissions.projection import Projection
+from .baselines import complete_rows
 
 MAX_STEPS = 1000
 CHECK_EVERY = 50
 
 
 def cubed_cosines(outputs: Tensor, targets: Tensor) -> Tensor:
-    """Label-free CBM's measure of fit.
-
-    Args:
-        outputs: (n, K).
-        targets: (n, K).
-
-    Returns:
-        The cosines (K,) between matching columns, each centred and then cubed.
-    """
+    """Label-free CBM's measure of fit: the cosines (K,) between matching columns, each centred and then cubed."""
     outputs = (outputs - outputs.mean(dim=0)) ** 3
     targets = (targets - targets.mean(dim=0)) ** 3
     squared_lengths = outputs.square().sum(dim=0) * targets.square().sum(dim=0)
@@ -41,25 +34,15 @@ def lfcbm(
     similarity_cutoff: float = 0.25,
     fit_cutoff: float = 0.45,
 ) -> Projection:
-    """Fit a Label-free CBM: maximise each concept's cubed cosine with the labeller's raw scores.
+    """Fit a Label-free CBM: maximise each concept's cubed cosine with the labeller's raw `label_scores` (n, K).
 
-    Args:
-        activations: (n, d).
-        labels: (n, K), with NaN where unknown.
-        concepts: The K names.
-        seed: Of the first weights, and of the fifth of the rows that is held out.
-        rows: Each row's index (n,) in its split. A resample repeats some.
-        label_scores: The labeller's raw scores (n, K). Without them, the labels are fitted.
-        similarity_cutoff: A concept is dropped if its five highest scores average this or less.
-        fit_cutoff: A concept is dropped if its cubed cosine on the held-out rows is this or less.
+    Without those, the labels are fitted. `rows` (n,) are the rows' indices in their split, which a resample repeats.
 
-    Returns:
-        A projection onto the concepts that are kept, with standardised scores.
+    A concept is dropped if its five highest scores average `similarity_cutoff` or less, or if its cubed cosine on a
+    held-out fifth of the rows is `fit_cutoff` or less. The scores of the others are standardised.
     """
     targets = labels if label_scores is None else label_scores
-    complete = ~targets.isnan().any(dim=1)
-    if complete.sum() < 20:
-        raise ElementsError("lfcbm needs at least 20 rows with a label for every concept, which probe domains lack.")
+    complete = complete_rows(targets, "lfcbm")
     activations, targets, rows = activations[complete], targets[complete], rows[complete]
     similar = targets.topk(5, dim=0).values.mean(dim=0) > similarity_cutoff
     _, deviation = moments(targets)
@@ -114,13 +97,7 @@ def _train(
 def vlgcbm(activations: Tensor, labels: Tensor, concepts: list[str]) -> Projection:
     """Fit a VLG-CBM: minimise the binary cross-entropy on a detector's labels.
 
-    Args:
-        activations: (n, d).
-        labels: (n, K), with NaN where unknown.
-        concepts: The K names.
-
-    Returns:
-        A projection onto the concepts that were detected at least once, with standardised scores.
+    A concept that was never detected is dropped. The scores of the others are standardised.
     """
     detected = (labels == 1).any(dim=0)
     if not detected.any():

@@ -23,15 +23,9 @@ class PooledProbes(nn.Module):
 
 
 def pooled(feature_maps: Tensor, labels: Tensor, *, penalty: float = PENALTY, ground_weight: float = 10.0) -> nn.Module:
-    """Fit a probe for each concept that looks for it place by place, and is kept from reading the ground.
+    """Fit a probe for each concept that looks for it at each place of the `feature_maps` (n, d, h, w).
 
-    Args:
-        feature_maps: (n, d, h, w).
-        labels: (n, K), with NaN where unknown.
-        penalty: The strength of the probes' penalty.
-        ground_weight: How much more it costs to respond to the ground, which is an image's median place.
-
-    Returns:
-        A module from feature maps to logits.
+    `penalty` is the strength of the probes' penalty. `ground_weight` is how much more it costs them to respond to the
+    ground, which is an image's median place.
     """
     return PooledProbes(fit_pooled_probes(feature_maps, labels, penalty, ground_weight))

@@ -12,8 +12,7 @@ from ..fitting.linear import Linear
 from ..fitting.probes import fit_probes
 from ..metrics.decoding import Groups, decode, exact_share, free_concepts
 from ..submissions.projection import Projection
-from .baselines import MAX_CLASSES
-from .complete_rows import complete_rows
+from .baselines import MAX_CLASSES, complete_rows
 
 DEALS = 4
 """How often the labels are dealt anew in search of unseen combinations."""
@@ -34,18 +33,9 @@ def recombined(
 
     Only groups are recombined. Free concepts keep `pcbm`'s probes, since they may exclude each other without saying so.
 
-    Args:
-        activations: (n, d).
-        labels: (n, K), with NaN where unknown. Only complete rows are recombined.
-        groups: The columns of each exclusive group.
-        seed: Of the imagined rows.
-        spread: How many times as widely imagined rows scatter as real ones, which allows for the model's error.
-        penalty: The strength of the probes' L2 penalty.
-        price: The share of the training rows that may be lost against `pcbm`. The probes move back towards `pcbm`'s
-            until no more are.
-
-    Returns:
-        A linear projection whose scores are logits.
+    Imagined rows scatter `spread` times as widely as real ones, which allows for the additive model's error. The new
+    probes have this L2 `penalty`. They move back towards `pcbm`'s until they lose no more than the share `price` of the
+    training rows against it.
     """
     complete = complete_rows(labels, "recombined")
     real, real_labels = activations[complete], labels[complete]
@@ -79,15 +69,8 @@ def composed(
 ) -> Projection:
     """Classify among all combinations, with a bonus for the unseen ones, and read the concepts back.
 
-    Args:
-        activations: (n, d).
-        labels: (n, K), with NaN where unknown. Only complete rows are used.
-        groups: The columns of each exclusive group.
-        ridge: The share of the residuals' mean variance that is added in every direction.
-        price: The share of the training rows that the bonus may hand to unseen combinations.
-
-    Returns:
-        A projection with a hidden softmax, whose scores are probabilities.
+    `ridge` is the share of the residuals' mean variance that is added in every direction. `price` is the share of the
+    training rows that the bonus may hand to unseen combinations.
     """
     if not 0 <= price < 1:
         raise ElementsError(f"The price of composed is a share of the rows, so it cannot be {price}. Try 0.01.")

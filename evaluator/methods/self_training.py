@@ -8,7 +8,7 @@ from ..fitting.linear import moments
 from ..fitting.probes import fit_probes
 from ..metrics.decoding import Groups, decode
 from ..submissions.projection import Projection
-from .complete_rows import complete_rows
+from .baselines import complete_rows
 
 SHARPNESS = 3.0
 """Turns scores that vary as labels of 0 and 1 do into logits. It is low, so that a wrong guess can still change."""
@@ -19,21 +19,12 @@ MIN_SHIFT = 0.05
 def self_trained(
     activations: Tensor, labels: Tensor, groups: Groups, unlabelled: Tensor, rounds: int = 60, ridge: float = 0.2
 ) -> Projection:
-    """Guess the labels of the task's images, refine the guesses in turns, and fit probes on both domains.
+    """Guess the labels of the task's images, refine the guesses `rounds` times, and fit probes on both domains.
 
     It assumes that concepts, and pairs of them, are about as frequent in the task as in the labelled rows. If both
     domains look alike, guesses could only spoil the labels, and this is `pcbm`.
 
-    Args:
-        activations: (n, d).
-        labels: (n, K), with NaN where unknown. The complete rows give the frequencies.
-        groups: The columns of each exclusive group.
-        unlabelled: The activations (m, d) of task images.
-        rounds: How often the guesses are refined.
-        ridge: The share of the task activations' mean variance that each round's regression adds in every direction.
-
-    Returns:
-        A linear projection whose scores are logits.
+    `ridge` is the share of the task activations' mean variance that each round's regression adds in every direction.
     """
     aligned = _Alignment(labels[complete_rows(labels, "self-trained")], groups)
     probes = fit_probes(activations, labels)

@@ -13,17 +13,9 @@ BATCH = 256
 def sae(activations: Tensor, labels: Tensor, width: int = 128, active: int = 16, steps: int = 1000) -> Projection:
     """Learn a dictionary in which a few columns rebuild each row: minimise ‖a − Dz‖² for z = TopK(Wa + b).
 
-    The decoder's columns have unit length, and the encoder starts as its transpose.
-
-    Args:
-        activations: (n, d).
-        labels: Not read. Scoring pairs the columns with the concepts afterwards.
-        width: The number of columns.
-        active: The most that are not 0 for one image.
-        steps: Batches of 256 rows.
-
-    Returns:
-        A projection onto the unnamed columns.
+    It has `width` columns, of which at most `active` are not 0 for one image, and trains on `steps` batches of 256
+    rows. The decoder's columns have unit length, and the encoder starts as its transpose. `labels` are not read:
+    scoring pairs the columns with the concepts afterwards.
     """
     mean = activations.mean(dim=0)
     scale = (activations - mean).square().mean().sqrt().clamp(min=1e-20)

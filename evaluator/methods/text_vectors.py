@@ -15,14 +15,8 @@ def text_vectors(
 ) -> Projection:
     """Take CLIP's embedding of each concept's phrase as its direction. No image or label is used.
 
-    Args:
-        _activations: Not read. Every method is handed them.
-        _labels: Not read either.
-        backbone: One of OpenAI's CLIP models, whose activations are its image embedding.
-        phrases: Each concept's phrase.
-
-    Returns:
-        A projection with rows of length 1. It has no offsets, so its scores are unscaled.
+    The `backbone` must be one of OpenAI's CLIP models. The directions have length 1 and no offsets, so the scores are
+    unscaled.
     """
     if backbone.source != "open_clip" or backbone.layer or backbone.weights or backbone.name.endswith(PENULTIMATE):
         raise ElementsError(
