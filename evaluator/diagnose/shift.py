@@ -11,7 +11,7 @@ from torch import Tensor
 from elements_gen import ElementsError
 
 from ..metrics.decoding import Groups
-from ..metrics.ranks import shared_ranks
+from ..metrics.intervals import shared_ranks
 from ..metrics.ties import Tie, exclusive_groups, find_ties, tied_concepts
 from ..reports.builder import ReportBuilder
 from ..reports.records import Provenance, RankedSet, Verdict

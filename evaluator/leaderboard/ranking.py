@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..metrics.intervals import combined, difference, over_seeds
-from ..metrics.ranks import shared_ranks
+from ..metrics.intervals import combined, difference, over_seeds, shared_ranks
 from ..reports.report import Metric, Report
 from ..runtime.cache import cache_key
 from .entries import Entry

@@ -15,14 +15,11 @@ PENALTY = 1e-4
 
 
 def fit_calibration(scores: Tensor, truth: Tensor, has: Tensor, groups: Groups) -> Callable[[Tensor], Tensor]:
-    """Fit a·z + b for each concept, with a > 0 and z standardised.
+    """Fit a map from `scores` (n, K) to logits: a·z + b for each concept, with a > 0 and z standardised.
 
-    A group is fitted by its softmax cross-entropy, and a free concept by its logistic loss. Rows whose right answer
-    the model lacks say nothing about the concepts that it has, and are left out of that group. So are
-    those where `truth` is NaN.
-
-    Returns:
-        A function from scores (n, K) to logits.
+    A group is fitted by its softmax cross-entropy, and a free concept by its logistic loss. Rows whose right answer the
+    model lacks say nothing about the concepts that it has, and are left out of that group. So are those where `truth`
+    is NaN.
     """
     mean, deviation = moments(scores)
     standard = ((scores - mean) / deviation).float()

@@ -33,10 +33,8 @@ def auroc(scores: Tensor, truth: Tensor) -> Tensor:
         in_order = is_negative[:, concept].int().expand_as(order).gather(1, order)
         negatives_below = torch.nn.functional.pad(in_order.cumsum_(dim=1), (1, 0))
         positives = is_positive[:, concept].nonzero()[:, 0]
-        wins = negatives_below.gather(1, starts.index_select(1, positives)) + negatives_below.gather(
-            1, ends.index_select(1, positives)
-        )
-        areas[:, concept] = wins.sum(dim=1).to(scores) / 2 / pairs[concept]
+        below, below_or_tied = (negatives_below.gather(1, edge.index_select(1, positives)) for edge in (starts, ends))
+        areas[:, concept] = (below + below_or_tied).sum(dim=1).to(scores) / 2 / pairs[concept]
     return torch.where(pairs > 0, areas, torch.nan)
 
 
@@ -62,8 +60,7 @@ def best_thresholds(scores: Tensor, truth: Tensor) -> Tensor:
     ordered, order = scores.sort(dim=0)
     beyond = torch.full_like(ordered[:1], torch.inf)
     below, above = torch.cat([-beyond, ordered]), torch.cat([ordered, beyond])
-    gains = torch.cat(
-        [torch.zeros_like(beyond), (1 - 2 * truth.nan_to_num(0.5).to(scores).gather(0, order)).cumsum(dim=0)]
-    )
+    gain_if_absent = 1 - 2 * truth.nan_to_num(0.5).to(scores).gather(0, order)
+    gains = torch.cat([torch.zeros_like(beyond), gain_if_absent.cumsum(dim=0)])
     cut = gains.masked_fill(below == above, -torch.inf).argmax(dim=0, keepdim=True)
     return ((below + above) / 2).gather(0, cut)[0]

@@ -24,14 +24,14 @@ def discriminator(aux: Tensor, task: Tensor, held_aux: Tensor, held_task: Tensor
     return (2 * (1 - 2 * error)).clamp(min=0)
 
 
-def fit_committee(aux: Tensor, labels: Tensor, seed: int = 0, members: int = MEMBERS) -> Linear:
-    """`members` probes for each concept (concept by concept), each on a bootstrap and half of the dimensions."""
-    (rows, width), count = aux.shape, labels.shape[1] * members
+def fit_committee(aux: Tensor, labels: Tensor, seed: int = 0) -> Linear:
+    """`MEMBERS` probes for each concept (concept by concept), each on a bootstrap and half of the dimensions."""
+    (rows, width), count = aux.shape, labels.shape[1] * MEMBERS
     generator = torch.Generator().manual_seed(seed)  # drawn on the CPU, so that every device gets the same committee
     draws = torch.randint(rows, (rows, count), generator=generator)
     times = torch.zeros(rows, count).scatter_add_(0, draws, torch.ones(rows, count))
     halves = torch.rand(count, width, generator=generator).argsort(dim=1) < (width + 1) // 2
-    return fit_probes(aux, labels.repeat_interleave(members, dim=1), times.to(aux), halves.to(aux))
+    return fit_probes(aux, labels.repeat_interleave(MEMBERS, dim=1), times.to(aux), halves.to(aux))
 
 
 def votes(committee: Linear, activations: Tensor, concepts: int) -> Tensor:
@@ -45,9 +45,9 @@ def disagreement(cast: Tensor, weights: Tensor | None = None) -> Tensor:
     return (1 - (cast * shares) @ cast.mT / shares.sum(dim=2, keepdim=True)) / 2
 
 
-def committee_gaps(on_aux: Tensor, aux_weights: Tensor, on_task: Tensor, task_weights: Tensor | None = None) -> Tensor:
+def committee_gaps(on_aux: Tensor, aux_weights: Tensor, on_task: Tensor) -> Tensor:
     """Each concept's HΔH (K,): twice the largest gap, over pairs, between task and auxiliary disagreement."""
-    return 2 * (disagreement(on_task, task_weights) - disagreement(on_aux, aux_weights)).abs().amax(dim=(1, 2))
+    return 2 * (disagreement(on_task) - disagreement(on_aux, aux_weights)).abs().amax(dim=(1, 2))
 
 
 def committee_divergence(

@@ -20,12 +20,9 @@ _TINY = 1e-6
 
 
 def concept_chances(scores: Tensor, groups: Groups, logits: bool) -> Tensor:
-    """The chance (n, K) that each concept is truly present.
+    """The chance (n, K) that each concept is truly present, from a model's `scores` (n, K).
 
-    Args:
-        scores: A model's scores (n, K) for the images in question.
-        groups: The exclusive groups. Other columns are free concepts.
-        logits: Whether the scores are logits, whose own confidence then counts for the free concepts.
+    If they are `logits`, their own confidence also counts for the free concepts.
     """
     scores = precise(scores)
     mean, deviation = moments(scores)

@@ -1,12 +1,14 @@
-"""95% intervals for accuracies, and for differences that both images and seeds make uncertain."""
+"""95% intervals for accuracies and for differences that images and seeds make uncertain, and ranks that heed them."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy.special import stdtrit
 
+T = TypeVar("T")
 Z = 1.959963984540054
 """A normal variable lies within this many deviations of its mean 95% of the time."""
 
@@ -20,16 +22,11 @@ class Estimate(NamedTuple):
 
 
 def accuracy(correct: np.ndarray) -> Estimate:
-    """Estimate an accuracy, with Wilson's interval.
+    """The mean of the columns' means, with Wilson's interval.
 
-    The interval is at the number of independent trials that would give the observed variance. For one column of 0s
-    and 1s that is n; the K cells of one image count for less than K trials as far as they fail together.
-
-    Args:
-        correct: (n,) or (n, K), how right each answer is, from 0 to 1, with NaN where it is not scored.
-
-    Returns:
-        The mean over columns of each column's mean, and its interval.
+    `correct` (n,) or (n, K) says how right each answer is, from 0 to 1, with NaN where it is not scored. The interval
+    is at the number of independent trials that would give the observed variance. For one column of 0s and 1s that is n;
+    the K cells of one image count for less than K trials as far as they fail together.
     """
     value, variance, scored = _mean_over_columns(correct)
     if variance <= 1e-20:
@@ -71,15 +68,7 @@ def _wilson(value: float, trials: float) -> Estimate:
 
 
 def student_quantile(level: float, freedom: float) -> float:
-    """The half-width of a two-sided interval, in standard errors.
-
-    Args:
-        level: The interval's coverage, such as 0.95.
-        freedom: The degrees of freedom of Student's T, which need not be whole.
-
-    Returns:
-        The t for which P(|T| < t) = `level`.
-    """
+    """The t for which P(|T| < t) = `level`, for Student's T. Its degrees of `freedom` need not be whole."""
     return float(stdtrit(freedom, (1 + level) / 2))
 
 
@@ -99,14 +88,7 @@ class Difference:
         return self.first - self.second
 
     def interval(self, level: float = 0.95) -> Estimate:
-        """Student's interval.
-
-        Args:
-            level: Its coverage.
-
-        Returns:
-            `first - second`, and its interval.
-        """
+        """`value`, with Student's interval of this coverage."""
         half_width = student_quantile(level, self.freedom) * self.error
         return Estimate(self.value, self.value - half_width, self.value + half_width)
 
@@ -116,15 +98,9 @@ Variance = tuple[float, float]
 
 
 def over_images(first: np.ndarray, second: np.ndarray, paired: bool) -> list[Variance]:
-    """The variance of a difference that comes from the choice of test images.
+    """The variance of a difference that comes from the choice of test images, from each side's figures (seeds, n).
 
-    Args:
-        first: One side's figures (seeds, n), for each image.
-        second: The other side's.
-        paired: Whether both sides saw the same images.
-
-    Returns:
-        One part if `paired`, and otherwise one for each side.
+    It has one part if both sides saw the same images, and so are `paired`. Otherwise it has one for each side.
     """
     first_means, second_means = first.mean(axis=0), second.mean(axis=0)
     if paired:
@@ -140,17 +116,11 @@ def _variance_of_mean(figures: np.ndarray) -> Variance:
 
 
 def over_seeds(*sides: np.ndarray, new_training_set: bool = False) -> list[Variance]:
-    """The variance of a difference that comes from the choice of training rows.
+    """The variance that comes from the choice of training rows: one part for each side with several seeds.
 
-    Each seed trains on a new resample of the training rows. More seeds pin down the result on this training set,
-    but do not shrink how much it would change on another.
-
-    Args:
-        *sides: Each side's figures (seeds,).
-        new_training_set: Whether the claim is about another training set, and not only this one.
-
-    Returns:
-        One part for each side that has more than one seed.
+    Each of `sides` holds a figure for each seed, which trains on a new resample of the training rows. More seeds pin
+    down the result on this training set, but do not shrink how much it would change on another. That change counts if
+    the claim is about a `new_training_set`.
     """
     parts: list[Variance] = []
     for figures in sides:
@@ -165,16 +135,7 @@ def over_seeds(*sides: np.ndarray, new_training_set: bool = False) -> list[Varia
 
 
 def combined(first: float, second: float, parts: list[Variance]) -> Difference:
-    """Add up the independent parts of a difference's variance.
-
-    Args:
-        first: One side's figure.
-        second: The other side's.
-        parts: From `over_images` and `over_seeds`.
-
-    Returns:
-        The difference, with Welch's degrees of freedom.
-    """
+    """The difference of two figures from the independent `parts` of its variance, with Welch's degrees of freedom."""
     variance = sum(part for part, _ in parts)
     freedom = 1.0
     if variance > 1e-30:
@@ -183,15 +144,21 @@ def combined(first: float, second: float, parts: list[Variance]) -> Difference:
 
 
 def difference(first: np.ndarray, second: np.ndarray) -> Difference:
-    """Compare two sides on the same test images, for one fixed training set.
-
-    Args:
-        first: One side's figures (seeds, n), for each image.
-        second: The other side's.
-
-    Returns:
-        The difference of their means.
-    """
+    """The difference between the means of two sides' figures (seeds, n), on the same images and training set."""
     image_parts = over_images(first, second, paired=True)
     seed_parts = over_seeds(first.mean(axis=1), second.mean(axis=1))
     return combined(first.mean(), second.mean(), image_parts + seed_parts)
+
+
+def shared_ranks(best_first: Sequence[T], is_clearly_better: Callable[[T, T], bool]) -> list[int]:
+    """The rank of each item. One shares the rank of the current rank's leader, unless that is clearly better.
+
+    Comparing with the leader keeps one noisy item from chaining all ranks into one.
+    """
+    ranks: list[int] = []
+    leader = 0
+    for place, item in enumerate(best_first):
+        if place and is_clearly_better(best_first[leader], item):
+            leader = place
+        ranks.append(leader + 1)
+    return ranks

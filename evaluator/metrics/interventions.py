@@ -11,11 +11,12 @@ from .concepts import is_two_valued
 MOST_STEPS = 32
 """With more concepts than this, the curve is measured at this many even steps."""
 TAIL = 0.05
+_ORDER_SEED, _EXPERT_SEED = 0, 1
 
 
-def random_turns(image_count: int, concept_count: int, seed: int = 0) -> Tensor:
+def random_turns(image_count: int, concept_count: int) -> Tensor:
     """The turn (n, K) at which each concept is corrected, in a random order for each image."""
-    return torch.rand(image_count, concept_count, generator=torch.Generator().manual_seed(seed)).argsort(dim=1)
+    return torch.rand(image_count, concept_count, generator=torch.Generator().manual_seed(_ORDER_SEED)).argsort(dim=1)
 
 
 def least_certain_first(certainty: Tensor) -> Tensor:
@@ -25,18 +26,17 @@ def least_certain_first(certainty: Tensor) -> Tensor:
     return order.argsort(dim=1)
 
 
-def fallible_answers(truth: Tensor, accuracy: float, seed: int = 1) -> Tensor:
+def fallible_answers(truth: Tensor, accuracy: float) -> Tensor:
     """`truth` (n, K) as an expert gives it who is right with the chance `accuracy`."""
-    is_right = torch.rand(truth.shape, generator=torch.Generator().manual_seed(seed)) < accuracy
+    is_right = torch.rand(truth.shape, generator=torch.Generator().manual_seed(_EXPERT_SEED)) < accuracy
     return torch.where(is_right.to(truth.device), truth, 1 - truth)
 
 
 def intervention_curves(right_after: Callable[[Tensor], Tensor], turns: Tensor) -> np.ndarray:
     """How far each image is right (K + 1, n) with 0 to K concepts corrected.
 
-    Args:
-        right_after: From the cells (n, K) to correct, to how far each image is right (n,).
-        turns: When each cell's turn comes (n, K), from 0.
+    `right_after` takes the cells (n, K) to correct, and gives how far each image is right (n,). `turns` (n, K) say when
+    each cell's turn comes, from 0.
     """
     concept_count = turns.shape[1]
     steps = np.linspace(0, concept_count, min(concept_count, MOST_STEPS) + 1).round().astype(int)

@@ -58,12 +58,7 @@ def find_rules(
 ) -> list[Rule]:
     """For each concept and direction of error, the cues that best predict it. Those that cover most errors come first.
 
-    Args:
-        errors: (n, K).
-        truth: The true concepts (n, K), which also serve as cues.
-        concepts: The K names.
-        attributes: Further values (n,) that may serve as cues.
-        level: Of the test of a cue.
+    The cues come from the `truth` (n, K) of the `concepts`, and from `attributes` (n,). Each is tested at this `level`.
     """
     cues = [Cue(name) for name in concepts] + attribute_cues(attributes)
     holds = cue_matrix(cues, {**dict(zip(concepts, np.nan_to_num(truth).T, strict=True)), **attributes}) > 0
@@ -90,10 +85,8 @@ def _narrowed(
 ) -> tuple[list[tuple[Cue, bool]], np.ndarray, np.ndarray]:
     """Add the most telling condition while one is significant.
 
-    `sides` (2, n, cues) marks where each cue is known not to hold, and to hold.
-
-    Returns:
-        The conditions, the eligible rows that meet them, and those that are known not to.
+    `sides` (2, n, cues) marks where each cue is known not to hold, and to hold. With the conditions come the eligible
+    rows that meet them, and those that are known not to.
     """
     conditions: dict[tuple[str, bool], Cue] = {}
     met, unmet = eligible, np.zeros_like(eligible)

@@ -80,13 +80,12 @@ def score_leakage(
     return beyond_the_concept.clamp(min=0) / entropy(classes, known, class_count)
 
 
-def leakage_from_losses(losses: Tensor, truth: Tensor, classes: Tensor, class_count: int | None = None) -> Tensor:
+def leakage_from_losses(losses: Tensor, truth: Tensor, classes: Tensor, class_count: int) -> Tensor:
     """The leakage (K,) of outputs from which a classifier names the class with these log `losses` (n, K).
 
     I(z; y) is at least H(y) less the loss. So losses of 0 give the largest leakage that there can be.
     """
     codes, known = _by_concept(truth)
-    class_count = class_count or int(classes.max()) + 1
     total = entropy(classes[None], known, class_count)
     mean_losses = losses.masked_fill(truth.isnan(), torch.nan).nanmean(dim=0)
     return (total - mean_losses - _information(codes, classes[None], known, class_count)).clamp(min=0) / total

@@ -15,14 +15,10 @@ SIGNIFICANT = 4
 
 
 def numbering_in_doubt(predicted: Tensor, classes: Tensor, decoded: Tensor, class_count: int, sized: bool) -> bool:
-    """Whether `predicted` may count other classes than the dataset's, or count them in another order.
+    """Whether a head's `predicted` numbers (n,) may count other classes than the dataset's, or in another order.
 
-    Args:
-        predicted: The head's number for each image (n,).
-        classes: The true classes (n,).
-        decoded: The classes (n,) that the model's concept scores name.
-        class_count: How many classes the dataset has.
-        sized: Whether the head is known to have that many outputs. It is then doubted only on evidence.
+    `classes` (n,) are the true ones, and `decoded` (n,) those that the model's concept scores name. A head is `sized`
+    if it is known to have the dataset's `class_count` of outputs. It is then doubted only on evidence.
     """
     predicted, classes, decoded = predicted.cpu(), classes.cpu(), decoded.cpu()
     if _misnumbered_share(predicted, classes, decoded, class_count) > MISNUMBERED:

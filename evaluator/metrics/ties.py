@@ -41,13 +41,10 @@ class Tie:
 def find_ties(
     labels: np.ndarray, concepts: list[str], groups: Groups, attributes: Mapping[str, np.ndarray] | None = None
 ) -> list[Tie]:
-    """The pairs that are strongly correlated, or lack a combination, with the strongest first.
+    """The pairs that are strongly correlated in `labels` (n, K), or lack a combination, with the strongest first.
 
-    Args:
-        labels: The training labels (n, K), with NaN where unknown.
-        concepts: The K names.
-        groups: Concepts of one exclusive group are tied by nature, and do not count.
-        attributes: What the training images look like.
+    Labels are NaN where unknown. Concepts of one of the `groups` are tied by nature, and do not count. `attributes` say
+    what the training images look like.
     """
     cues = [Cue(name) for name in concepts]
     others, is_known = np.nan_to_num(labels), ~np.isnan(labels)
