@@ -15,6 +15,8 @@ from torch.nn.functional import logsigmoid, normalize
 
 from elements_gen import ElementsError
 
+from ..backbones.network import Normaliser
+from ..backbones.open_clip_models import Clip, embed_phrases
 from ..backbones.transformers_models import import_transformers, pretrained
 from ..runtime.devices import computing_in
 
@@ -123,7 +125,7 @@ class Kind:
     name: str
     auto_class: str
     """The class of transformers that loads it."""
-    make_scorer: Callable[[LoadedModel, list[str], list[np.ndarray]], RawScores]
+    prepare: Callable[[LoadedModel, list[str], list[np.ndarray]], RawScores]
 
 
 _DETECTOR = "AutoModelForZeroShotObjectDetection"
@@ -136,21 +138,13 @@ KINDS = {
 """By the `model_type` of a model's config."""
 
 
-def load_scorer(
+def load_transformers(
     kind: Kind, folder: Path, name: str, phrases: list[str], examples: list[np.ndarray], device: torch.device
 ) -> RawScores:
-    """Load a model, and prepare it to score images.
+    """Load the transformers model in `folder`, which errors call `name`.
 
-    Args:
-        kind: Its entry in `KINDS`.
-        folder: Where its files are.
-        name: What to call it in errors.
-        phrases: A phrase for each concept, for the kinds that read text.
-        examples: The uint8 images (m, side, side, 3) of each concept, for the kind that compares images.
-        device: Where it runs.
-
-    Returns:
-        The function from images to raw scores.
+    Each concept has one of the `phrases`, for the kinds that read text. For the kind that compares images, it has
+    `examples` (m, side, side, 3) of uint8.
     """
     transformers = import_transformers()
     model = pretrained(getattr(transformers, kind.auto_class), folder, name)
@@ -164,10 +158,24 @@ def load_scorer(
         image_processor.do_center_crop = False
         image_processor.size = image_processor.crop_size
     with computing_in("fp32", device):
-        scorer = kind.make_scorer(LoadedModel(model.to(device), processor, device), phrases, examples)
+        raw_scores = kind.prepare(LoadedModel(model.to(device), processor, device), phrases, examples)
 
     def score(batch: np.ndarray) -> Tensor:
         with computing_in("fp32", device):
-            return scorer(batch)
+            return raw_scores(batch)
+
+    return score
+
+
+def load_open_clip(clip: Clip, phrases: list[str], device: torch.device) -> RawScores:
+    """Load OpenAI's CLIP. A raw score is the cosine between the image's embedding and the phrase's."""
+    model = clip.load()
+    phrase_embeddings = embed_phrases(model, phrases).to(device)
+    encoder, prepare = model.visual.to(device), Normaliser(clip.preprocessing, device)
+
+    def score(images: np.ndarray) -> Tensor:
+        with computing_in("fp32", device):
+            embeddings = encoder(prepare(torch.from_numpy(images).to(device)))
+            return normalize(embeddings) @ phrase_embeddings.T
 
     return score

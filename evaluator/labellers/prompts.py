@@ -8,20 +8,12 @@ from elements_gen.common.yaml_files import read_document
 from elements_gen.tables.names import match_names
 
 
-def prompts(vocabulary: LabelSpace, file: Path | None = None) -> dict[str, str]:
-    """Choose the phrase for each concept.
-
-    Args:
-        vocabulary: The dataset's concepts.
-        file: A YAML file of `concept: phrase`, which replaces the built-in phrases of the concepts that it names.
-
-    Returns:
-        Each concept's phrase, in the vocabulary's order.
-    """
-    phrases = vocabulary.every_phrase()
+def prompts(label_space: LabelSpace, file: Path | None = None) -> dict[str, str]:
+    """Each concept's phrase, in their order. A YAML `file` of `concept: phrase` replaces the built-in ones it names."""
+    phrases = label_space.every_phrase()
     if file:
         phrases |= _read_phrases(file, list(phrases))
-    return {name: phrases[name] for name in vocabulary.concepts}
+    return {name: phrases[name] for name in label_space.concepts}
 
 
 def _read_phrases(file: Path, concepts: list[str]) -> dict[str, str]:

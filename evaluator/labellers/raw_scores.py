@@ -22,8 +22,7 @@ from ..backbones.weights import SETTINGS_FILES, folder_checksum, model_folder, r
 from ..runtime.cache import cached
 from ..runtime.fingerprints import fingerprint
 from ..runtime.user_code import find_plug_in
-from .models import KINDS, Kind, RawScores, load_scorer
-from .open_clip_scores import clip_scorer
+from .models import KINDS, RawScores, load_open_clip, load_transformers
 
 VERSION = 2
 """Part of the cache key of raw scores. Raise it with any change to how they are worked out."""
@@ -43,10 +42,6 @@ class SavedModel:
     """Set if open_clip loads it, and not transformers."""
 
     @property
-    def kind(self) -> Kind:
-        return KINDS[self.model_type]
-
-    @property
     def checksums(self) -> tuple[str, list[str]]:
         """Of its weights, and of its settings."""
         weights = file_checksum(self.clip.weights) if self.clip else folder_checksum(self.folder, self.source)
@@ -54,12 +49,12 @@ class SavedModel:
 
     def load(self, phrases: list[str], examples: list[np.ndarray], device: torch.device) -> RawScores:
         if self.clip:
-            return clip_scorer(self.clip, phrases, device)
-        return load_scorer(self.kind, self.folder, self.source, phrases, examples, device)
+            return load_open_clip(self.clip, phrases, device)
+        return load_transformers(KINDS[self.model_type], self.folder, self.source, phrases, examples, device)
 
     @property
     def kind_name(self) -> str:
-        return self.kind.name
+        return KINDS[self.model_type].name
 
     @property
     def public_name(self) -> str:
@@ -154,10 +149,10 @@ class Labeller:
 
     def _run(self, images: torch.Tensor) -> dict[str, torch.Tensor]:
         batches = images.split(batch_size(self._device, 256))
-        return run_batches(lambda batch: {"scores": self._scorer(batch.numpy())}, batches, len(images), None)
+        return run_batches(lambda batch: {"scores": self._loaded(batch.numpy())}, batches, len(images), None)
 
     @cached_property
-    def _scorer(self) -> RawScores:
+    def _loaded(self) -> RawScores:
         examples = [
             np.concatenate(list(self._data.images("task", "reference", rows))) for rows in self._example_rows.values()
         ]
