@@ -17,9 +17,8 @@ from ..metrics.half_samples import Halve, over_half_samples
 from ..metrics.label_errors import ErrorCorrelations, error_correlations
 from ..reports.registry import PROTOCOL
 from ..runtime.cache import cache_key, cached
-from ..runtime.devices import exact_fp32
+from ..runtime.devices import exact_fp32, on_cpu
 from ..runtime.memo import Memo
-from ..runtime.transfers import on_cpu
 from .held_out import Holdout, RowRange, holdouts
 from .rows import RowReader
 

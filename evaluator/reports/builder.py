@@ -8,7 +8,7 @@ import torch
 from elements_gen import ElementsError
 
 from ..metrics.undefined import Undefined
-from ..runtime.transfers import on_cpu
+from ..runtime.devices import on_cpu
 from ..runtime.versions import DISTRIBUTION, library_versions, version
 from .built_in import BUILT_IN, Definition
 from .measurement import Measurement, rounded

@@ -9,7 +9,7 @@ from torch import Tensor
 from ..metrics.label_errors import LEVEL, ErrorCorrelations, error_kinds, family_wise_p
 from ..metrics.label_rules import RULE_LEVEL, Rule, find_rules, outright_faults
 from ..metrics.undefined import Undefined
-from ..runtime.transfers import on_cpu
+from ..runtime.devices import on_cpu
 from .measurement import Measurement, rounded
 from .records import LabelRule
 from .report import Report

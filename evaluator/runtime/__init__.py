@@ -1,1 +1,1 @@
-"""Devices, torch's settings, the cache and output files."""
+"""Devices, torch's settings, the cache, output files, users' code, and the process that runs a graph."""

@@ -25,12 +25,8 @@ def cache_key(*inputs: Any) -> str:
 def cached(kind: str, inputs: list[Any], compute: Callable[[], "dict[str, Tensor]"]) -> "dict[str, Tensor]":
     """Tensors on the CPU, from the cache or from `compute`.
 
+    `kind` is one of `cache_space.TENSOR_KINDS`, and `inputs` is everything that the result depends on, as plain data.
     An entry that is damaged is worked out again. A cache that is full or read-only costs time, never the result.
-
-    Args:
-        kind: The cache's subfolder, one of `cache_space.TENSOR_KINDS`.
-        inputs: Everything that the result depends on, as plain data.
-        compute: Works the result out.
     """
     from safetensors import SafetensorError
     from safetensors.torch import save_file

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 
 import torch
+from torch import Tensor
 
 from elements_gen import ElementsError
 from elements_gen.common.errors import suggestion
@@ -128,3 +129,14 @@ def computing_in(precision: str, device: torch.device) -> Iterator[None]:
         if precision != "fp32":
             stack.enter_context(torch.autocast(device.type, PRECISIONS[precision]))
         yield
+
+
+def on_cpu(*tensors: Tensor) -> list[Tensor]:
+    """The `tensors` on the CPU. The host waits for a GPU at each copy, so those of one type and device share one."""
+    results = list(tensors)
+    for kind in {(tensor.device, tensor.dtype) for tensor in tensors if not tensor.is_cpu}:
+        places = [place for place, tensor in enumerate(tensors) if (tensor.device, tensor.dtype) == kind]
+        joined = torch.cat([tensors[place].reshape(-1) for place in places]).cpu()
+        for place, piece in zip(places, joined.split([tensors[place].numel() for place in places]), strict=True):
+            results[place] = piece.view(tensors[place].shape).clone()
+    return results

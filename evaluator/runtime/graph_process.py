@@ -13,20 +13,17 @@ import psutil
 
 from elements_gen import ElementsError
 
-from . import graph_limits as limits
-from .graph_messages import Arrays, Message, receive, send
+from . import graph_contract as contract
+from .graph_contract import Arrays, Message, receive, send
 
 _WATCH_SECONDS = 0.02
 
 
 class GraphProcess:
-    """It ends when it is closed or collected, when a request fails, and when the caller ends.
-
-    Args:
-        source: What messages call the graph.
-    """
+    """It ends when it is closed or collected, when a request fails, and when the caller ends."""
 
     def __init__(self, source: str) -> None:
+        """`source` is what errors call the graph."""
         self._source, self._owner = source, os.getpid()
         search_path = os.pathsep.join(os.path.abspath(entry) for entry in sys.path)  # noqa: PTH100
         self._child = subprocess.Popen(
@@ -52,7 +49,7 @@ class GraphProcess:
                 while not wait([pending], _WATCH_SECONDS).done:
                     if time.monotonic() > deadline:
                         raise ElementsError(f"{self._source} is past the time limit of {time_limit}, and was stopped.")
-                    if self._memory() > limits.MAX_MEMORY_BYTES:
+                    if self._memory() > contract.MAX_MEMORY_BYTES:
                         raise self._out_of_memory()
                 answer, arrays = pending.result()
                 if answer.get("out_of_memory"):
@@ -72,7 +69,7 @@ class GraphProcess:
         except (EOFError, OSError):
             raise ElementsError(
                 f"{self._source} ended the process that ran it. It is damaged, or past the memory limit of "
-                f"{limits.MAX_MEMORY_BYTES / 2**30:g} GB."
+                f"{contract.MAX_MEMORY_BYTES / 2**30:g} GB."
             ) from None
 
     def _memory(self) -> int:
@@ -84,7 +81,7 @@ class GraphProcess:
 
     def _out_of_memory(self) -> ElementsError:
         return ElementsError(
-            f"{self._source} is past the memory limit of {limits.MAX_MEMORY_BYTES / 2**30:g} GB, and was stopped."
+            f"{self._source} is past the memory limit of {contract.MAX_MEMORY_BYTES / 2**30:g} GB, and was stopped."
         )
 
 

@@ -11,8 +11,7 @@ import numpy as np
 import onnxruntime
 
 from .graph_contents import Refused, checked_model, head_tensors, weights_digest
-from .graph_limits import MAX_ANSWER_BYTES
-from .graph_messages import Arrays, Message, receive, send
+from .graph_contract import MAX_ANSWER_BYTES, Arrays, Message, receive, send
 
 _CUDA = "CUDAExecutionProvider"
 _OUT_OF_MEMORY = ("bad_alloc", "bad allocation", "failed to allocate", "out of memory", "overflow")
@@ -42,7 +41,7 @@ class Worker:
         inputs, outputs = _ports(self.session.get_inputs()), _ports(self.session.get_outputs())
         return {"inputs": inputs, "outputs": outputs, "digest": digest}, head
 
-    def run(self, _fields: dict[str, Any], arrays: Arrays) -> Message:
+    def run(self, arrays: Arrays) -> Message:
         names = [port.name for port in self.session.get_outputs()]
         outputs = dict(zip(names, self.session.run(names, arrays), strict=True))
         for name, values in outputs.items():
@@ -54,7 +53,7 @@ class Worker:
 
     def answer(self, fields: dict[str, Any], arrays: Arrays) -> Message:
         try:
-            return self.load(fields, arrays) if fields["task"] == "load" else self.run(fields, arrays)
+            return self.load(fields, arrays) if fields["task"] == "load" else self.run(arrays)
         except Refused as reason:
             return {"problem": str(reason)}, {}
         except Exception as error:  # protobuf, ONNX and ONNX Runtime share no type of error

@@ -2,8 +2,8 @@
 
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -51,17 +51,10 @@ def default_dtype(dtype: torch.dtype) -> Iterator[None]:
         torch.set_default_dtype(before)
 
 
-@contextmanager
-def _float32() -> Iterator[None]:
-    with _without_tf32(), default_dtype(torch.float32):
-        yield
+class _PlainFloat32:
+    """The first thread to need these settings makes them, and the last to finish takes them back."""
 
-
-class _SharedSetting:
-    """A setting that the first thread to need it makes, and the last to finish takes back."""
-
-    def __init__(self, setting: Callable[[], AbstractContextManager[None]]) -> None:
-        self._setting = setting
+    def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
         self._undo = ExitStack()
@@ -69,7 +62,8 @@ class _SharedSetting:
     def __enter__(self) -> None:
         with self._lock:
             if self._holders == 0:
-                self._undo.enter_context(self._setting())
+                self._undo.enter_context(_without_tf32())
+                self._undo.enter_context(default_dtype(torch.float32))
             self._holders += 1
 
     def __exit__(self, *_: object) -> None:
@@ -79,7 +73,7 @@ class _SharedSetting:
                 self._undo.close()
 
 
-plain_float32 = _SharedSetting(_float32)
+plain_float32 = _PlainFloat32()
 """Within it, new tensors are float32, and no product or convolution rounds to TF32 or bfloat16."""
 
 

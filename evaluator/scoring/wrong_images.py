@@ -6,7 +6,7 @@ from torch import Tensor
 from ..metrics.decoding import free_concepts
 from ..reports.records import WrongImage
 from ..reports.verdict import some
-from ..runtime.transfers import on_cpu
+from ..runtime.devices import on_cpu
 from .evaluation import Evaluation
 
 WORST_IMAGES = 8

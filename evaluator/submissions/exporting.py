@@ -12,7 +12,7 @@ from torch import Tensor
 
 from elements_gen import ElementsError, RowDataset
 
-from ..runtime import graph_limits as limits
+from ..runtime import graph_contract as contract
 from ..runtime.devices import exact_fp32
 from ..runtime.torch_settings import uncompiled
 from .frozen_graphs import fixed_batch_size
@@ -119,7 +119,7 @@ class ExportingModel(LiveModel):
         names = [activations_name if name == "activations" else name for name in outputs]
         head = {"head.weight": self._head.weight, "head.bias": self._head.bias} if self._head else {}
         tensors = {name: values for name, values in head.items() if values is not None}
-        return Graph(self._traced(forward, {reads: example}, names, tensors), NETWORK, limits.SECONDS_PER_IMAGE)
+        return Graph(self._traced(forward, {reads: example}, names, tensors), NETWORK, contract.SECONDS_PER_IMAGE)
 
     def _preprocessing(self, device: torch.device) -> list[Callable[[Tensor], Tensor]]:
         if self.parts.preprocess is None:
@@ -144,7 +144,7 @@ class ExportingModel(LiveModel):
         def forward(bottleneck: Tensor, truth: Tensor, corrected: Tensor) -> dict[str, Tensor]:
             return {"classes": intervene(bottleneck.to(dtype).clone(), truth.to(dtype).clone(), corrected.clone())}
 
-        return Graph(self._traced(forward, inputs, ["classes"], {}), HEAD, limits.HEAD_SECONDS_PER_IMAGE)
+        return Graph(self._traced(forward, inputs, ["classes"], {}), HEAD, contract.HEAD_SECONDS_PER_IMAGE)
 
     def _compare(self, network: StoredNetwork, images: Images, expected: dict[str, Tensor]) -> None:
         found = network.run(images)

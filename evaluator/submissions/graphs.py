@@ -13,8 +13,8 @@ from torch import Tensor
 
 from elements_gen import ElementsError
 
-from ..runtime import graph_limits as limits
-from ..runtime.graph_messages import Message
+from ..runtime import graph_contract as contract
+from ..runtime.graph_contract import Message
 from ..runtime.graph_process import GraphProcess
 from .frozen_graphs import in_batches_of
 
@@ -52,7 +52,7 @@ class Graph:
     def __init__(self, content: bytes, source: str, seconds_per_image: float) -> None:
         _require_small(len(content), source)
         self.content, self.source, self._rate = content, source, seconds_per_image
-        self._spare_seconds = limits.SPARE_SECONDS
+        self._spare_seconds = contract.SPARE_SECONDS
         with _lock:
             about, tensors = self._start(None)
         self.inputs = {name: Port(*port) for name, port in about["inputs"].items()}
@@ -78,9 +78,10 @@ class Graph:
         for graph in list(_processes)[: 1 - _MOST_PROCESSES]:
             _processes.pop(graph).close()
         _processes[self], self._gpu = GraphProcess(self.source), gpu
-        request = {"task": "load", "gpu": gpu, "threads": torch.get_num_threads(), "memory": limits.MAX_MEMORY_BYTES}
+        request = {"task": "load", "gpu": gpu, "threads": torch.get_num_threads(), "memory": contract.MAX_MEMORY_BYTES}
         arrays = {"graph": np.frombuffer(self.content, np.uint8)}
-        return _processes[self].ask(request, arrays, limits.SECONDS_TO_LOAD, f"{limits.SECONDS_TO_LOAD:g} s to load")
+        seconds = contract.SECONDS_TO_LOAD
+        return _processes[self].ask(request, arrays, seconds, f"{seconds:g} s to load")
 
     def run(self, inputs: dict[str, Tensor], device: torch.device) -> dict[str, Tensor]:
         """Its outputs, on the CPU. It takes those of `inputs` that it has, and works on `device` if it can."""
@@ -99,9 +100,9 @@ class Graph:
                 self._start(gpu)
             process = _processes[self] = _processes.pop(self)  # the latest to be used stands last
             seconds, started = self._spare_seconds + self._rate * count, time.monotonic()
-            words = f"{self._rate:g} s for each image and {limits.SPARE_SECONDS:g} s to spare"
+            words = f"{self._rate:g} s for each image and {contract.SPARE_SECONDS:g} s to spare"
             _, outputs = process.ask({"task": "run"}, arrays, seconds, words)
-            self._spare_seconds = min(limits.SPARE_SECONDS, seconds - (time.monotonic() - started))
+            self._spare_seconds = min(contract.SPARE_SECONDS, seconds - (time.monotonic() - started))
         for name, values in outputs.items():
             if values.shape[:1] != (count,):
                 raise ElementsError(f"{self.source} gives {name} of shape {values.shape} for {count} images.")
@@ -109,5 +110,6 @@ class Graph:
 
 
 def _require_small(size: int, source: str) -> None:
-    if size > limits.MAX_FILE_BYTES:
-        raise ElementsError(f"{source} is larger than the size limit of {limits.MAX_FILE_BYTES >> 20} MB for a graph.")
+    most = contract.MAX_FILE_BYTES
+    if size > most:
+        raise ElementsError(f"{source} is larger than the size limit of {most >> 20} MB for a graph.")

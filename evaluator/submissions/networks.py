@@ -11,7 +11,7 @@ from elements_gen import ElementsError, RowDataset
 from elements_gen.common.errors import suggestion
 
 from ..backbones.pipeline import batch_size, run_batches
-from ..runtime import graph_limits as limits
+from ..runtime import graph_contract as contract
 from .graphs import Graph
 from .linear_heads import makes_the_classes
 from .model_inputs import READS, Reads, as_input, input_batches
@@ -92,10 +92,10 @@ class StoredNetwork(Scorer):
 
     def _forward(self, batch: Tensor, images: Images) -> dict[str, Tensor]:
         given = self.graph.run({self.reads: as_input(batch)}, images.device)
-        if sum(values[0].nbytes for values in given.values()) * images.count > limits.MAX_MEMORY_BYTES:
+        if sum(values[0].nbytes for values in given.values()) * images.count > contract.MAX_MEMORY_BYTES:
             raise ElementsError(
                 f"{self.source} gives more for {images.name} than the memory limit of "
-                f"{limits.MAX_MEMORY_BYTES / 2**30:g} GB."
+                f"{contract.MAX_MEMORY_BYTES / 2**30:g} GB."
             )
         activations = given.pop(self._activations, None)
         try:
@@ -197,8 +197,8 @@ def _require_ports(graph: Graph, kind: str, names: list[str], known: tuple[str, 
 
 
 def read_network(path: Path, settings: FileSettings) -> StoredNetwork:
-    graph = Graph.read(path, limits.SECONDS_PER_IMAGE)
-    head = Graph.read(settings.head, limits.HEAD_SECONDS_PER_IMAGE) if settings.head else None
+    graph = Graph.read(path, contract.SECONDS_PER_IMAGE)
+    head = Graph.read(settings.head, contract.HEAD_SECONDS_PER_IMAGE) if settings.head else None
     network = StoredNetwork(graph, head, settings.concepts, settings.classes, bool(settings.match))
     if network.reads != "images" and settings.backbone is None:
         raise ElementsError(f"{path} reads a backbone's {network.reads}. Name the `backbone` in submission.yaml.")

@@ -7,7 +7,7 @@ from ...metrics import leakage as measures
 from ...metrics.half_samples import Halve, over_half_samples
 from ...reports.measurement import Measurement, rounded
 from ...reports.records import Remarks
-from ...runtime.transfers import on_cpu
+from ...runtime.devices import on_cpu
 from ..evaluation import Evaluation
 from ..tasks import TRAIN
 

@@ -9,7 +9,7 @@ from ...metrics.decoding import confusion, decode, exact_share, tie_share
 from ...metrics.intervals import accuracy
 from ...reports.measurement import Measurement, rounded
 from ...reports.records import GroupFigure, Remarks
-from ...runtime.transfers import on_cpu
+from ...runtime.devices import on_cpu
 from ..evaluation import Evaluation, shared
 from ..tasks import MultilabelTask
 from ..wrong_images import worst_images

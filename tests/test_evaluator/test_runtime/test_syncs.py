@@ -6,7 +6,7 @@ from pretend_gpu import pretend_gpu
 
 from evaluator import Bench, evaluate, fit
 from evaluator.fitting.lbfgs import minimise, with_gradient
-from evaluator.runtime.transfers import on_cpu
+from evaluator.runtime.devices import on_cpu
 
 WAITS = {
     "a number": lambda values: float(values[0]),

@@ -12,7 +12,7 @@ from onnx import TensorProto, helper
 
 from elements_gen import Part
 from evaluator import ElementsError, evaluate, read_submission
-from evaluator.runtime import graph_limits
+from evaluator.runtime import graph_contract
 
 
 def test_a_handmade_graph_with_a_fixed_batch_scores_as_its_formula(synthetic, tmp_path):
@@ -90,10 +90,10 @@ def test_a_function_of_standard_operators_is_run(tmp_path):
 
 
 def test_the_limits_on_time_and_size(tiny, tmp_path, monkeypatch):
-    monkeypatch.setattr(graph_limits, "SPARE_SECONDS", 0)
+    monkeypatch.setattr(graph_contract, "SPARE_SECONDS", 0)
     with pytest.raises(ElementsError, match=r"model\.onnx is past the time limit"):
         evaluate(submit(endless_model(), tmp_path), tiny)
-    monkeypatch.setattr(graph_limits, "MAX_FILE_BYTES", 100)
+    monkeypatch.setattr(graph_contract, "MAX_FILE_BYTES", 100)
     with pytest.raises(ElementsError, match="size limit"):
         read_submission(tmp_path)
 
