@@ -38,13 +38,7 @@ class NotExportable(ElementsError):
 
 
 class ExportingModel(LiveModel):
-    """It is scored live, and `write` exports it.
-
-    Args:
-        parts, precision, callers_dtype: As for `LiveModel`.
-        data: The dataset that it is exported for.
-        samples: The real images on which its graphs are checked.
-    """
+    """It is scored live. `write` exports it for `data`, and checks its graphs on the real images of `samples`."""
 
     def __init__(
         self, parts: ModelParts, data: RowDataset, samples: list[Images], precision: str, callers_dtype: torch.dtype

@@ -41,23 +41,17 @@ class Port:
 
 
 class Graph:
-    """Making one checks it.
-
-    Args:
-        content: The ONNX file's bytes.
-        source: What messages call it.
-        seconds_per_image: The rate that it must keep up.
-    """
+    """Making one checks the ONNX file's `content`. Messages call it `source`. It must keep up `seconds_per_image`."""
 
     def __init__(self, content: bytes, source: str, seconds_per_image: float) -> None:
         _require_small(len(content), source)
         self.content, self.source, self._rate = content, source, seconds_per_image
         self._spare_seconds = contract.SPARE_SECONDS
         with _lock:
-            about, tensors = self._start(None)
-        self.inputs = {name: Port(*port) for name, port in about["inputs"].items()}
-        self.outputs = {name: Port(*port) for name, port in about["outputs"].items()}
-        self.weights_digest: str = about["digest"]
+            loaded, tensors = self._start(None)
+        self.inputs = {name: Port(*port) for name, port in loaded["inputs"].items()}
+        self.outputs = {name: Port(*port) for name, port in loaded["outputs"].items()}
+        self.weights_digest: str = loaded["digest"]
         self.head_tensors = {name: torch.from_numpy(values) for name, values in tensors.items()}
         for name, port in self.inputs.items():
             if port.kind not in _TYPES:

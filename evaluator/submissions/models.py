@@ -74,11 +74,8 @@ class TraceableTap(LayerTap):
 class LiveModel(Scorer):
     """Its modules are in evaluation mode while it runs or a `with` block lasts, and as they were afterwards.
 
-    Args:
-        parts: The user's callables.
-        class_count: How many classes the dataset has.
-        precision: Of autocast around the model.
-        callers_dtype: The default type under which the user's code runs.
+    `class_count` is the dataset's. The user's code runs under autocast in this `precision`, and with `callers_dtype` as
+    torch's default type.
     """
 
     source = "The model"

@@ -30,21 +30,18 @@ def activations_output(reads: Reads) -> str:
 
 @dataclass
 class StoredNetwork(Scorer):
-    """A network that ONNX Runtime runs.
-
-    Args:
-        graph: From `images`, or a backbone's `activations` or `feature_maps`, to `scores` and the other outputs.
-        head: From `scores` or `embeddings`, `truth` and `corrected` to `classes`.
-        names: Those of its columns, if they are not the dataset's in its order.
-        classes: Those of its head's outputs, likewise.
-        is_unnamed: Whether columns without `names` are z0, z1 and so on.
-    """
+    """A network that ONNX Runtime runs."""
 
     graph: Graph
+    """From `images`, or a backbone's `activations` or `feature_maps`, to `scores` and the other outputs."""
     head: Graph | None = None
+    """From `scores` or `embeddings`, `truth` and `corrected` to `classes`."""
     names: list[str] | None = None
+    """Those of its columns, if they are not the dataset's in its order."""
     classes: list[str] | None = None
+    """Those of its head's outputs, likewise."""
     is_unnamed: bool = False
+    """Whether columns without `names` are z0, z1 and so on."""
 
     def __post_init__(self) -> None:
         self.source = self.graph.source
@@ -80,7 +77,7 @@ class StoredNetwork(Scorer):
             )
         declared = self.graph.outputs["scores"].shape
         width = declared[1] if len(declared) == 2 else None
-        if self.reads == "images" and data.has_images:
+        if self.reads == "images":
             pixels = torch.zeros(1, 3, data.image_size, data.image_size)
             width = self.graph.run({"images": pixels}, torch.device("cpu"))["scores"].shape[-1]
         if self.is_unnamed and not self.names and not 0 < (width or 0) <= MAX_WIDTH:

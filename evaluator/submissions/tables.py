@@ -50,9 +50,6 @@ class Table(Scorer):
                 if name == following:
                     raise ElementsError(f"{self.source} has the {kind} {name} {names.count(name)} times. Keep one.")
 
-    def place(self, row: int, column: int) -> str:
-        return f"{self.columns[column]} of {self.ids[row] if self.ids else f'row {row + 1}'}"
-
     def positions(self, names: Sequence[str]) -> list[int]:
         """The column of each of `names`, whatever its case and separators."""
         found = []
@@ -76,8 +73,9 @@ class Table(Scorer):
         for start, block in _blocks(self.values):
             if len(wrong := np.argwhere(~np.isnan(block) & (block != 0) & (block != 1))):
                 row, column = wrong[0]
+                image = self.ids[start + row] if self.ids else f"row {start + row + 1}"
                 raise ElementsError(
-                    f"{self.source}: {self.place(start + row, column)} is {block[row, column]:g}. Labels are 0 and 1, "
+                    f"{self.source}: {self.columns[column]} of {image} is {block[row, column]:g}. Labels are 0 and 1, "
                     f"or else -1 and 1 throughout; leave the cell empty where one is unknown. {other_mend}".strip()
                 )
         return self

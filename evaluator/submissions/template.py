@@ -16,7 +16,7 @@ scale:                # logit, probability or unscaled
 
 # Each of these adds metrics:
 # trained_on: task    # the domain that the model was fitted on: {domains}
-# labels: {label_set}
+# labels: NAME        # the label set that it was fitted with, if not the true labels: {label_sets}
 # backbone: timm/resnet18.a1_in1k
 # aliases: {{"a round object": circle}}
 """
@@ -35,9 +35,8 @@ def write_template(data: Dataset, parts: list[Part], folder: Path) -> None:
     if folder.exists() and not is_empty:
         raise ElementsError(f"{folder} is not empty. Choose a new or empty folder.")
     check_concept_names(str(data.path), data.label_space.concepts)
-    sets = ", ".join(data.label_sets) or "this dataset has none"
-    label_set = f"NAME        # the label set that it was fitted with, if not the true labels: {sets}"
-    write_text(folder / FILE, _TEXT.format(domains=", ".join([*data.domains, "none"]), label_set=label_set))
+    label_sets = ", ".join(data.label_sets) or "this dataset has none"
+    write_text(folder / FILE, _TEXT.format(domains=", ".join([*data.domains, "none"]), label_sets=label_sets))
     with (folder / "scores.csv").open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["id", *data.label_space.concepts])

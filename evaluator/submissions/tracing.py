@@ -42,17 +42,10 @@ def graph_of(
     outputs: list[str],
     tensors: Mapping[str, Tensor],
 ) -> bytes:
-    """Export a function.
+    """The ONNX file of a `function` that runs `modules`, and gives tensors by name, of which `outputs` are kept.
 
-    Args:
-        function: From the `inputs`, in their order, to tensors by name.
-        modules: Those that it runs.
-        inputs: An example of each, by name. Their number of rows stays open unless the function fixes it.
-        outputs: The names to keep.
-        tensors: Further tensors to store in the graph, by name.
-
-    Returns:
-        The ONNX file.
+    `inputs` holds an example of each of its arguments, by name. Their number of rows stays open unless the function
+    fixes it. `tensors` are stored in the graph beside its weights.
     """
     traced, examples = _Traced(function, modules, outputs), tuple(inputs.values())
     if any(isinstance(part, torch.jit.ScriptModule) for part in traced.modules()):
