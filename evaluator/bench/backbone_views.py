@@ -13,7 +13,7 @@ from ..backbones.spec import BackboneSpec
 from ..runtime.devices import exact_fp32
 from ..runtime.memo import Memo
 from .diagnostics import Diagnostics
-from .images import DrawnImages, SampleImages, SplitImages
+from .images import DrawnImages, SplitImages
 from .rows import RowReader
 
 
@@ -30,8 +30,8 @@ class BackboneView:
     def images(self, part: Part) -> SplitImages:
         return self.memo.once(part, lambda: SplitImages(self.reader.data, part, self.backbone, self.reader.device))
 
-    def sample_images(self, part: Part, count: int) -> SampleImages:
-        return SampleImages(self.reader.data, part, count, self.backbone, self.reader.device)
+    def sample_images(self, part: Part, count: int) -> SplitImages:
+        return SplitImages(self.reader.data, part, self.backbone, self.reader.device, most=count)
 
     def drawn_images(self, scenes: Scenes, name: str) -> DrawnImages:
         return DrawnImages(scenes, name, self.backbone, self.reader.device)

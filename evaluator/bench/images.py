@@ -1,6 +1,5 @@
 """The images that a scorer is asked about: a split's, or those of scenes that are drawn for the purpose."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -21,72 +20,46 @@ def _required(backbone: Backbone | None) -> Backbone:
     return backbone
 
 
-class _ThroughBackbone(ABC):
-    _backbone: Backbone | None
+class SplitImages:
+    """All images of a split, or a sample of `most` of them, always the same and from all over it."""
 
-    @abstractmethod
-    def pixels(self) -> Iterator[np.ndarray]: ...
+    def __init__(
+        self, data: RowDataset, part: Part, backbone: Backbone | None, device: torch.device, most: int | None = None
+    ) -> None:
+        self._data, self._part, self._backbone, self.device = data, part, backbone, device
+        self.side, total = data.image_size, data.split(*part).rows
+        self.name = str(part) if most is None else f"images of {part}"
+        self.count = total if most is None else min(most, total)
+        self._sample = None if most is None else np.arange(self.count) * total // self.count
+
+    @cached_property
+    def ids(self) -> list[str] | None:
+        return self._data.ids(*self._part) if self._sample is None else None
+
+    def pixels(self) -> Iterator[np.ndarray]:
+        return self._data.images(*self._part, self._sample)
+
+    def pictures(self) -> Iterator[Image.Image]:
+        return self._data.pictures(*self._part, self._sample)
+
+    @property
+    def in_place_of_pixels(self) -> Tensor | None:
+        if self._data.has_images:
+            return None
+        return self._sampled(torch.tensor(self._data.stored_activations(*self._part)))
+
+    @cached_property
+    def activations(self) -> Tensor:
+        return self._sampled(_required(self._backbone).activations(self._data, *self._part))
 
     def feature_maps(self) -> Iterator[Tensor]:
         return _required(self._backbone).feature_maps(self.pixels())
 
-
-class SplitImages(_ThroughBackbone):
-    def __init__(self, data: RowDataset, part: Part, backbone: Backbone | None, device: torch.device) -> None:
-        self._data, self._part, self._backbone, self.device = data, part, backbone, device
-        self.name = str(part)
-        self.count = data.split(*part).rows
-        self.side = data.image_size
-
-    @cached_property
-    def ids(self) -> list[str] | None:
-        return self._data.ids(*self._part)
-
-    def pixels(self) -> Iterator[np.ndarray]:
-        return self._data.images(*self._part)
-
-    def pictures(self) -> Iterator[Image.Image]:
-        return self._data.pictures(*self._part)
-
-    @property
-    def in_place_of_pixels(self) -> Tensor | None:
-        return None if self._data.has_images else torch.tensor(self._data.stored_activations(*self._part))
-
-    @cached_property
-    def activations(self) -> Tensor:
-        return _required(self._backbone).activations(self._data, *self._part)
+    def _sampled(self, values: Tensor) -> Tensor:
+        return values if self._sample is None else values[self._sample]
 
 
-class SampleImages(_ThroughBackbone):
-    """At most `count` images of a split, always the same, from all over it."""
-
-    ids: list[str] | None = None
-
-    def __init__(
-        self, data: RowDataset, part: Part, count: int, backbone: Backbone | None, device: torch.device
-    ) -> None:
-        self._data, self._part, self._backbone, self.device = data, part, backbone, device
-        self._whole = SplitImages(data, part, backbone, device)
-        self.name, self.side, self.count = f"images of {part}", data.image_size, min(count, self._whole.count)
-        self._rows = np.arange(self.count) * self._whole.count // self.count
-
-    def pixels(self) -> Iterator[np.ndarray]:
-        return self._data.images(*self._part, self._rows)
-
-    def pictures(self) -> Iterator[Image.Image]:
-        return self._data.pictures(*self._part, self._rows)
-
-    @property
-    def in_place_of_pixels(self) -> Tensor | None:
-        stored = self._whole.in_place_of_pixels
-        return None if stored is None else stored[self._rows]
-
-    @property
-    def activations(self) -> Tensor:
-        return self._whole.activations[self._rows]
-
-
-class DrawnImages(_ThroughBackbone):
+class DrawnImages:
     ids: list[str] | None = None
     in_place_of_pixels: Tensor | None = None
 
@@ -105,3 +78,6 @@ class DrawnImages(_ThroughBackbone):
     @cached_property
     def activations(self) -> Tensor:
         return _required(self._backbone).on_scenes(self._scenes)
+
+    def feature_maps(self) -> Iterator[Tensor]:
+        return _required(self._backbone).feature_maps(self.pixels())
