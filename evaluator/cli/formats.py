@@ -60,8 +60,8 @@ def show_comparison(comparisons: "Comparisons", form: Format) -> None:
     from ..views.frames import LIMIT_WORDS
     from ..views.names import display_name
     from ..views.paper_tables import comparison_claim, comparison_table
-    from ..views.spreadsheet import csv_text
     from ..views.terminal import print_comparison
+    from ..views.text_tables import csv_text
 
     first, second = comparisons.first[0], comparisons.second[0]
     if form == Format.TABLE:
@@ -80,9 +80,8 @@ def show_comparison(comparisons: "Comparisons", form: Format) -> None:
 
 
 def show_study(result: dict[str, Any], form: Format) -> None:
-    from ..views.spreadsheet import csv_text
     from ..views.terminal import cell_text, say, table
-    from ..views.text_tables import TextTable
+    from ..views.text_tables import TextTable, csv_text
 
     summary = {title: rows for title, rows in result["summary"].items() if rows}
     if form == Format.JSON:
@@ -103,7 +102,7 @@ def show_study(result: dict[str, Any], form: Format) -> None:
 def _export(reports: "list[Report]", form: Format) -> None:
     from ..views.frames import report_rows
     from ..views.paper_tables import means_table
-    from ..views.spreadsheet import csv_text
+    from ..views.text_tables import csv_text
 
     if form == Format.CSV:
         echo(csv_text(report_rows(reports)), nl=False)

@@ -10,7 +10,7 @@ from elements_gen.common.files import write_text
 
 from ..metrics.intervals import student_quantile
 from ..reports.built_in import BUILT_IN
-from ..views.spreadsheet import write_csv
+from ..views.text_tables import write_csv
 from .ranking import Standing
 
 FOLDER = "data"

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -81,7 +81,7 @@ class HeatMap(Chart):
     """The value that has no colour. Higher ones are blue, and lower ones orange."""
     high: float = 1
     has_figures: bool = True
-    marked: Sequence[tuple[int, int]] = field(default_factory=list)
+    marked: Sequence[tuple[int, int]] = ()
 
     def strength(self, value: float) -> float:
         """From -1 at `low` through 0 at `neutral` to 1 at `high`."""

@@ -12,7 +12,7 @@ from .selection import ceiling_below_one
 MOST_MODELS = 40
 
 
-def _series(reports: Sequence[Report], key: str, label: str, has_whiskers: bool = False) -> Series:
+def _series(reports: Sequence[Report], key: str, label: str, has_whiskers: bool) -> Series:
     metrics = [report.metric(key) for report in reports]
     intervals = [None if one.low is None or one.high is None else (one.low, one.high) for one in metrics]
     return Series(label, [metric.value for metric in metrics], intervals if has_whiskers else ())

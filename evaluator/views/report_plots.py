@@ -39,11 +39,7 @@ def _drawn(chart: Chart | None, report: Report, key: str) -> Figure:
 def plot_h_against_h_star(reports: Report | Iterable[Report]) -> Figure:
     """Draw each model's h beside its h*, with the 95% interval of h* as whiskers.
 
-    Args:
-        reports: The models' reports. Those that differ in their seed alone are drawn as their mean.
-
-    Returns:
-        The figure.
+    `reports` are the models' reports. Those that differ in their seed alone are drawn as their mean.
     """
     means = _means(reports)
     return _drawn(comparison_charts.h_against_h_star(means), means[0], "h_star")
@@ -52,97 +48,44 @@ def plot_h_against_h_star(reports: Report | Iterable[Report]) -> Figure:
 def plot_estimates_against_error(reports: Report | Iterable[Report]) -> Figure:
     """Draw each model's concept error beside the estimate without labels, and the bound.
 
-    Args:
-        reports: The models' reports. Those that differ in their seed alone are drawn as their mean.
-
-    Returns:
-        The figure.
+    `reports` are the models' reports. Those that differ in their seed alone are drawn as their mean.
     """
     means = _means(reports)
     return _drawn(comparison_charts.estimates_against_error(means), means[0], "acc_task")
 
 
 def plot_confusion(report: Report) -> Figure:
-    """Draw which concepts a model reads in place of which.
-
-    Args:
-        report: One model's report.
-
-    Returns:
-        The figure.
-    """
+    """From one model's `report`, draw which concepts the model reads in place of which."""
     return _of_one(model_charts.confusion, report, "h_star")
 
 
 def plot_responses(report: Report) -> Figure:
-    """Draw how each score moves when one concept of a scene is changed.
-
-    Args:
-        report: One model's report.
-
-    Returns:
-        The figure.
-    """
+    """From one model's `report`, draw how each score moves when one concept of a scene is changed."""
     return _of_one(model_charts.responses, report, "sensitivity")
 
 
 def plot_impurity(report: Report) -> Figure:
-    """Draw what each concept's output tells of the other concepts.
-
-    Args:
-        report: One model's report.
-
-    Returns:
-        The figure.
-    """
+    """From one model's `report`, draw what each concept's output tells of the other concepts."""
     return _of_one(model_charts.impurity, report, "impurity")
 
 
 def plot_invariance(report: Report) -> Figure:
-    """Draw how far each score moves with position, size and background.
-
-    Args:
-        report: One model's report.
-
-    Returns:
-        The figure.
-    """
+    """From one model's `report`, draw how far each score moves with position, size and background."""
     return _of_one(model_charts.invariance, report, "invariance_position")
 
 
 def plot_leakage(report: Report) -> Figure:
-    """Draw what each concept's output tells of the class beyond the concept itself.
-
-    Args:
-        report: One model's report.
-
-    Returns:
-        The figure.
-    """
+    """From one model's `report`, draw what each concept's output tells of the class beyond the concept itself."""
     return _of_one(model_charts.leakage, report, "leakage")
 
 
 def plot_intervention_curve(report: Report) -> Figure:
-    """Draw class accuracy as an expert corrects more and more concepts.
-
-    Args:
-        report: One model's report.
-
-    Returns:
-        The figure.
-    """
+    """From one model's `report`, draw class accuracy as an expert corrects more and more concepts."""
     return _of_one(model_charts.intervention_curve, report, "intervention")
 
 
 def plot_matches(report: Report) -> Figure:
-    """Draw which of a model's unnamed columns was paired with each concept.
-
-    Args:
-        report: One model's report.
-
-    Returns:
-        The figure.
-    """
+    """From one model's `report`, draw which of its unnamed columns was paired with each concept."""
     return _of_one(model_charts.matches, report, "dead_columns")
 
 
@@ -152,8 +95,5 @@ def plot_label_errors(report: Report, *, within: bool = True) -> Figure:
     Args:
         report: The report of a model that was trained on surrogate labels, or of `diagnose_labels`.
         within: Whether the concept's true value is held fixed, so that only systematic errors show.
-
-    Returns:
-        The figure.
     """
     return _of_one(partial(model_charts.label_errors, within=within), report, "rho_within" if within else "rho")

@@ -24,7 +24,7 @@ from ...runtime.cache import cache_key
 from ...runtime.devices import exact_fp32
 from ...runtime.versions import installation, version
 from ...scoring.score import TEST, Metrics
-from ...views.spreadsheet import write_csv
+from ...views.text_tables import write_csv
 
 STUDIES = {
     "table": "table",
