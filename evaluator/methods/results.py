@@ -48,6 +48,8 @@ def as_submission(result: Any, reads: Reads, bench: Bench, about: dict[str, Any]
 def _of_module(module: nn.Module, reads: Reads, bench: Bench, about: dict[str, Any]) -> Submission:
     with suppress(RuntimeError, TypeError):  # not every module can be copied
         module = copy.deepcopy(module)  # a method may train the same object again for the next seed
+    # The bench holds the backbone. Naming it here too would apply the module's `layer` to that backbone.
+    about = {key: value for key, value in about.items() if key != "backbone"}
     return module_submission(
         module,
         bench,
