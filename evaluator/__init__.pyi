@@ -8,6 +8,7 @@ from .leaderboard.adding import enter as enter
 from .metrics.undefined import Undefined as Undefined
 from .reports.comparison import compare as compare
 from .reports.measurement import Measurement as Measurement
+from .reports.registry import ElementsError as ElementsError
 from .reports.registry import metric as metric
 from .reports.registry import remove_metric as remove_metric
 from .reports.report import Metric as Metric
@@ -16,7 +17,6 @@ from .reports.report_list import Reports as Reports
 from .running.fits import fit as fit
 from .running.fits import fit_seeds as fit_seeds
 from .running.fits import oracle as oracle
-from .runtime.output_files import ElementsError as ElementsError
 from .scoring.evaluate import evaluate as evaluate
 from .scoring.evaluation import Evaluation as Evaluation
 from .scoring.live_submissions import module_submission as module_submission

@@ -13,6 +13,7 @@ from .errors import ElementsError
 WORK = ".elements"
 """The hidden folder that marks an output folder as ours, and holds its lock and unfinished work."""
 
+HEAD_BYTES = 4096
 DESKTOP_FILES = {".ds_store", ".localized", ".directory", "icon\r", "thumbs.db", "ehthumbs.db", "desktop.ini"}
 DESKTOP_FOLDERS = {
     "__macosx",
@@ -57,6 +58,15 @@ def checksum(path: Path) -> str:
     """A file's SHA-256, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def require_replaceable(path: Path, kind: str, mark: bytes) -> None:
+    """Refuse `path` unless it is new, empty, or an earlier output of this `kind`, which has `mark` near its start."""
+    if path.is_file():
+        with path.open("rb") as file:
+            head = file.read(HEAD_BYTES)
+        if head and mark not in head:
+            raise ElementsError(f"{path} exists, and is not a {kind} of ours. Remove it, or choose another name.")
 
 
 def _holds_files(folder: Path) -> bool:

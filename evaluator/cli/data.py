@@ -9,9 +9,8 @@ from typer import Argument, Option, echo
 import elements_gen
 from elements_gen import ElementsError
 from elements_gen.common.errors import suggestion
-from elements_gen.common.files import atomically
+from elements_gen.common.files import atomically, require_replaceable
 
-from ..runtime.output_files import require_replaceable
 from .options import Out, Scenario, Scheduler, Seed
 
 PREVIEW_MARK = "Elements Bench preview"

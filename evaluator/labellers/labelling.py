@@ -32,7 +32,9 @@ def _row_counts(data: Dataset, domain: str, limits: Mapping[str, int | None]) ->
     counts = {}
     for split, limit in limits.items():
         available = data.split(domain, split).rows
-        counts[split] = min(limit, available) if limit else available
+        if limit is not None and limit < 1:
+            raise ElementsError(f"`rows` asks for {limit} rows of {split}. Give a count from 1, or None for all.")
+        counts[split] = min(limit or available, available)
     return counts
 
 

@@ -9,11 +9,10 @@ import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
 from elements_gen import ElementsError
-from elements_gen.common.files import write_text
+from elements_gen.common.files import require_replaceable, write_text
 from elements_gen.common.lazy import DISPLAYS
 from elements_gen.common.yaml_files import first_problem
 
-from ..runtime.output_files import require_replaceable
 from .built_in import BUILT_IN, Definition
 from .metric_value import Metric as Metric
 from .records import Detail, Provenance, StoredDefinition, Verdict

@@ -4,12 +4,11 @@ from pathlib import Path
 from urllib.parse import quote
 
 from elements_gen import Dataset
-from elements_gen.common.files import write_text
+from elements_gen.common.files import HEAD_BYTES, require_replaceable, write_text
 
 from ..reports.records import Provenance
 from ..reports.report import Report
 from ..reports.seeds import seed_groups
-from ..runtime.output_files import HEAD_BYTES, require_replaceable
 from .comparison_charts import estimates_against_error, h_against_h_star
 from .domain_words import domain_words, label_set_words
 from .html import render, thumbnail

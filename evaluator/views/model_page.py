@@ -7,13 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from elements_gen import DataSource, ElementsError, RowDataset, RowId
-from elements_gen.common.files import write_text
+from elements_gen.common.files import require_replaceable, write_text
 
 from ..reports.report import Report
 from ..reports.report_list import as_reports
 from ..reports.seeds import seeds_of_one, stated_options
 from ..reports.verdict import CONCEPT_ACCURACY, CONCEPT_AUROC
-from ..runtime.output_files import require_replaceable
 from .domain_words import domain_words, label_set_words
 from .failures import failures
 from .html import render, thumbnail

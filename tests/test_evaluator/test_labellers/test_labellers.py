@@ -10,7 +10,7 @@ from PIL import Image
 from tiny_models import as_pickled
 
 from elements_gen import Dataset, generate, open_dataset, publish
-from evaluator import Bench, evaluate, fit, label
+from evaluator import Bench, ElementsError, evaluate, fit, label
 from evaluator.labellers import raw_scores
 from evaluator.labellers.prompts import prompts
 
@@ -114,3 +114,9 @@ def test_an_added_set_is_fitted_on_published_and_dropped_with_its_images(data, t
     assert report.error_rate.value == pytest.approx(data.added_labels["siglip"].record.source["error_rate"], abs=0.05)
     assert report.acc_aux.value is not None
     assert "siglip" not in generate("tiny", data.path, seed=1).label_sets and (data.path / "labels" / "siglip").exists()
+
+
+@pytest.mark.parametrize("count", [0, -3])
+def test_a_count_of_no_rows_does_not_label_them_all(count, tiny):
+    with pytest.raises(ElementsError, match="a count from 1"):
+        label(tiny, "any/model", "mine", rows={"train": count})

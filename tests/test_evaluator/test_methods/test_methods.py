@@ -40,7 +40,8 @@ def test_a_method_sees_only_what_is_allowed(synthetic):
 
 
 def test_seeds_differ_and_repeat(synthetic):
-    first, second, again = (run.scorer.output.weight for run in fit_seeds("pcbm", synthetic, [0, 1, 0]))
+    runs = [*fit_seeds("pcbm", synthetic, 2), fit("pcbm", synthetic, seed=0)]
+    first, second, again = (run.scorer.output.weight for run in runs)
     assert torch.equal(first, again) and not torch.equal(first, second)
 
 

@@ -91,7 +91,7 @@ def test_a_page_of_seeds_leads_with_their_mean_and_its_interval(page, seeds, syn
 
 
 def test_other_models_are_not_taken_for_seeds(seeds, swapped, synthetic, tmp_path):
-    with pytest.raises(ElementsError, match="not seeds of one model"):
+    with pytest.raises(ElementsError, match="not seeds of one thing"):
         write_page([seeds[0], swapped], synthetic.data, tmp_path / "page.html")
     with pytest.raises(ElementsError, match="one or more"):
         write_page([], synthetic.data, tmp_path / "page.html")

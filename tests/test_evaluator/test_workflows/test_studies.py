@@ -1,13 +1,15 @@
 import json
-from dataclasses import replace
+import pickle
 
 import pandas as pd
 import pytest
 import torch
 from cluster import cluster
 
+from elements_gen import ElementsError
+from evaluator.running.workers import _on_a_worker
+from evaluator.runtime.versions import source_digest
 from evaluator.workflows.studies import runner
-from evaluator.workflows.studies.bench_pool import BenchRecipe, borrowed_bench
 from evaluator.workflows.studies.projections import reconstruct
 from evaluator.workflows.studies.runner import Settings, run_study
 
@@ -41,8 +43,13 @@ def test_random_projections_writes_its_files_and_a_rerun_does_only_new_jobs(tmp_
     assert max(row["subspace_error"] for row in rows) < 1e-8
     assert pd.read_csv(tmp_path / "random-projections.csv")["h"].tolist() == pytest.approx([row["h"] for row in rows])
     assert [(tmp_path / f"random-projections.{kind}").read_bytes()[1:4] for kind in ("pdf", "png")] == [b"PDF", b"PNG"]
-    done, real = [], runner._run_job
-    monkeypatch.setattr(runner, "_run_job", lambda job, where: done.append(job[1]["seed"]) or real(job, where))
+    done, real = [], runner.spread
+
+    def counting(jobs, scheduler):
+        done.extend(job.keywords["seed"] for job, _ in jobs)
+        return real(jobs, scheduler)
+
+    monkeypatch.setattr(runner, "spread", counting)
     assert study("random-projections", tmp_path, seeds=2)["rows"][::2] == rows and done == [1] * len(rows)
 
 
@@ -88,14 +95,19 @@ def test_the_verdict_study_counts_each_model_under_what_was_planted(tmp_path):
     assert rates["faulty: the planted cause comes first"]["share"] > 0.7
 
 
-def test_no_two_threads_hold_one_bench_and_an_idle_one_is_used_again(tiny):
-    recipe = BenchRecipe(str(tiny.path), "synthetic", "cpu", run="first")
-    with borrowed_bench(recipe) as first, borrowed_bench(recipe) as second:
-        assert first is not second
-    with borrowed_bench(recipe) as again:
-        assert again in (first, second)
-    with borrowed_bench(replace(recipe, run="second")) as fresh:
-        assert fresh not in (first, second)
+def test_no_two_jobs_hold_one_bench_and_an_idle_one_is_used_again(synthetic):
+    def run(call, job=lambda bench: bench):
+        return _on_a_worker(call, source_digest(), job, pickle.dumps(synthetic))
+
+    first, second = run("one", lambda bench: (bench, run("one")))
+    assert first is not second
+    assert run("one") in (first, second)
+    assert run("another") not in (first, second)
+
+
+def test_a_worker_with_other_code_refuses_the_job(synthetic):
+    with pytest.raises(ElementsError, match="Install the same"):
+        _on_a_worker("call", "another digest", print, pickle.dumps(synthetic))
 
 
 def test_a_study_on_a_worker_with_several_threads_equals_a_local_one(tmp_path):
