@@ -48,19 +48,27 @@ def auroc_by_concept(scores: Tensor, labels: Tensor) -> Tensor:
     return torch.where(pairs > 0, twice_the_wins.to(scores) / 2 / pairs, torch.nan)
 
 
-def balanced_accuracy(present: Tensor, labels: Tensor) -> Tensor:
-    """(K,): the mean of the accuracies on the positives and on the negatives, or the one that is defined."""
-    right = (present == labels).float()
-    on_each_side = [right.masked_fill(labels != value, torch.nan).nanmean(dim=0) for value in (0, 1)]
-    return torch.stack(on_each_side).nanmean(dim=0)
+def fewer_side(labels: Tensor) -> Tensor:
+    """(K,): each concept's number of positives, or of negatives if those are fewer."""
+    return torch.minimum((labels == 0).sum(dim=0), (labels == 1).sum(dim=0))
+
+
+def folds(labels: Tensor, count: int) -> Tensor:
+    """A fold (n, K) for each cell. A concept's positives are dealt out in turn, and so are its negatives."""
+    is_positive = labels == 1
+    return torch.where(is_positive, is_positive.cumsum(dim=0), (~is_positive).cumsum(dim=0)) % count
 
 
 def best_thresholds(scores: Tensor, truth: Tensor) -> Tensor:
-    """For each concept, the threshold (K,) above which "present" is right most often. NaN in `truth` is unknown."""
-    ordered, order = scores.sort(dim=0)
+    """For each concept, the threshold (K,) above which "present" is right most often. NaN in `truth` is unknown.
+
+    It lies midway between two known rows.
+    """
+    ordered, order = scores.masked_fill(truth.isnan(), torch.inf).sort(dim=0)
     beyond = torch.full_like(ordered[:1], torch.inf)
     below, above = torch.cat([-beyond, ordered]), torch.cat([ordered, beyond])
-    gain_if_absent = 1 - 2 * truth.nan_to_num(0.5).to(scores).gather(0, order)
-    gains = torch.cat([torch.zeros_like(beyond), gain_if_absent.cumsum(dim=0)])
+    gains = torch.cat(
+        [torch.zeros_like(beyond), (1 - 2 * truth.nan_to_num(0.5).to(scores).gather(0, order)).cumsum(dim=0)]
+    )
     cut = gains.masked_fill(below == above, -torch.inf).argmax(dim=0, keepdim=True)
     return ((below + above) / 2).gather(0, cut)[0]

@@ -18,10 +18,9 @@ def cosines(first: Tensor, second: Tensor) -> Tensor:
     return torch.where(lengths > 0, (first * second).sum(dim=1) / lengths, 0).clamp(-1, 1)
 
 
-def score_correlations(first: Tensor, second: Tensor, activations: Tensor) -> Tensor:
-    """The cosines weighted by the covariance of `activations`: the correlations of the two scores."""
-    centred = precise(activations - activations.mean(dim=0)).T
-    return cosines(precise(first) @ centred, precise(second) @ centred)
+def score_correlations(first: Tensor, second: Tensor) -> Tensor:
+    """(K,), of two sets of scores (n, K): the cosines of their directions, weighted by the activations' covariance."""
+    return cosines((first - first.mean(dim=0)).T, (second - second.mean(dim=0)).T)
 
 
 def as_logits(scores: Tensor, probabilities: bool) -> Tensor:

@@ -23,3 +23,8 @@ def halver(seed: int, device: torch.device) -> Halve:
 def over_half_samples(figure: Callable[[Halve, int], Tensor], device: torch.device) -> Tensor:
     """`figure` on each of `HALF_SAMPLES` halvings, stacked. It is given a way to halve rows, and a seed."""
     return torch.stack([figure(halver(seed, device), seed) for seed in range(1, HALF_SAMPLES + 1)])
+
+
+def mean_over_halves(figures: Callable[[Tensor], Tensor], row_count: int) -> Tensor:
+    """For `figures` that are a function of some of `row_count` rows, on the CPU: their mean in each half."""
+    return over_half_samples(lambda halve, _seed: figures(halve(row_count)).nanmean(), torch.device("cpu"))

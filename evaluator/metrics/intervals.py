@@ -3,68 +3,26 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from scipy.special import stdtrit
+
+from .limits import Estimate, Uncertain, mean_of_cells
 
 T = TypeVar("T")
 Z = 1.959963984540054
 """A normal variable lies within this many deviations of its mean 95% of the time."""
 
 
-class Estimate(NamedTuple):
-    """A value and the ends of its interval."""
-
-    value: float
-    low: float
-    high: float
-
-
 def accuracy(correct: np.ndarray) -> Estimate:
-    """The mean of the columns' means, with Wilson's interval.
-
-    `correct` (n,) or (n, K) says how right each answer is, from 0 to 1, with NaN where it is not scored. The interval
-    is at the number of independent trials that would give the observed variance. For one column of 0s and 1s that is n;
-    the K cells of one image count for less than K trials as far as they fail together.
-    """
-    value, variance, scored = _mean_over_columns(correct)
-    if variance <= 1e-20:
-        return _wilson(value, trials=scored.any(axis=1).sum())
-    return _wilson(value, trials=min(value * (1 - value) / variance, scored.sum()))
+    """The mean of the columns' means of `correct` (n,) or (n, K), which lie from 0 to 1 or are NaN."""
+    return mean_of_cells(correct).interval()
 
 
-def paired_difference(differences: np.ndarray) -> Estimate:
-    """The same for the `differences` of two sets of answers, with Student's interval.
-
-    One image's worth of variance is added, as in Agresti and Min's interval, so that a few images prove nothing.
-    """
-    value, variance, scored = _mean_over_columns(differences)
-    image_count = int(scored.any(axis=1).sum())
-    reach = student_quantile(0.95, max(1, image_count - 1)) * math.sqrt(variance + 1 / image_count**2)
-    return Estimate(value, max(-1, value - reach), min(1, value + reach))
-
-
-def _mean_over_columns(cells: np.ndarray) -> tuple[float, float, np.ndarray]:
-    """The mean of the columns' means, its variance over rows, and which cells are not NaN."""
-    cells = cells.reshape(len(cells), -1).astype(np.float64)
-    cells = cells[:, ~np.isnan(cells).all(axis=0)]
-    scored = ~np.isnan(cells)
-    column_counts = scored.sum(axis=0)
-    column_sums = np.array([math.fsum(column[~np.isnan(column)]) for column in cells.T])
-    column_means = column_sums / column_counts
-    row_influences = np.nansum((cells - column_means) / column_counts, axis=1) / len(column_means)
-    return math.fsum(column_means) / len(column_means), float(np.square(row_influences).sum()), scored
-
-
-def _wilson(value: float, trials: float) -> Estimate:
-    shrinkage = 1 + Z**2 / trials
-    centre = (value + Z**2 / (2 * trials)) / shrinkage
-    variance = max(0, value * (1 - value)) / trials
-    half_width = Z * math.sqrt(variance + (Z / trials) ** 2 / 4) / shrinkage
-    low = max(0, min(value, centre - half_width))
-    high = min(1, max(value, centre + half_width))
-    return Estimate(value, float(low), float(high))
+def paired_difference(differences: np.ndarray) -> Uncertain:
+    """The same for the `differences` of two sets of answers, which lie from -1 to 1."""
+    return mean_of_cells((differences + 1) / 2).through(lambda mean: 2 * mean - 1)
 
 
 def student_quantile(level: float, freedom: float) -> float:

@@ -7,6 +7,7 @@ import torch
 
 from elements_gen import ElementsError
 
+from ..metrics.limits import Uncertain
 from ..metrics.undefined import Undefined
 from ..runtime.devices import on_cpu
 from ..runtime.versions import DISTRIBUTION, library_versions, version
@@ -58,6 +59,10 @@ class ReportBuilder:
             self._per_image[key] = pack(measurement.per_image)
         columns = {} if measurement.per_concept is None else {key: measurement.per_concept}
         for column, figures in (columns | measurement.more_per_concept).items():
+            if isinstance(figures, Uncertain):
+                ends = zip(("", "_low", "_high"), (figures.value, *figures.limits()), strict=True)
+                self._columns |= {column + end: torch.tensor(values) for end, values in ends}
+                continue
             if tuple(figures.shape) != (len(self._concepts),):
                 raise ElementsError(f"{column} has shape {tuple(figures.shape)}. Give one figure for each concept.")
             self._columns[column] = torch.as_tensor(figures).detach().clone()

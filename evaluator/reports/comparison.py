@@ -22,7 +22,8 @@ def same_images(first: list[Report], second: list[Report]) -> bool:
 
 def means_the_same(key: str, reports: list[Report]) -> bool:
     """Whether the metric has one meaning under all the protocols of `reports`."""
-    return reports[0].definition(key).means_the_same_in(*(report.protocol for report in reports))
+    is_one_protocol = len({report.protocol for report in reports}) == 1
+    return is_one_protocol or not any(report.is_outdated(key) for report in reports)
 
 
 def per_image(runs: list[Report], key: str) -> np.ndarray:

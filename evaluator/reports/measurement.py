@@ -8,7 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..metrics.detection import ByConcept
 from ..metrics.intervals import accuracy, paired_difference, student_quantile
+from ..metrics.limits import Uncertain
 from ..metrics.undefined import Undefined
 from .records import Detail, Remarks
 
@@ -33,8 +35,8 @@ class Measurement:
     low: float | None = None
     high: float | None = None
     per_image: np.ndarray | None = None
-    per_concept: Tensor | None = None
-    more_per_concept: dict[str, Tensor] = field(default_factory=dict)
+    per_concept: Tensor | Uncertain | None = None
+    more_per_concept: dict[str, Tensor | Uncertain] = field(default_factory=dict)
     remarks: Remarks = field(default_factory=Remarks)
     detail: Detail = field(default_factory=Detail)
     notes: list[str] = field(default_factory=list)
@@ -45,8 +47,15 @@ class Measurement:
         return cls(per_concept.nanmean(), per_concept=per_concept, **fields)
 
     @classmethod
+    def by_concept(cls, figures: ByConcept, **fields: Any) -> "Measurement":
+        """The mean of a figure for each concept. It and each of those have an interval."""
+        if np.isnan(figures.mean.value):
+            raise Undefined("No concept has both a positive and a negative among the labels that it needs.")
+        return cls(*figures.mean.interval(), per_concept=figures.each, **fields)
+
+    @classmethod
     def of_accuracy(cls, right: Tensor, *, on_test_rows: bool = True, **fields: Any) -> "Measurement":
-        """An accuracy with Wilson's interval.
+        """An accuracy with its interval.
 
         Args:
             right: How far each image (n,) or each cell (n, K) is right, from 0 to 1. NaN is not scored.
@@ -84,27 +93,39 @@ class Measurement:
         differences = differences.cpu()
         if differences.isnan().all():
             raise Undefined("No row has a label to compare with.")
-        value, low, high = paired_difference(differences.numpy())
+        value, low, high = paired_difference(differences.numpy()).interval()
         return cls(value, low, high, _image_figures(differences), **fields)
 
     @classmethod
     def with_error(
-        cls, value: float | Tensor, standard_error: float, freedom: float, highest: float, **fields: Any
+        cls,
+        value: float | Tensor,
+        standard_error: float,
+        freedom: float,
+        highest: float,
+        lowest: float = 0,
+        **fields: Any,
     ) -> "Measurement":
-        """A figure from 0 to `highest`, with Student's interval. `fields` are those of the class."""
+        """A figure from `lowest` to `highest`, with Student's interval. `fields` are those of the class."""
         value, reach = float(value), student_quantile(0.95, freedom) * standard_error
         fields["remarks"] = fields.get("remarks", {}) | {"standard_error": standard_error, "freedom": freedom}
-        return cls(value, max(0.0, value - reach), min(float(highest), value + reach), **fields)
+        return cls(value, max(float(lowest), value - reach), min(float(highest), value + reach), **fields)
 
     @classmethod
     def of_half_samples(
-        cls, value: float | Tensor, in_halves: Tensor, highest: float, least_error: float = 0, **fields: Any
+        cls,
+        value: float | Tensor,
+        in_halves: Tensor,
+        highest: float,
+        least_error: float = 0,
+        lowest: float = 0,
+        **fields: Any,
     ) -> "Measurement":
         """A figure with its interval over rows, from its values `in_halves` on random halves of them."""
         standard_error = math.hypot(float(in_halves.std()), least_error)
-        if not math.isfinite(standard_error):
+        if not math.isfinite(standard_error + float(value)):
             return cls(value, **fields)
-        return cls.with_error(value, standard_error, len(in_halves) - 1, highest, **fields)
+        return cls.with_error(value, standard_error, len(in_halves) - 1, highest, lowest, **fields)
 
 
 def _image_figures(right: Tensor) -> np.ndarray:

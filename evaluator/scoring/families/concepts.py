@@ -1,60 +1,93 @@
 """Each concept on its own."""
 
-from contextlib import suppress
-
+import numpy as np
 import torch
 from torch import Tensor
 
 from ...metrics import concepts
+from ...metrics.detection import ByConcept, Decisions, areas, average_precision
+from ...metrics.limits import Uncertain, proportion
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement
+from ...reports.verdict import some
 from ..evaluation import Evaluation, shared
+from ..thresholds import chosen_thresholds, tuning_rows
 
 
 @shared
-def _right_cells(evaluation: Evaluation) -> Tensor:
-    truth = evaluation.rows.only_scored(evaluation.truth)
-    return concepts.correct(evaluation.decisions, truth, evaluation.model.has).cpu()
+def right_cells(evaluation: Evaluation) -> Tensor:
+    return concepts.correct(evaluation.decisions, evaluation.decided_truth, evaluation.model.has).cpu()
+
+
+@shared
+def decisions(evaluation: Evaluation) -> Decisions:
+    return Decisions(evaluation.decisions, evaluation.decided_truth)
+
+
+@shared
+def rankings(evaluation: Evaluation) -> ByConcept:
+    return areas(evaluation.scores, evaluation.ranked_truth)
+
+
+def _each_accuracy(right: Tensor) -> Uncertain:
+    return proportion(right.nansum(dim=0).double().numpy(), (~right.isnan()).sum(dim=0).numpy())
 
 
 def acc_task(evaluation: Evaluation) -> Measurement:
-    right = _right_cells(evaluation)
-    balanced = concepts.balanced_accuracy(evaluation.decisions, evaluation.rows.only_scored(evaluation.truth))
+    right = right_cells(evaluation)
+    left_out = [name for name, has_none in zip(evaluation.concepts, right.isnan().all(dim=0), strict=True) if has_none]
     return Measurement.of_accuracy(
-        right, per_concept=right.nanmean(dim=0), more_per_concept={"balanced_accuracy": balanced}
+        right,
+        per_concept=_each_accuracy(right),
+        more_per_concept={"balanced_accuracy": decisions(evaluation).balanced_accuracy},
+        notes=[f"For want of labels, means over concepts leave out {some(left_out, 20)}."] if left_out else [],
     )
 
 
 def acc_task_worst(evaluation: Evaluation) -> Measurement:
-    right = _right_cells(evaluation)
-    worst = int(right.nanmean(dim=0).nan_to_num(torch.inf).argmin())
-    return Measurement.of_accuracy(right[:, worst], on_test_rows=False, remarks={"group": evaluation.concepts[worst]})
+    each = _each_accuracy(right_cells(evaluation))
+    if np.isnan(each.value).all():
+        raise Undefined("No row has a label to compare with.")
+    return Measurement(*each.lowest(), remarks={"group": evaluation.concepts[int(np.nanargmin(each.value))]})
 
 
 @shared
 def acc_aux(evaluation: Evaluation) -> Measurement:
-    part = evaluation.training.part(evaluation.test.split)
-    present = evaluation.model.of(part) > _training_thresholds(evaluation)
-    right = concepts.correct(present, evaluation.training.labels(part), evaluation.model.has)
+    """Unscaled scores take their thresholds from the training domain and its labels, so that no task label is read."""
+    model, training = evaluation.model, evaluation.training
+    part = training.part(evaluation.test.split)
+    scores, labels = model.of(part), training.labels(part)
+    if model.about.scale == "unscaled":
+        chosen = chosen_thresholds(tuning_rows(model.of, training.labels, part.domain, part), scores, labels)
+        thresholds, labels = chosen.on_scored_rows, labels.masked_fill(chosen.each.isnan() & model.has, torch.nan)
+    else:
+        thresholds = evaluation.thresholds.each
+    right = concepts.correct(scores > thresholds, labels, model.has)
     return Measurement.of_accuracy(right, on_test_rows=False, per_concept=right.nanmean(dim=0))
 
 
-def _training_thresholds(evaluation: Evaluation) -> Tensor | float:
-    """Unscaled scores take them from the training domain and its labels, so that no task label is read."""
-    if evaluation.model.about.scale != "unscaled":
-        return evaluation.thresholds
-    for split in ("validation", "train") if evaluation.test.split != "validation" else ("train",):
-        with suppress(Undefined):
-            part = evaluation.training.part(split)
-            labels = evaluation.training.labels(part)
-            if not labels.isnan().all():
-                return concepts.best_thresholds(evaluation.model.of(part), labels)
-    raise Undefined(
-        f"Unscaled scores take these thresholds from the validation or train rows of {evaluation.training.domain}, "
-        "and the submission has no scores for either."
+def auroc(evaluation: Evaluation) -> Measurement:
+    precisions = average_precision(evaluation.scores.cpu(), evaluation.ranked_truth.cpu()).double().numpy()
+    positives = (evaluation.ranked_truth == 1).sum(dim=0).cpu().numpy()
+    with_limits = proportion(precisions * positives, positives)  # as Boyd et al. (2013) do
+    return Measurement.by_concept(rankings(evaluation), more_per_concept={"average_precision": with_limits})
+
+
+def f1(evaluation: Evaluation) -> Measurement:
+    decided = decisions(evaluation)
+    return Measurement.by_concept(
+        decided.f1, more_per_concept={"precision": decided.precision, "recall": decided.recall}
     )
 
 
-def auroc(evaluation: Evaluation) -> Measurement:
-    truth = evaluation.rows.only_scored(evaluation.truth)
-    return Measurement.of_concepts(concepts.auroc_by_concept(evaluation.scores, truth))
+def within_class(evaluation: Evaluation, columns: list[int] | slice = slice(None)) -> ByConcept:
+    classes = evaluation.classes_of(evaluation.test)
+    labels = evaluation.ranked_truth.masked_fill((classes < 0)[:, None], torch.nan)
+    return areas(evaluation.scores[:, columns], labels[:, columns], classes.clamp(min=0))
+
+
+def auroc_within_class(evaluation: Evaluation) -> Measurement:
+    figures = within_class(evaluation)
+    if np.isnan(figures.mean.value):
+        raise Undefined("No concept is both present and absent among the images of one class.")
+    return Measurement.by_concept(figures)

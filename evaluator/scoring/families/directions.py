@@ -6,12 +6,15 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
+from ...fitting.linear import precise
 from ...metrics.concepts import is_two_valued
 from ...metrics.decoding import decode
 from ...metrics.directions import as_logits, cosines, explained, least_squares, score_correlations
+from ...metrics.half_samples import mean_over_halves
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement
 from ...reports.records import Remarks
+from ...runtime.devices import on_cpu
 from ..evaluation import Evaluation, shared
 from ..tasks import TRAIN
 
@@ -34,21 +37,39 @@ def sim(evaluation: Evaluation) -> Measurement:
             "The scores do not pin their directions down: other train rows would give others. "
             "Submit unrounded logits, or the projection."
         )
-    return _similarity(evaluation, cosines(directions.weight, evaluation.diagnostics.reference().weight))
+    each = cosines(directions.weight, evaluation.diagnostics.reference().weight)
+    return Measurement.of_concepts(_where_defined(evaluation, each), remarks=_remarks(evaluation))
 
 
 def sim_scores(evaluation: Evaluation) -> Measurement:
-    directions, reference = _directions(evaluation), evaluation.diagnostics.reference()
-    return _similarity(evaluation, score_correlations(directions.weight, reference.weight, evaluation.activations))
+    ours, reference = _directions(evaluation).weight, evaluation.diagnostics.reference().weight
+    centred = precise(evaluation.activations - evaluation.activations.mean(dim=0))
+    scores, reference_scores = on_cpu(*(centred @ precise(weight).T for weight in (ours, reference)))
+
+    def on_rows(rows: Tensor | slice) -> Tensor:
+        return _where_defined(evaluation, score_correlations(scores[rows], reference_scores[rows]))
+
+    each, in_halves = on_rows(slice(None)), mean_over_halves(on_rows, len(scores))
+    return Measurement.of_half_samples(
+        each.nanmean(), in_halves, 1, lowest=-1, per_concept=each, remarks=_remarks(evaluation)
+    )
 
 
-def _similarity(evaluation: Evaluation, per_concept: Tensor) -> Measurement:
-    always_alike = (evaluation.diagnostics.reference().weight == 0).all(dim=1)  # such a concept has no direction
-    per_concept = per_concept.masked_fill(always_alike.to(per_concept.device), torch.nan)
+@shared
+def _has_no_direction(evaluation: Evaluation) -> Tensor:
+    """(K,), on the CPU: the concepts that never vary among the reference's rows."""
+    return (evaluation.diagnostics.reference().weight == 0).all(dim=1).cpu()
+
+
+def _where_defined(evaluation: Evaluation, per_concept: Tensor) -> Tensor:
+    return per_concept.cpu().masked_fill(_has_no_direction(evaluation), torch.nan)
+
+
+def _remarks(evaluation: Evaluation) -> Remarks:
     remarks = _directions(evaluation).remarks.copy()
     with suppress(Undefined):
         remarks["reference_h_star"] = _reference_h_star(evaluation)
-    return Measurement.of_concepts(per_concept, remarks=remarks)
+    return remarks
 
 
 @shared

@@ -1,0 +1,131 @@
+"""Confidence limits that hold on few rows, on rare events, and where errors bunch in a few images.
+
+A mean of bounded values gets the limits of Gaffke (2005): each comes from the data with one more row that counts wholly
+against it. Their Dirichlet distribution is matched by a Beta one, which for 0s and 1s is Clopper and Pearson's exactly.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import betaincinv
+
+Limits = tuple[np.ndarray, np.ndarray]
+
+
+class Estimate(NamedTuple):
+    """A value and the ends of its interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Uncertain:
+    """One figure, or an array of them, with NaN where there is none."""
+
+    value: np.ndarray
+    _limits: Callable[[float, float], Limits]
+
+    def limits(self, risk: float = 0.025, times: float = 1) -> Limits:
+        """The lower and the upper limit, each wrong with at most this `risk`, if there were `times` as many rows."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            low, high = self._limits(risk, times)
+        return np.minimum(low, self.value), np.maximum(high, self.value)
+
+    def interval(self) -> Estimate:
+        """Of one figure, at 95%."""
+        return Estimate(float(self.value), *map(float, self.limits()))
+
+    def through(self, rising: Callable[[np.ndarray], np.ndarray]) -> "Uncertain":
+        """A function of the figure, which must rise with it."""
+
+        def limits(risk: float, times: float) -> Limits:
+            low, high = self.limits(risk, times)
+            return rising(low), rising(high)
+
+        return Uncertain(rising(self.value), limits)
+
+    def lowest(self) -> Estimate:
+        """The lowest of several figures, with a 95% interval that allows for its having been picked."""
+        count = int((~np.isnan(self.value)).sum())
+        low, high = self.limits()[0], self.limits(0.025 / count)[1]
+        return Estimate(float(np.nanmin(self.value)), float(np.nanmin(low)), float(np.nanmin(high)))
+
+
+def bounded_mean(value: Any, variance: Any, weight: Any) -> Uncertain:
+    """A mean from 0 to 1, with its `variance` over rows, and the share of it that the heaviest row has."""
+    value, variance, weight = (np.asarray(part, dtype=np.float64) for part in (value, variance, weight))
+
+    def limits(risk: float, times: float) -> Limits:
+        low = _lower_limit(value, variance / times, weight / times, risk)
+        return low, 1 - _lower_limit(1 - value, variance / times, weight / times, risk)
+
+    return Uncertain(value, limits)
+
+
+def _lower_limit(value: np.ndarray, variance: np.ndarray, weight: np.ndarray, risk: float) -> np.ndarray:
+    mean = value / (1 + weight)  # with one more row, which is 0
+    spread = (variance + weight * (value - mean) ** 2 + (weight * mean) ** 2) / (1 + weight) / (1 + 2 * weight)
+    rows = np.maximum(mean * (1 - mean) / spread - 1, 1e-3)
+    return np.where(value <= 0, 0, betaincinv(mean * rows, (1 - mean) * rows, risk))
+
+
+def proportion(count: Any, total: Any) -> Uncertain:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        share = np.divide(count, total)
+        return bounded_mean(share, share * (1 - share) / total, np.divide(1, total))
+
+
+def mean_of_cells(cells: np.ndarray) -> Uncertain:
+    """The mean of the columns' means of `cells` (n,) or (n, K), which lie from 0 to 1 and are NaN where not scored.
+
+    Rows are what is drawn, so the cells of one image count for less than K trials as far as they fail together.
+    """
+    cells = cells.reshape(len(cells), -1).astype(np.float64)
+    cells = cells[:, ~np.isnan(cells).all(axis=0)]
+    scored = ~np.isnan(cells)
+    counts = scored.sum(axis=0)
+    value = math.fsum(math.fsum(column[~np.isnan(column)]) / n for column, n in zip(cells.T, counts, strict=True))
+    value, weights = value / len(counts), scored / counts / len(counts)
+    influences = np.nansum((cells - value) * weights, axis=1)
+    return bounded_mean(value, np.square(influences).sum(), weights.sum(axis=1).max())
+
+
+def halfway(first: Uncertain, second: Uncertain) -> Uncertain:
+    """The mean of two independent figures, whose distances to their limits add in squares (Zou and Donner, 2008)."""
+    value = (first.value + second.value) / 2
+
+    def limits(risk: float, times: float) -> Limits:
+        pairs = zip(first.limits(risk, times), second.limits(risk, times), strict=True)
+        below, above = (np.hypot(one - first.value, other - second.value) / 2 for one, other in pairs)
+        return value - below, value + above
+
+    return Uncertain(value, limits)
+
+
+def share_of(cells: np.ndarray, possible: np.ndarray) -> Uncertain:
+    """The ratio of two means over the cells that both have. It is NaN if there are none, or if nothing is possible."""
+    cells = np.where(np.isnan(possible), np.nan, cells)
+    possible = np.where(np.isnan(cells), np.nan, possible)
+    if not np.nansum(possible):
+        return proportion(0, 0)
+    if np.nanmin(possible) == 1:
+        return mean_of_cells(cells)
+    most = float(mean_of_cells(possible).value)
+    ratio = float(mean_of_cells(cells).value) / most
+    gaps = mean_of_cells((cells - ratio * possible + ratio) / (1 + ratio))  # from -ratio to 1, moved to lie from 0 to 1
+    return gaps.through(lambda gap: ratio + (gap - gaps.value) * (1 + ratio) / most)
+
+
+def stacked(figures: list[Uncertain]) -> Uncertain:
+    """Single figures as one array."""
+
+    def limits(risk: float, times: float) -> Limits:
+        low, high = np.array([figure.limits(risk, times) for figure in figures]).reshape(-1, 2).T
+        return low, high
+
+    return Uncertain(np.array([figure.value for figure in figures]), limits)
