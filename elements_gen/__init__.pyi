@@ -14,6 +14,7 @@ from .dataset.preview import contact_sheet as contact_sheet
 from .dataset.preview import sample_rows as sample_rows
 from .dataset.publishing import publish as publish
 from .dataset.reader import Dataset as Dataset
+from .dataset.row_dataset import FreshLabels as FreshLabels
 from .dataset.row_dataset import LabelSpace as LabelSpace
 from .dataset.row_dataset import RowDataset as RowDataset
 from .dataset.row_ids import Part as Part

@@ -12,6 +12,7 @@ from ..common.errors import ElementsError
 from ..common.fields import rgb
 from ..common.rng import Stream
 from ..concepts.colors import is_dark
+from ..labels.multilabel import MultilabelClass, multilabels
 from ..labels.stated_rules import stated_rule
 from ..rendering.rendering import RENDERER_VERSION, Painting
 from ..scenario.swept_settings import SweptSetting, swept_settings
@@ -27,7 +28,7 @@ from .drawn_manifest import DrawnManifest
 from .manifest_file import edited_manifest_error
 from .preview import captions, sample_rows
 from .reader import Dataset
-from .row_dataset import LabelSpace
+from .row_dataset import FreshLabels, LabelSpace
 from .unsealed import recipe_fits, rows_fit
 
 _STATISTICS = ("hold_out", "only", "correlations", "frequencies", "ties")
@@ -177,6 +178,15 @@ class DrawnDataset(Dataset):
         look = Domain.model_validate({key: value for key, value in task.items() if key not in _STATISTICS})
         stream = Stream(self.manifest.scenario["seed"], "task", "independent reference")
         return Sampler(look, self.vocabulary, self.image_size, stream, self._classifier)(range(count))
+
+    def fresh_labels(self, domain: str, count: int) -> FreshLabels | None:
+        if self.manifest.stands_on_photos(domain):  # the folder of photos need not be here
+            return None
+        stream = Stream(self.manifest.scenario["seed"], domain, "fresh labels")
+        scenes = Sampler(self._domain(domain), self.vocabulary, self.image_size, stream, self._classifier)(range(count))
+        classes = tuple(map(MultilabelClass.model_validate, self.manifest.scenario.get("multilabel", ())))
+        held = multilabels(classes, scenes) if classes else np.zeros((count, 0), dtype=bool)
+        return FreshLabels(scenes.concepts, scenes.label, held)
 
     def share_scenes(self, first: str, second: str) -> bool:
         first_stream = self.manifest.settings(first)["scenes_of"] or first

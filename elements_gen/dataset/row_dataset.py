@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from PIL import Image
@@ -55,6 +55,14 @@ class LabelSpace:
         sizes = [len(group) for group in self.groups]
         is_complete = sum(sizes) == len(self.concepts) and math.prod(sizes) == len(self.classes)
         return is_complete and isinstance(self.class_rule, NearestRow)
+
+
+class FreshLabels(NamedTuple):
+    """The true labels of scenes that are in no split: concepts (n, K), classes (n,) and multi-label classes (n, L)."""
+
+    concepts: np.ndarray
+    classes: np.ndarray
+    multilabels: np.ndarray
 
 
 class SplitSummary(Protocol):
@@ -171,6 +179,10 @@ class RowDataset(ABC):
 
         None if the task has none of those, or cannot be drawn.
         """
+        return None
+
+    def fresh_labels(self, domain: str, count: int) -> FreshLabels | None:
+        """Those of `count` new scenes of the domain, or None if it cannot be drawn."""
         return None
 
     def can_redraw(self, domain: str) -> bool:

@@ -1,17 +1,22 @@
 """A dataset's ids and labels, as tensors that are read once."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from elements_gen import NearestRow, Part, RowDataset
+from elements_gen import FreshLabels, NearestRow, Part, RowDataset
 
-from ..metrics.decoding import Groups, likeliest
+from ..metrics.decoding import Groups, free_concepts, likeliest
 from ..metrics.undefined import Undefined
 from ..runtime.devices import exact_fp32
 from ..runtime.memo import Memo
+
+_FRESH_SCENES = 100_000
+_FEWEST_REPEATS = 20
+"""Of labels in a class that already has one. Fewer may agree by chance."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class Rows:
     scored: Tensor
     """(n, K): the cells that are fitted and scored. In a probe domain, each row has one."""
     likeliest: Tensor
-    """`truth` with the likeliest value where it is unknown. It is what a class rule, or the oracle, goes by."""
+    """`truth` with the likeliest value where it is unknown. It is what the oracle answers."""
     is_guessed: Tensor
     """(n,): whether the row has an unknown concept that its class does not settle."""
 
@@ -55,6 +60,34 @@ class RowReader:
     def attributes(self, part: Part) -> dict[str, np.ndarray]:
         """What the images look like apart from their concepts: a value (n,) for each attribute."""
         return self.memo.once(("attributes", part), lambda: self.data.attributes(*part))
+
+    def fresh_labels(self, domain: str) -> FreshLabels | None:
+        """Those of many new scenes, which say what the domain can hold. None if it cannot be drawn."""
+        return self.memo.once(("fresh", domain), lambda: self.data.fresh_labels(domain, _FRESH_SCENES))
+
+    @cached_property
+    def is_labelled_by_class(self) -> bool:
+        """Whether free concepts only repeat the class, as in CUB-112, so that no label says what an image shows.
+
+        That is not so where every combination of them is a class: the class then says what the image shows.
+        """
+        free, parts = free_concepts(self.space.groups, len(self.space.concepts)), self.parts_of("task")
+        if not free or not self.space.classes or self.data.fresh_labels("task", 1):
+            return False
+        classes = np.concatenate([self.rows(part).classes_on_host for part in parts])
+        truth = torch.cat([self.rows(part).truth[:, free] for part in parts]).cpu().numpy()
+        counts = np.zeros((2, len(self.space.classes) + 1, len(free)))  # the last row takes the unknown classes
+        for value in (0, 1):
+            np.add.at(counts[value], classes, truth == value)
+        absent, present = counts[:, :-1]
+        repeats = (absent + present - 1).clip(min=0).sum(axis=0)
+        if ((absent > 0) & (present > 0)).any() or repeats.max() < _FEWEST_REPEATS:
+            return False
+        return len(np.unique(present[(absent + present).any(axis=1)] > 0, axis=0)) < 2 ** len(free)
+
+    def parts_of(self, domain: str) -> list[Part]:
+        splits = ("train", "validation", "reference", "test")
+        return [Part(domain, split) for split in splits if self.data.has(domain, split)]
 
     def groups_in(self, part: Part) -> Groups:
         """The groups of which each image of `part` has one concept. Where scenes mix types, all concepts are free."""

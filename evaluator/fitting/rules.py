@@ -63,6 +63,52 @@ class FittedRule:
         return self.counts[found] * (found >= 0)[:, None]
 
 
+@dataclass(frozen=True)
+class CountedRule:
+    """The rule of a domain whose combinations of concepts have all been counted. Any other names no class.
+
+    Args:
+        combinations: The distinct rows of concepts (m, K), on the CPU.
+        counts: How often each had each class (m, C).
+        groups: The columns of which an image has exactly one.
+    """
+
+    combinations: Tensor
+    counts: Tensor
+    groups: list[list[int]]
+
+    def chances(self, concepts: Tensor) -> Tensor:
+        return self._expected(concepts, self.counts)
+
+    def __call__(self, concepts: Tensor) -> Tensor:
+        """Classes share the answer if their counts differ by little, and by no more than chance."""
+        most = self.counts.amax(dim=1, keepdim=True)
+        allowed = torch.minimum(3 * (most + self.counts).sqrt(), 0.03 * self.counts.sum(dim=1, keepdim=True))
+        return self._expected(concepts, (most - self.counts <= allowed).float())
+
+    def is_guessing(self, concepts: Tensor) -> Tensor:
+        return self.chances(concepts).sum(dim=1) == 0
+
+    def _expected(self, concepts: Tensor, worth: Tensor) -> Tensor:
+        """A share between 0 and 1, as of a concept that a model lacks, is the chance that the concept is present."""
+        shares, rows = concepts.cpu().double().unique(dim=0, return_inverse=True)
+        present, absent = self.combinations.double(), 1 - self.combinations.double()
+        absent[:, [column for group in self.groups for column in group]] = 0
+        chances = (shares.log().clamp(min=-1e4) @ present.T + (1 - shares).log().clamp(min=-1e4) @ absent.T).exp()
+        return (chances @ (worth / worth.sum(dim=1, keepdim=True)).double())[rows].float().to(concepts.device)
+
+
+def counted_rule(concepts: Tensor, classes: Tensor, class_count: int, groups: list[list[int]]) -> CountedRule | None:
+    """From very many rows on the CPU. None if their combinations are too many to have all been met."""
+    combinations, counts = _counted(concepts, classes, class_count)
+    return CountedRule(combinations, counts, groups) if _are_nearly_all_common(counts) else None
+
+
+def _are_nearly_all_common(counts: Tensor) -> bool:
+    rows = counts.sum(dim=1)
+    return bool(rows[rows >= COMMON].sum() >= 0.99 * rows.sum())
+
+
 def _keys(concepts: Tensor) -> Iterator[bytes]:
     return (row.tobytes() for row in concepts.cpu().numpy())
 
@@ -83,9 +129,8 @@ def fit_class_rule(concepts: Tensor, classes: Tensor, class_count: int) -> Fitte
     """
     concepts = concepts.float()
     combinations, counts = _counted(concepts, classes, class_count)
-    rows = counts.sum(dim=1)
     fit: Fit
-    if len(classes) < COMMON or rows[rows >= COMMON].sum() >= 0.99 * len(classes):
+    if len(classes) < COMMON or _are_nearly_all_common(counts):
         fit, prior_rows = partial(fit_head, penalty=1e-3), 0.0
     else:
         fit, prior_rows = _chosen(concepts, classes, class_count)

@@ -13,7 +13,7 @@ from ..metrics.undefined import Undefined
 from ..submissions.scorer import ClassPredictions
 from ..submissions.tables import PREDICTED
 from .evaluation import Evaluation
-from .tasks import TRAIN
+from .tasks import TRAIN, ClassTask
 
 
 def dataset_numbers(evaluation: Evaluation, predictions: ClassPredictions) -> Tensor:
@@ -53,8 +53,11 @@ def require_the_datasets_numbering(evaluation: Evaluation, predict: Callable[[Pa
         part, classes = evaluation.test, evaluation.classes
     predictions = predict(part)
     numbers = dataset_numbers(evaluation, predictions)
-    task, known = evaluation.class_task, classes >= 0
-    decoded = task.rule(evaluation.decoded(part)).argmax(dim=1)
+    task, known = ClassTask(evaluation.reader, part), classes >= 0
+    try:
+        decoded = task.rule(evaluation.decoded(part)).argmax(dim=1)
+    except Undefined:  # then the true classes alone must vouch for the numbers
+        decoded = classes
     if numbering_in_doubt(
         numbers[known], classes[known], decoded[known], task.class_count, predictions.has_every_class
     ):

@@ -4,21 +4,47 @@ Both kinds answer with how far each test image is right, with NaN where that is 
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from elements_gen import Part
+from elements_gen import ClassRule, NearestRow, Part
 
 from ..bench.rows import RowReader, Rows
 from ..fitting.heads import fit_head, fit_multilabel_head
-from ..fitting.rules import FittedRule, fit_class_rule
+from ..fitting.rules import counted_rule, fit_class_rule
 from ..metrics.undefined import Undefined
 
 TRAIN, VALIDATION = Part("task", "train"), Part("task", "validation")
-_MOST_GUESSED = 0.75
+_FEWEST_ROWS = 30
+"""With all their concepts known, for a rule to be fitted."""
+_MOST_UNMET = 0.05
+"""The share of test images that may be left out because the rule never met their class."""
+_MOST_FITTED_SCENES = 20_000
+
+
+@dataclass(frozen=True)
+class _Rule:
+    """From concepts (n, K) to each class's share of the answer, and to its chance; both (n, C)."""
+
+    answer: Callable[[Tensor], Tensor]
+    chances: Callable[[Tensor], Tensor]
+    is_exact: bool
+    """Whether no function of the concepts does noticeably better."""
+    is_guessing: Callable[[Tensor], Tensor] | None = None
+    """Which rows (n,) have a combination that it never met."""
+    met: Tensor | None = None
+    """Whether it knows each class (C,). None if it knows all."""
+
+
+def _stated(rule: ClassRule, met: Tensor | None = None) -> _Rule:
+    def answer(concepts: Tensor) -> Tensor:
+        return torch.from_numpy(rule(concepts.cpu().double().numpy())).to(concepts.dtype).to(concepts.device)
+
+    return _Rule(answer, answer, is_exact=met is None, met=met)
 
 
 class ClassTask:
@@ -32,6 +58,12 @@ class ClassTask:
     def __init__(self, reader: RowReader, test: Part) -> None:
         self._reader, self._test = reader, test
         self.class_count = len(reader.space.classes)
+
+    @property
+    def exists(self) -> bool:
+        """Whether the tested images can have classes at all."""
+        is_single = self._reader.data.has_classes(self._test.domain)
+        return self.class_count > 0 and (is_single or bool((self._reader.rows(self._test).classes_on_host >= 0).all()))
 
     def classes_of(self, part: Part) -> Tensor:
         """(n,), with -1 where the class is unknown."""
@@ -74,46 +106,80 @@ class ClassTask:
     def through_rule(self, concepts: Tensor) -> Tensor:
         """Each test image's chance (n,) that the true rule names its class from `concepts` (n, K)."""
         classes = self.classes_of(self._test)
-        return self.rule(concepts).gather(1, classes.clamp(min=0)[:, None])[:, 0].masked_fill(classes < 0, torch.nan)
+        right = self.rule(concepts).gather(1, classes.clamp(min=0)[:, None])[:, 0]
+        return right.masked_fill((classes < 0) | self._unmet, torch.nan)
 
     def rule(self, concepts: Tensor) -> Tensor:
         """Each class's share (n, C) of the true rule's answer for `concepts` (n, K)."""
-        stated = self._reader.space.class_rule
-        if stated is None:
-            return self._fitted_rule(concepts).to(concepts.dtype)
-        return torch.from_numpy(stated(concepts.cpu().double().numpy())).to(concepts.dtype).to(concepts.device)
+        return self._rule.answer(concepts).to(concepts.dtype)
 
     def class_chances(self, concepts: Tensor) -> Tensor:
         """The chance of each class (n, C), if `concepts` (n, K) are the true ones."""
-        if self._reader.space.class_rule is None:
-            return self._fitted_rule.chances(concepts).to(concepts.dtype)
-        return self.rule(concepts)
-
-    def ceiling_is_too_low(self) -> Tensor:
-        """The test images (n,) on which a model may beat the rule by fair means.
-
-        It may see a concept that the labels leave unknown, or know a class or combination that a fitted rule never met.
-        """
-        rows = self._reader.rows(self._test)
-        if self._reader.space.class_rule is not None:
-            return rows.is_guessed
-        is_new_class = ~torch.isin(rows.classes, self.classes_of(TRAIN))
-        is_new = is_new_class | self._fitted_rule.is_guessing(rows.likeliest)
-        return rows.is_guessed | is_new | self._rule_needs_guesses()
-
-    def _rule_needs_guesses(self) -> bool:
-        """Whether too few train rows have all their concepts for a rule to be fitted on those alone."""
-        is_guessed, _ = self.with_known_class(self._reader.rows(TRAIN).is_guessed)
-        return bool(is_guessed.float().mean() > _MOST_GUESSED)
+        return self._rule.chances(concepts).to(concepts.dtype)
 
     @property
-    def _fitted_rule(self) -> FittedRule:
-        def fit() -> FittedRule:
-            classes, train = self.classes_of(TRAIN), self._reader.rows(TRAIN)
-            rows = (classes >= 0) & (~train.is_guessed | self._rule_needs_guesses())
-            return fit_class_rule(train.likeliest[rows], classes[rows], self.class_count)
+    def rule_is_exact(self) -> bool:
+        return self._rule.is_exact
 
-        return self._reader.memo.once("fitted rule", fit)
+    def new_to_the_rule(self) -> Tensor:
+        """The test images (n,) whose true concepts it never met. A model may beat it there by fair means."""
+        rows = self._reader.rows(self._test)
+        return self._rule.is_guessing(rows.likeliest) if self._rule.is_guessing else torch.zeros_like(rows.is_guessed)
+
+    @cached_property
+    def _unmet(self) -> Tensor:
+        """The test images (n,) of a class that the rule never met."""
+        classes = self.classes_of(self._test)
+        if self._rule.met is None:
+            return torch.zeros_like(classes, dtype=torch.bool)
+        unmet = (classes >= 0) & ~self._rule.met[classes]
+        if (share := float(unmet.sum() / (classes >= 0).sum())) > _MOST_UNMET:
+            raise Undefined(
+                f"{share:.0%} of the test images have a class of which no other row has all its concepts known, so "
+                "the rule from concepts to classes never met it."
+            )
+        return unmet
+
+    @property
+    def _rule(self) -> _Rule:
+        if stated := self._reader.space.class_rule:
+            return _stated(stated)
+        return self._reader.memo.once(("rule", self._test), lambda: self._of_fresh_scenes() or self._of_known_rows())
+
+    def _of_fresh_scenes(self) -> _Rule | None:
+        if (fresh := self._reader.fresh_labels(self._test.domain)) is None:
+            return None
+        concepts, classes = (torch.tensor(values[fresh.classes >= 0]) for values in (fresh.concepts, fresh.classes))
+        concepts, classes, groups = concepts.float(), classes.long(), self._reader.groups_in(self._test)
+        if counted := counted_rule(concepts, classes, self.class_count, groups):
+            return _Rule(counted, counted.chances, True, counted.is_guessing)
+        concepts, classes = (values[:_MOST_FITTED_SCENES].to(self._reader.device) for values in (concepts, classes))
+        fitted = fit_class_rule(concepts, classes, self.class_count)
+        return _Rule(fitted, fitted.chances, False, fitted.is_guessing)
+
+    def _of_known_rows(self) -> _Rule:
+        """From the task's and the tested domain's other splits."""
+        parts = [
+            part for domain in dict.fromkeys(("task", self._test.domain)) for part in self._reader.parts_of(domain)
+        ]
+        others = [self._reader.rows(part) for part in parts if part.split != "test" and part != self._test]
+        known = [(rows, (rows.classes >= 0) & ~rows.is_guessed) for rows in others]
+        if sum(int(is_known.sum()) for _, is_known in known) < _FEWEST_ROWS:
+            raise Undefined(
+                f"The rule from concepts to classes needs {_FEWEST_ROWS} rows outside the test whose class and "
+                "concepts are all known."
+            )
+        concepts = torch.cat([rows.likeliest[is_known] for rows, is_known in known])
+        classes = torch.cat([rows.classes[is_known] for rows, is_known in known])
+        met = torch.bincount(classes.cpu(), minlength=self.class_count) > 0
+        class_rows = torch.zeros(self.class_count, concepts.shape[1]).index_copy_(0, classes.cpu(), concepts.cpu())
+        if (class_rows[classes.cpu()] == concepts.cpu()).all() and len(class_rows[met].unique(dim=0)) == met.sum():
+            nearest, places = NearestRow(class_rows[met].numpy() > 0), np.eye(self.class_count)[met.numpy()]
+            return _stated(lambda shares: nearest(shares) @ places, met.to(classes.device))
+        # A rule is chosen on the last fifth of the rows, which must not be one split or one class.
+        order = torch.randperm(len(classes), generator=torch.Generator().manual_seed(0)).to(classes.device)
+        fitted = fit_class_rule(concepts[order], classes[order], self.class_count)
+        return _Rule(fitted, fitted.chances, False, fitted.is_guessing, met.to(classes.device))
 
 
 class MultilabelTask:
@@ -125,6 +191,8 @@ class MultilabelTask:
         reader: The data's labels.
         test: The split that is scored.
     """
+
+    exists = rule_is_exact = True
 
     def __init__(self, reader: RowReader, test: Part) -> None:
         self._reader, self._test = reader, test
@@ -139,9 +207,10 @@ class MultilabelTask:
         labels = self._labels(self._test)
         return labels.masked_fill(labels.amin(dim=0) == labels.amax(dim=0), torch.nan)
 
-    def fit_head(self, train_scores: Tensor) -> Callable[[Tensor], Tensor]:
+    def fit_head(self, train_scores: Tensor, train_labels: Tensor | None = None) -> Callable[[Tensor], Tensor]:
         """A linear head, as a function from the test images' scores to how far each cell (n, 2L) is right."""
-        head, labels = fit_multilabel_head(train_scores, self._labels(TRAIN)), self._test_labels
+        head = fit_multilabel_head(train_scores, self._labels(TRAIN) if train_labels is None else train_labels)
+        labels = self._test_labels
 
         def right(scores: Tensor) -> Tensor:
             is_right = ((head(scores) > 0) == labels).float()
@@ -151,15 +220,17 @@ class MultilabelTask:
 
     def through_rule(self, concepts: Tensor) -> Tensor:
         """The same for the head that is fitted on true concepts."""
-        train = self._reader.require(*TRAIN)
-        rule = self._reader.memo.once(
-            ("multi-label rule", self._test), lambda: self.fit_head(self._reader.rows(train).likeliest)
-        )
-        return rule(concepts)
 
-    def ceiling_is_too_low(self) -> Tensor:
-        """The test images (n,) with an unknown concept, on which a model may beat the rule by fair means."""
-        return self._reader.rows(self._test).is_guessed
+        def fit() -> Callable[[Tensor], Tensor]:
+            if (fresh := self._reader.fresh_labels(self._test.domain)) is None:
+                return self.fit_head(self._reader.rows(self._reader.require(*TRAIN)).likeliest)
+            scenes = (values[:_MOST_FITTED_SCENES] for values in (fresh.concepts, fresh.multilabels))
+            return self.fit_head(*(torch.tensor(values).float().to(self._reader.device) for values in scenes))
+
+        return self._reader.memo.once(("multi-label rule", self._test), fit)(concepts)
+
+    def new_to_the_rule(self) -> Tensor:
+        return torch.zeros_like(self._reader.rows(self._test).is_guessed)
 
 
 def task_of(reader: RowReader, test: Part) -> ClassTask | MultilabelTask:
