@@ -7,11 +7,14 @@ from torch import Tensor
 
 from ..fitting.linear import moments, precise
 from .concepts import auroc, auroc_by_concept
+from .detection import average_precision
 from .label_errors import correlations
 
 MOST_COLUMNS = 16
 ENOUGH_AUROC = 0.95
 _BLOCK = 1024
+_SHORTLIST = 8
+"""For each concept, the columns with the best AUROC and those with the best correlation get an average precision."""
 _MIRROR_PENALTY = 1e-6
 _TIE_WEIGHT = 5e-7
 """Of a column's correlation with the concept. In a wide dictionary, many columns may rank the rows without a fault."""
@@ -38,16 +41,19 @@ class Pairing:
 
 
 def pair_columns(scores: Tensor, labels: Tensor, scale: str) -> Pairing:
-    """Pair columns of `scores` (n, columns) one to one with concepts, for the highest sum of AUROC or its mirror.
+    """Pair columns of `scores` (n, columns) one to one with concepts, for the highest sum of average precision.
 
-    A mirrored logit is negated, and a probability taken from 1. Unscaled columns are also standardised, since those of
-    a dictionary share no unit, and decoding compares them.
+    Unlike AUROC, that sees false alarms on a rare concept. A column whose AUROC is under a half is mirrored: a logit
+    is negated, and a probability taken from 1. Unscaled columns are also standardised, since those of a dictionary
+    share no unit, and decoding compares them.
     """
     from scipy.optimize import linear_sum_assignment  # slow to import, and few reports need it
 
     areas = torch.cat([auroc(block, labels) for block in scores.split(_BLOCK, dim=1)]).nan_to_num(0.5).cpu().double()
     closeness = correlations(scores.float(), labels.float())[0].T.abs().nan_to_num(0).cpu().double()
-    worth = torch.maximum(areas, 1 - areas - _MIRROR_PENALTY) + _TIE_WEIGHT * closeness
+    worth = (
+        _precision_gains(scores, labels, areas, closeness) + _TIE_WEIGHT * closeness - _MIRROR_PENALTY * (areas < 0.5)
+    )
     columns, slopes, offsets = [-1] * labels.shape[1], torch.ones(labels.shape[1]), torch.zeros(labels.shape[1])
     for column, concept in zip(*linear_sum_assignment(worth.numpy(), maximize=True), strict=True):
         sign = 1.0 if areas[column, concept] >= 0.5 else -1.0
@@ -58,6 +64,19 @@ def pair_columns(scores: Tensor, labels: Tensor, scale: str) -> Pairing:
             mean, deviation = map(float, moments(scores[:, column, None]))
             slopes[concept], offsets[concept] = sign / deviation, -sign * mean / deviation
     return Pairing(columns, slopes, offsets, areas)
+
+
+def _precision_gains(scores: Tensor, labels: Tensor, areas: Tensor, closeness: Tensor) -> Tensor:
+    """(columns, K): how far average precision goes from chance to 1. It is 0 for a column that is not shortlisted."""
+    count, concepts = min(_SHORTLIST, len(areas)), torch.arange(labels.shape[1])
+    shortlist = torch.cat([strength.topk(count, dim=0).indices for strength in ((areas - 0.5).abs(), closeness)])
+    scores, labels, gains = scores.cpu(), labels.cpu(), torch.zeros_like(areas)
+    chance = labels.nanmean(dim=0)
+    for columns in shortlist:
+        signs = torch.where(areas[columns, concepts] < 0.5, -1, 1)
+        precisions = average_precision(scores[:, columns] * signs, labels)
+        gains[columns, concepts] = ((precisions - chance) / (1 - chance)).nan_to_num(0).clamp(min=0).double()
+    return gains
 
 
 def columns_needed(scores: Tensor, labels: Tensor, test_scores: Tensor, test_labels: Tensor) -> Tensor:

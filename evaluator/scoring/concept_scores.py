@@ -13,6 +13,7 @@ from elements_gen import ElementsError, Part, Scenes
 from elements_gen.tables.names import loose_name, plain_name
 
 from ..bench.backbone_views import BackboneView
+from ..metrics.concepts import fewer_side, folds
 from ..metrics.pairing import Pairing, pair_columns
 from ..metrics.undefined import Undefined
 from ..submissions.matching import match_columns
@@ -20,8 +21,11 @@ from ..submissions.scales import check_logits, check_probabilities
 from ..submissions.scorer import Images, Outputs
 from ..submissions.submission import Submission
 from ..submissions.table_rows import RowIndex
+from .thresholds import FEWEST
 
 _LARGEST_SCORE = 1e30
+_ENOUGH_TO_MATCH = 10
+"""Positives, and negatives."""
 _CLASS_COLUMN = "label"
 
 
@@ -29,9 +33,13 @@ _CLASS_COLUMN = "label"
 class Match:
     """How unnamed columns were paired with the concepts."""
 
-    part: Part
+    parts: list[Part]
+    scores: Tensor
     labels: Tensor
+    """Of the rows of `parts`, with NaN where a concept had enough before."""
     pairing: Pairing
+    in_doubt: list[int]
+    """The concepts for which too few labels chose a column."""
 
 
 class ConceptScores:
@@ -40,16 +48,24 @@ class ConceptScores:
     Args:
         submission: The model.
         view: The data, through the backbone that the submission names.
-        match_on: Rows with labels (n, K). Unnamed columns are paired on the first that the model has scores for.
+        match_on: Rows with labels (n, K). Each concept is paired with an unnamed column on the first that has enough.
+        test: The rows that will be scored, which are cross-fitted if none has.
     """
 
-    def __init__(self, submission: Submission, view: BackboneView, match_on: Iterable[tuple[Part, Tensor]]) -> None:
+    def __init__(
+        self,
+        submission: Submission,
+        view: BackboneView,
+        match_on: Iterable[tuple[Part, Tensor]],
+        test: Part | None = None,
+    ) -> None:
         self.about, self.scorer, self.reader, self._view = submission.about, submission.scorer, view.reader, view
         concepts = self.reader.space.concepts
         self.notes = self.scorer.check(self.reader.data, self.about.aliases)
         self.columns = self.scorer.concepts or concepts
         self._outputs: dict[Part, Outputs] = {}
-        self.match = self._paired(match_on) if self.about.match else None
+        self.match = self._paired(match_on, test) if self.about.match else None
+        self.in_doubt = self.match.in_doubt if self.match else []
         if self.match:
             self.matched = self.match.pairing.columns
         else:
@@ -64,14 +80,29 @@ class ConceptScores:
         self.extra = [] if self.match else unmatched
         """The columns that count for h alone. A dictionary's are left out, or h would be the backbone's."""
 
-    def _paired(self, match_on: Iterable[tuple[Part, Tensor]]) -> Match:
+    def _paired(self, match_on: Iterable[tuple[Part, Tensor]], test: Part | None) -> Match:
         if self.about.aliases:
             raise ElementsError(f"{self.about.name}: aliases name columns, and `match` ignores names. Keep one.")
+        is_open = torch.ones(len(self.reader.space.concepts), dtype=torch.bool, device=self.reader.device)
+        used: dict[Part, tuple[Tensor, Tensor]] = {}
         for part, labels in match_on:
             with suppress(Undefined):
-                if not labels.isnan().all():
-                    return Match(part, labels, pair_columns(self.outputs(part).scores, labels, self.about.scale))
-        raise ElementsError(f"{self.scorer.source} has no scores to match on. Add those of the task's validation rows.")
+                if is_open.any() and part not in used and not labels.isnan().all():
+                    used[part] = self.outputs(part).scores, labels.masked_fill(~is_open, torch.nan)
+                    is_open = is_open & (fewer_side(labels) < _ENOUGH_TO_MATCH)
+        if test and is_open.any():
+            with suppress(Undefined):
+                used[test] = self.outputs(test).scores, self.reader.labels(test).masked_fill(~is_open, torch.nan)
+        if not used:
+            raise ElementsError(f"{self.scorer.source} has no scores to match on. Add those of the test rows.")
+        scores, labels = (torch.cat(blocks) for blocks in zip(*used.values(), strict=True))
+        pairing, in_doubt = pair_columns(scores, labels, self.about.scale), fewer_side(labels).cpu() < FEWEST
+        for half in range(2) if test in used else ():  # either half of the test must choose the very same column
+            without, (_, scored) = labels.clone(), list(used.values())[-1]
+            without[-len(scored) :][folds(scored, 2) == half] = torch.nan
+            again = pair_columns(scores, without, self.about.scale)
+            in_doubt |= is_open.cpu() & (torch.tensor(again.columns) != torch.tensor(pairing.columns))
+        return Match(list(used), scores, labels, pairing, in_doubt.nonzero()[:, 0].tolist())
 
     def outputs(self, part: Part) -> Outputs:
         """In the model's own order of columns. Raises `Undefined` if the dataset or the model lacks the part."""

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cached_property, wraps
 from typing import TypeVar
 
+import torch
 from torch import Tensor
 
 from elements_gen import Part, Scenes
@@ -12,14 +13,15 @@ from elements_gen import Part, Scenes
 from ..bench.bench import Bench
 from ..bench.diagnostics import Diagnostics
 from ..bench.rows import RowReader
-from ..metrics.concepts import best_thresholds
 from ..metrics.decoding import decode, free_concepts
 from ..metrics.ties import Tie
 from ..metrics.undefined import Undefined
+from ..reports.verdict import some
 from ..runtime.memo import Memo
 from ..submissions.submission import Submission
 from .concept_scores import ConceptScores, OwnActivations
 from .tasks import TRAIN, VALIDATION, ClassTask, task_of
+from .thresholds import Thresholds, chosen_thresholds, tuning_rows
 from .training import Training
 
 T = TypeVar("T")
@@ -36,22 +38,29 @@ class Evaluation:
         submission: The model.
         bench: The data. The backbone is the one that the submission names.
         test: The split that is scored.
+        model: The submission's scores, if they are at hand.
     """
 
-    def __init__(self, submission: Submission, bench: Bench, test: Part) -> None:
+    def __init__(self, submission: Submission, bench: Bench, test: Part, model: ConceptScores | None = None) -> None:
+        self._submission, self._bench = submission, bench
         self.data, self.space, self.reader, self.device = bench.data, bench.vocabulary, bench.reader, bench.device
         self.concepts, self.groups, self.test = self.space.concepts, self.space.groups, test
         self.rows, self.test_groups = self.reader.rows(test), self.reader.groups_in(test)
         self.view = bench.views.through(submission.about.backbone)
-        self.model = ConceptScores(submission, self.view, _rows_to_match_on(submission, self.reader, test))
+        self.model = model or ConceptScores(
+            submission, self.view, _rows_to_match_on(submission, self.reader, test), test
+        )
         self.training = Training(self.model, submission.own_labels)
         self.diagnostics = self.view.diagnostics
         if submission.scorer.own_backbone:
             self.diagnostics = Diagnostics(self.reader, OwnActivations(self.model))
         self.class_task, self.task = ClassTask(self.reader, test), task_of(self.reader, test)
-        self.tuning = TRAIN if test == VALIDATION else VALIDATION
-        """The labelled rows on which thresholds and offsets are chosen."""
         self.memo = Memo()
+
+    def on(self, part: Part) -> "Evaluation":
+        """The same model on another split. Raises `Undefined` if it has no scores there."""
+        self.model.outputs(part)
+        return Evaluation(self._submission, self._bench, part, self.model)
 
     @property
     def scores(self) -> Tensor:
@@ -66,7 +75,7 @@ class Evaluation:
     @property
     def decisions(self) -> Tensor:
         """Whether the model calls each concept present (n, K)."""
-        return (self.scores > self.thresholds) & self.model.has
+        return (self.scores > self.thresholds.on_scored_rows) & self.model.has
 
     @property
     def classes(self) -> Tensor:
@@ -86,22 +95,49 @@ class Evaluation:
         """From all of the model's columns on the test images, to how far a head fitted on train is right."""
         return self.task.fit_head(self.model.every_column(TRAIN))
 
+    def tuning_rows(self) -> Iterator[tuple[Tensor, Tensor]]:
+        """The scores and true labels on which thresholds and offsets are chosen, in the order in which they serve."""
+        return tuning_rows(self.model.of, self.reader.labels, "task", self.test)
+
     @cached_property
-    def thresholds(self) -> Tensor | float:
+    def best_thresholds(self) -> Thresholds:
+        return chosen_thresholds(self.tuning_rows(), self.scores, self.ranked_truth)
+
+    @cached_property
+    def thresholds(self) -> Thresholds:
         """A score above its threshold calls the concept present."""
-        if self.model.about.scale != "unscaled":
-            return THRESHOLDS[self.model.about.scale]
-        try:
-            scores = self.model.of(self.tuning)
-        except Undefined as reason:
-            raise Undefined(f"Unscaled scores take their thresholds from {self.tuning.split} rows. {reason}") from None
-        return best_thresholds(scores, self.reader.rows(self.tuning).truth)
+        if self.model.about.scale == "unscaled":
+            return self.best_thresholds
+        each = torch.full_like(self.scores[0], THRESHOLDS[self.model.about.scale])
+        return Thresholds(each, each.expand(len(self.rows.ids), -1))
+
+    @cached_property
+    def ranked_truth(self) -> Tensor:
+        """The labels (n, K) that scores are held against. A concept whose column is in doubt has none."""
+        labels = self.rows.only_scored(self.rows.truth)
+        labels[:, self.model.in_doubt] = torch.nan
+        return labels
+
+    @cached_property
+    def decided_truth(self) -> Tensor:
+        """The same for decisions. A concept without a threshold has none either."""
+        return self.ranked_truth.masked_fill(self.thresholds.each.isnan() & self.model.has, torch.nan)
 
     def decoded(self, part: Part) -> Tensor:
         """The share (n, K) with which the model asserts each concept. Only free concepts need thresholds."""
         scores, groups = self.model.of(part), self.reader.groups_in(part)
-        thresholds = self.thresholds if free_concepts(groups, len(self.concepts)) else 0.0
+        if in_doubt := [self.concepts[concept] for concept in self.model.in_doubt]:
+            raise Undefined(f"Too few labels say which column scores {some(in_doubt)}.")
+        if not (free := free_concepts(groups, len(self.concepts))):
+            return decode(scores, self.model.has, groups)
+        if lacking := [self.concepts[concept] for concept in free if concept in self._without_threshold]:
+            raise Undefined(f"Unscaled scores need a threshold, and too few labels give one for {some(lacking)}.")
+        thresholds = self.thresholds.on_scored_rows if part == self.test else self.thresholds.each
         return decode(scores, self.model.has, groups, thresholds)
+
+    @cached_property
+    def _without_threshold(self) -> set[int]:
+        return set((self.thresholds.each.isnan() & self.model.has).cpu().nonzero()[:, 0].tolist())
 
     @property
     def ties_that_may_part(self) -> list[Tie]:
@@ -126,7 +162,7 @@ def _rows_to_match_on(submission: Submission, reader: RowReader, test: Part) -> 
     about, data = submission.about, reader.data
     home = about.trained_on if about.trained_on in data.domains else "task"
     for part in (Part(home, "validation"), Part(home, "train"), VALIDATION, TRAIN):
-        if data.has(*part) and (part != test or part.split == "train"):
+        if data.has(*part) and part != test:
             is_taught = about.labels in data.label_sets and part.domain == home
             yield part, reader.labels(part, about.labels if is_taught else None)
 

@@ -55,6 +55,11 @@ class Training:
         return self._about.trained_on or ("task" if self.label_set else None)
 
     @property
+    def home(self) -> str:
+        """The domain that it was trained on, or else the task."""
+        return "task" if self.declared_domain == "none" else self.declared_domain or "task"
+
+    @property
     def domain(self) -> str:
         if self.declared_domain == "none":
             raise Undefined("The model was trained on no domain.")
