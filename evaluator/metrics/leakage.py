@@ -4,11 +4,14 @@ import torch
 from torch import Tensor
 
 from ..fitting.heads import fit_head
-from ..fitting.probes import fit_probes
-from .concepts import auroc, auroc_by_concept
+from .concepts import auroc_by_concept
 
 BINS = 16
 SHUFFLES = 8
+PERMUTATIONS = 999
+HIDDEN_UNITS, PURITY_FOLDS = 32, 5
+_PURITY_RIDGE = 1.0
+_MOST_PURITY_CELLS, _FEWEST_PURITY_ROWS = 100_000_000, 500
 _BIN_CODES = BINS + 2
 _TRUTH_CODES = 3
 
@@ -100,19 +103,56 @@ def embedding_losses(train: Tensor, train_classes: Tensor, test: Tensor, classes
     return torch.stack(losses, dim=1)
 
 
-def _either_way(areas: Tensor) -> Tensor:
-    return 0.5 + (areas - 0.5).abs()
+def follows_the_class_beyond_concepts(predicted: Tensor, classes: Tensor, truth: Tensor) -> float:
+    """The p-value of `predicted` (n,) agreeing with `classes` (n,) as often, among rows with the same `truth` (n, K).
+
+    The classes are permuted within each combination of concepts. All are on the CPU.
+    """
+    strata = truth.unique(dim=0, return_inverse=True)[1]
+    order = strata.argsort(stable=True)
+    predicted, classes, strata = predicted[order], classes[order], strata[order]
+    generator, agreeing, as_many = torch.Generator().manual_seed(0), (predicted == classes).sum(), 0
+    for _ in range(PERMUTATIONS):
+        shuffled = (strata + torch.rand(len(strata), generator=generator, dtype=torch.float64)).argsort()
+        as_many += bool((predicted == classes[shuffled]).sum() >= agreeing)
+    return (1 + as_many) / (1 + PERMUTATIONS)
 
 
-def purity(scores: Tensor, truth: Tensor) -> Tensor:
-    """(K, K): the AUC of predicting concept j from score i, whichever way round is better."""
-    return _either_way(auroc(scores, truth))
+def purity(outputs: Tensor, truth: Tensor) -> Tensor:
+    """(folds, K, K): the held-out AUC of a small network that predicts concept j from output i of `outputs` (n, K, e).
+
+    The network is Espinosa Zarlenga et al.'s: 32 rectified units, fitted on four fifths of the rows. So that every
+    machine gets the same figure, the units bend at quantiles of the input, and the last layer is solved by least
+    squares. Each fifth is held out in turn. It is NaN where the held-out rows do not show j both ways.
+    """
+    outputs, truth = outputs.cpu().double(), truth.cpu().double()
+    order = torch.randperm(len(truth), generator=torch.Generator().manual_seed(0))
+    rows = order[: max(_FEWEST_PURITY_ROWS, _MOST_PURITY_CELLS // truth.shape[1] ** 2)]
+    outputs, truth, parts = outputs[rows], truth[rows], torch.arange(len(rows)).tensor_split(PURITY_FOLDS)
+    matrix = torch.full((PURITY_FOLDS, truth.shape[1], truth.shape[1]), torch.nan, dtype=torch.float64)
+    for concept in range(truth.shape[1]):
+        is_known = ~truth[:, concept].isnan()  # the true concepts, to which it is compared, have no other rows
+        if is_known.sum() < 2 * PURITY_FOLDS:
+            continue
+        units, labels = _hidden_units(outputs[:, concept], is_known), truth.masked_fill(~is_known[:, None], torch.nan)
+        targets = (labels - labels.nanmean(dim=0)).nan_to_num(0)
+        products = [(units[part].T @ units[part], units[part].T @ targets[part]) for part in parts]
+        gram, moments = (sum(terms) for terms in zip(*products, strict=True))
+        ridge = _PURITY_RIDGE * torch.eye(units.shape[1], dtype=torch.float64)
+        for fold, (part, (held_gram, held_moments)) in enumerate(zip(parts, products, strict=True)):
+            weights = torch.linalg.solve(gram - held_gram + ridge, moments - held_moments)
+            matrix[fold, concept] = auroc_by_concept((units[part] @ weights).round(decimals=9), labels[part])
+    return matrix
 
 
-def embedding_purity(train: Tensor, train_truth: Tensor, test: Tensor, truth: Tensor) -> Tensor:
-    """The same from embeddings (n, K, e), through a logistic probe for each pair."""
-    probes = [fit_probes(train[:, k], train_truth) for k in range(train.shape[1])]
-    return _either_way(torch.stack([auroc_by_concept(probe(test[:, k]), truth) for k, probe in enumerate(probes)]))
+def _hidden_units(values: Tensor, rows: Tensor) -> Tensor:
+    """From `values` (n, e) to themselves, a constant, and the rectified units. They are 0 outside `rows` (n,)."""
+    standard = ((values - values[rows].mean(dim=0)) / values[rows].std(dim=0)).nan_to_num(0, 0, 0)
+    directions = torch.randn(values.shape[1], HIDDEN_UNITS, generator=torch.Generator().manual_seed(0)).double()
+    inputs = standard @ (directions / directions.norm(dim=0) * directions[0].sign())
+    places = ((torch.arange(HIDDEN_UNITS) + 0.5) / HIDDEN_UNITS * rows.sum()).long()
+    bends = inputs[rows].sort(dim=0).values.gather(0, places[None])
+    return torch.cat([standard, torch.ones_like(standard[:, :1]), (inputs - bends).relu()], dim=1) * rows[:, None]
 
 
 def impurity(matrix: Tensor, ideal: Tensor, has: Tensor | None = None) -> Tensor:

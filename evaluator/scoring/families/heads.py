@@ -6,15 +6,19 @@ from torch import Tensor
 from elements_gen import Part
 
 from ...fitting.heads import fit_mlp
+from ...metrics.intervals import paired_difference
+from ...metrics.leakage import follows_the_class_beyond_concepts
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement
+from ...reports.verdict import LEAST_EXCESS, RISK_OF_ONE
+from ...runtime.devices import on_cpu
 from ...submissions.scorer import ClassPredictions
 from ..class_numbers import dataset_numbers, require_the_datasets_numbering
 from ..evaluation import Evaluation, shared
 from ..tasks import TRAIN, ClassTask
 from .true_rule import rule_on_true_concepts, task_remarks
 
-_MIN_PAIRS = 30
+_LEAST_WEIGHT = 1e-5
 
 
 @shared
@@ -23,16 +27,20 @@ def _right_by_fitted_head(evaluation: Evaluation) -> Tensor:
 
 
 @shared
-def _right_by_own_head(evaluation: Evaluation) -> Tensor:
+def _own_classes(evaluation: Evaluation) -> Tensor:
     def predict(part: Part) -> ClassPredictions:
         predictions = evaluation.model.outputs(part).classes
         if predictions is None:
             raise Undefined("The model brings no class predictions of its own.")
         return predictions
 
-    right = evaluation.class_task.right(dataset_numbers(evaluation, predict(evaluation.test)))
+    numbers = dataset_numbers(evaluation, predict(evaluation.test))
     require_the_datasets_numbering(evaluation, predict)
-    return right
+    return numbers
+
+
+def right_by_own_head(evaluation: Evaluation) -> Tensor:
+    return evaluation.class_task.right(_own_classes(evaluation))
 
 
 def h(evaluation: Evaluation) -> Measurement:
@@ -53,27 +61,37 @@ def h_mlp(evaluation: Evaluation) -> Measurement:
 
 
 def h_own(evaluation: Evaluation) -> Measurement:
-    return Measurement.of_accuracy(_right_by_own_head(evaluation))
+    return Measurement.of_accuracy(right_by_own_head(evaluation))
 
 
 def excess(evaluation: Evaluation) -> Measurement:
     try:
         if not isinstance(evaluation.task, ClassTask):
             raise Undefined("A model's own predictions are single classes.")
-        right, head = _right_by_own_head(evaluation), "h_own"
+        right, head = right_by_own_head(evaluation), "h_own"
     except Undefined:
         right, head = _right_by_fitted_head(evaluation), "h"
     differences = right - rule_on_true_concepts(evaluation).to(right)
-    fair = differences.clone()
-    is_unfair = evaluation.task.ceiling_is_too_low()
-    fair[is_unfair] = torch.nan
-    if is_unfair.any() & ((~fair.isnan()).sum() < _MIN_PAIRS):
-        return Measurement.of_differences(differences, remarks={"head": head, "at_most": "the ceiling is too low"})
-    return Measurement.of_differences(fair, remarks={"head": head})
+    differences[evaluation.task.new_to_the_rule()] = torch.nan
+    measurement = Measurement.of_differences(differences, remarks={"head": head})
+    if head == "h_own":
+        measurement.remarks["proven"] = _leaks(evaluation, differences.cpu())
+    return measurement
+
+
+def _leaks(evaluation: Evaluation, differences: Tensor) -> bool:
+    """A rule that is not exact falls short of the best by an unknown amount, so beating it proves nothing alone."""
+    if paired_difference(differences.numpy()).limits(RISK_OF_ONE)[0] <= LEAST_EXCESS:
+        return False
+    if evaluation.class_task.rule_is_exact:
+        return True
+    rows = ~differences.isnan()
+    predicted, classes, truth = on_cpu(_own_classes(evaluation), evaluation.classes, evaluation.rows.likeliest)
+    return follows_the_class_beyond_concepts(predicted[rows], classes[rows], truth[rows]) <= RISK_OF_ONE
 
 
 def nec(evaluation: Evaluation) -> float:
     weight = evaluation.model.scorer.head_weight
     if weight is None:
         raise Undefined("The model brings no linear head on its scores.")
-    return int(weight.count_nonzero()) / len(weight)
+    return int((weight.abs() > _LEAST_WEIGHT).sum()) / len(weight)

@@ -30,28 +30,41 @@ class _Head:
 
 
 def intervention(evaluation: Evaluation) -> Measurement:
-    return _measured(evaluation, "intervention", evaluation.truth, interventions.random_turns(*evaluation.truth.shape))
+    return _measured(evaluation, "intervention", evaluation.truth, _random_turns(evaluation))
 
 
 def intervention_uncertain(evaluation: Evaluation) -> Measurement:
     _head(evaluation)
-    certainty = (evaluation.scores - evaluation.thresholds).abs()
+    certainty = (evaluation.scores - evaluation.thresholds.on_scored_rows).abs()
     if evaluation.model.about.scale == "unscaled":
         certainty = (certainty / evaluation.scores.std(dim=0)).nan_to_num(0)
-    turns = interventions.least_certain_first(certainty.masked_fill(~evaluation.model.has, 0))
+    turns = interventions.least_certain_first(certainty.masked_fill(~evaluation.model.has, 0), _questions(evaluation))
     return _measured(evaluation, "intervention_uncertain", evaluation.truth, turns)
 
 
 def intervention_noisy(evaluation: Evaluation) -> Measurement:
-    answers = interventions.fallible_answers(evaluation.truth, EXPERT_ACCURACY)
-    return _measured(evaluation, "intervention_noisy", answers, interventions.random_turns(*answers.shape))
+    answers = interventions.fallible_answers(evaluation.truth, evaluation.test_groups, EXPERT_ACCURACY)
+    return _measured(evaluation, "intervention_noisy", answers, _random_turns(evaluation))
+
+
+@shared
+def _questions(evaluation: Evaluation) -> Tensor:
+    """What is left of a partly hidden group is asked as one, too."""
+    is_exclusive = evaluation.data.has_exclusive_groups(evaluation.test.domain)
+    groups = evaluation.space.rivals if is_exclusive else evaluation.test_groups
+    return interventions.questions(groups, len(evaluation.concepts))
+
+
+def _random_turns(evaluation: Evaluation) -> Tensor:
+    return interventions.random_turns(len(evaluation.rows.ids), int(_questions(evaluation).max()) + 1)
 
 
 def _measured(evaluation: Evaluation, key: str, answers: Tensor, turns: Tensor) -> Measurement:
-    """An unknown concept has no answer, and stays as the model scored it."""
+    """`turns` (n, Q) are the questions'. An unknown concept has no answer, and stays as the model scored it."""
     head, has_answer, answers = _head(evaluation), ~answers.isnan(), answers.nan_to_num(0)
     curves = interventions.intervention_curves(
-        lambda corrected: head.right_after(answers, corrected & has_answer), turns.to(answers.device)
+        lambda corrected: head.right_after(answers, corrected.to(answers.device) & has_answer),
+        turns[:, _questions(evaluation)],
     )
     detail = cast(Detail, {key: rounded(np.nanmean(curves, axis=1), 4)})
     by_image = torch.from_numpy(curves.mean(axis=0))

@@ -47,14 +47,17 @@ def leakage(evaluation: Evaluation) -> Measurement:
 
 
 def impurity(evaluation: Evaluation) -> Measurement:
-    truth, embeddings = evaluation.truth, evaluation.model.embeddings(evaluation.test)
-    if embeddings is None:
-        matrix = measures.purity(evaluation.scores, truth)
-    else:
-        train = _train_embeddings(evaluation)
-        matrix = measures.embedding_purity(train, evaluation.reader.rows(TRAIN).truth, embeddings, truth)
-    ideal = evaluation.reader.memo.once(
-        ("purity", evaluation.test), lambda: measures.purity(evaluation.rows.likeliest, truth)
-    )
-    value, matrix = on_cpu(measures.impurity(matrix, ideal.to(matrix), evaluation.model.has), matrix)
-    return Measurement(value, remarks=_covers(embeddings), detail={"purity": rounded(matrix, 4)})
+    """Its interval is the jackknife's, over the folds."""
+    truth, embeddings, has = evaluation.truth, evaluation.model.embeddings(evaluation.test), evaluation.model.has.cpu()
+    matrices = measures.purity(evaluation.scores[..., None] if embeddings is None else embeddings, truth)
+    ideals = evaluation.reader.memo.once(("purity", evaluation.test), lambda: measures.purity(truth[..., None], truth))
+
+    def of_folds(folds: list[int]) -> Tensor:
+        return measures.impurity(matrices[folds].nanmean(dim=0), ideals[folds].nanmean(dim=0), has)
+
+    count = len(matrices)
+    without_one = torch.stack([of_folds([fold for fold in range(count) if fold != left]) for left in range(count)])
+    error = float(without_one.nan_to_num(1).std()) * (count - 1) / count**0.5
+    detail = {"purity": rounded(matrices.nanmean(dim=0), 4)}
+    value = of_folds(list(range(count)))
+    return Measurement.with_error(value, error, count - 1, 2, remarks=_covers(embeddings), detail=detail)

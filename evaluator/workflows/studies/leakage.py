@@ -12,7 +12,6 @@ from elements_gen import ElementsError
 from ...bench.bench import Bench
 from ...fitting.probes import fit_probes
 from ...methods.bottlenecks import joint, with_head
-from ...reports.verdict import leaks
 from ...running.fits import fit
 from ...scoring.score import Metrics, score
 from ...submissions.projection import Projection
@@ -31,7 +30,11 @@ HEADS = ("hard", "independent", "sequential", "joint")
 def _row(submission: Submission, bench: Bench, head: str, concept_weight: float | None) -> Line:
     report = score(submission, bench, metrics=Metrics.named(KEYS))
     line = {"head": head, "concept_weight": concept_weight, "seed": submission.about.seed}
-    interval = {"excess_low": report.excess.low, "excess_high": report.excess.high, "leaks": leaks(report)}
+    interval = {
+        "excess_low": report.excess.low,
+        "excess_high": report.excess.high,
+        "leaks": report.excess.remarks["proven"],
+    }
     return line | {key: report.metric(key).value for key in KEYS} | interval
 
 
