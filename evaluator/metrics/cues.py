@@ -11,15 +11,18 @@ _QUANTILES = np.linspace(0.1, 0.9, 9)
 @dataclass(frozen=True)
 class Cue:
     name: str
-    """A concept, or an attribute of the image."""
+    """A concept, a class, or an attribute of the image."""
     threshold: float | None = None
-    """None for a concept."""
+    """None for a concept or a class."""
+    is_class: bool = False
 
     def holds(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
         """For each image (n,), from the `values` of concepts and attributes by name."""
         return values[self.name] > (0.5 if self.threshold is None else self.threshold)
 
     def words(self, holds: bool = True) -> str:
+        if self.is_class:
+            return f"the class is {'' if holds else 'not '}{self.name}"
         if self.threshold is None:
             return f"{self.name} is {'present' if holds else 'absent'}"
         return f"{self.name} is {'above' if holds else 'below'} {self.threshold:.3g}"

@@ -11,12 +11,16 @@ from torch import Tensor
 
 from ..fitting.linear import moments, precise
 from .decoding import Groups, free_concepts
+from .limits import bounded_mean
 
 ROUNDS = 15
 RIDGE = 0.02
 PRIOR_WEIGHT = 0.5
 """How far the concepts' fitted frequencies count as a prior. In full, a concept that loses images goes on losing."""
+TIED, FREE_AND_SHIFTED = "training ties concepts", "a shift hides errors of free concepts"
+"""Why an estimate is known to run low."""
 _TINY = 1e-6
+_LOW_FACTOR, _HIGH_FACTOR, _MARGIN = 0.8, 1.3, 0.005
 
 
 def concept_chances(scores: Tensor, groups: Groups, logits: bool) -> Tensor:
@@ -39,6 +43,12 @@ def concept_chances(scores: Tensor, groups: Groups, logits: bool) -> Tensor:
 def estimated_errors(chances: Tensor, decisions: Tensor) -> Tensor:
     """The chance (n, K) that each decision is wrong."""
     return torch.where(decisions.to(chances.device), 1 - chances, chances)
+
+
+def error_limits(estimate: float, image_count: int, is_floor: bool) -> tuple[float, float]:
+    """A 95% interval for the true error. It allows for the choice of images, and for how far the estimate is off."""
+    low, high = map(float, bounded_mean(estimate, estimate * (1 - estimate) / image_count, 1 / image_count).limits())
+    return max(0, _LOW_FACTOR * low - _MARGIN), 1 if is_floor else min(1, _HIGH_FACTOR * high + _MARGIN)
 
 
 def drawn_concepts(chances: Tensor, groups: Groups, seed: int) -> Tensor:

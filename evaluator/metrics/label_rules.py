@@ -15,6 +15,7 @@ _SURELY_ABOVE = 0.85
 RULE_LEVEL = 0.001
 """Over all cues, for each concept and direction."""
 _MOST_CONDITIONS = 2
+_FEWEST_OF_A_CLASS = 5
 
 DIRECTIONS = {"missed": 1, "added": 0}
 """Each direction of error, and the true value at which it can happen."""
@@ -55,14 +56,22 @@ def find_rules(
     concepts: list[str],
     attributes: Mapping[str, np.ndarray],
     level: float = RULE_LEVEL,
+    classes: tuple[list[str], np.ndarray] | None = None,
 ) -> list[Rule]:
     """For each concept and direction of error, the cues that best predict it. Those that cover most errors come first.
 
-    The cues come from the `truth` (n, K) of the `concepts`, and from `attributes` (n,). Each is tested at this `level`.
+    The cues come from the `truth` (n, K) of the `concepts`, from `attributes` (n,), and from the names and numbers (n,)
+    of the `classes`. Each is tested at this `level`.
     """
     cues = [Cue(name) for name in concepts] + attribute_cues(attributes)
     holds = cue_matrix(cues, {**dict(zip(concepts, np.nan_to_num(truth).T, strict=True)), **attributes}) > 0
     is_known = np.pad(~np.isnan(truth), ((0, 0), (0, len(cues) - len(concepts))), constant_values=True)
+    if classes:
+        names, numbers = classes
+        occurring = np.flatnonzero(np.bincount(numbers[numbers >= 0], minlength=1) >= _FEWEST_OF_A_CLASS)
+        cues += [Cue(names[number], is_class=True) for number in occurring]
+        holds = np.hstack([holds, numbers[:, None] == occurring])
+        is_known = np.hstack([is_known, np.repeat(numbers[:, None] >= 0, len(occurring), axis=1)])
     sides = np.stack([is_known & ~holds, holds])
     rules = []
     for concept in range(len(concepts)):

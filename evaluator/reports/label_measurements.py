@@ -28,6 +28,8 @@ class LabelledRows:
     """(n, K): surrogate minus true, NaN where either is unknown."""
     ids: Sequence[str | int]
     attributes: Mapping[str, np.ndarray]
+    classes: tuple[list[str], np.ndarray] | None = None
+    """Their names, and each row's number (n,), which is -1 where unknown."""
 
     def outright(self) -> dict[str, str]:
         faults = outright_faults(self.errors.cpu().numpy(), self.truth.cpu().numpy())
@@ -103,7 +105,7 @@ def label_rules(
     rows: LabelledRows, attributes: Mapping[str, np.ndarray] | None = None, level: float = RULE_LEVEL
 ) -> list[LabelRule]:
     errors, truth = rows.errors.cpu().numpy(), rows.truth.cpu().numpy()
-    rules = find_rules(errors, truth, rows.concepts, attributes or rows.attributes, level)
+    rules = find_rules(errors, truth, rows.concepts, attributes or rows.attributes, level, rows.classes)
     wrong_counts = np.nansum(np.abs(errors), axis=1)
     return [_record(rule, rows, wrong_counts) for rule in rules[:MOST_RULES]]
 

@@ -6,10 +6,11 @@ import torch
 from torch import Tensor
 
 from ...metrics.concepts import is_two_valued
-from ...metrics.decoding import Groups, decode, exact_share
-from ...metrics.estimates import concept_chances, drawn_concepts, estimated_errors
+from ...metrics.decoding import Groups, decode, exact_share, free_concepts
+from ...metrics.estimates import FREE_AND_SHIFTED, TIED, concept_chances, drawn_concepts, error_limits, estimated_errors
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement
+from ...reports.records import Remarks
 from ..evaluation import Evaluation, shared
 
 _MIN_IMAGES = 30
@@ -52,7 +53,19 @@ def estimated_error(evaluation: Evaluation) -> Measurement:
     estimate = _estimate(evaluation)
     errors = estimated_errors(estimate.chances, estimate.decisions).mean(dim=0)
     errors = errors.masked_fill(~evaluation.model.has.to(errors.device), 0.5).cpu()
-    return Measurement.of_concepts(errors, remarks={"floor": True} if evaluation.ties_that_may_part else {})
+    value, why = float(errors.mean()), _why_it_runs_low(evaluation)
+    low, high = error_limits(value, len(estimate.chances), is_floor=bool(why))
+    return Measurement(value, low, high, per_concept=errors, remarks={"floor": why} if why else {})
+
+
+def _why_it_runs_low(evaluation: Evaluation) -> str | None:
+    training = evaluation.training
+    if evaluation.ties_that_may_part:
+        return TIED
+    if training.label_set:
+        return "the model may have learned its labels' errors"
+    has_free_concepts = free_concepts(_estimate(evaluation).groups, len(evaluation.concepts))
+    return FREE_AND_SHIFTED if has_free_concepts and training.home != evaluation.test.domain else None
 
 
 def estimated_h_star(evaluation: Evaluation) -> Measurement:
@@ -70,11 +83,11 @@ def estimated_h_star(evaluation: Evaluation) -> Measurement:
     else:
         right = _through_the_rule(evaluation, estimate)
     when_decoded = (estimate.chances * decoded).sum(dim=0) / decoded.sum(dim=0)
-    return Measurement(
-        right.mean(),
-        per_concept=torch.where(decoded.sum(dim=0) > 0, when_decoded, torch.nan),
-        remarks={"at_most": True} if evaluation.ties_that_may_part else {},
-    )
+    value, why = float(right.mean()), _why_it_runs_low(evaluation)
+    least_wrong, most_wrong = error_limits(1 - value, len(right), is_floor=bool(why))
+    per_concept = torch.where(decoded.sum(dim=0) > 0, when_decoded, torch.nan)
+    remarks = Remarks(at_most=why) if why else Remarks()
+    return Measurement(value, 1 - most_wrong, 1 - least_wrong, per_concept=per_concept, remarks=remarks)
 
 
 def _through_the_rule(evaluation: Evaluation, estimate: _Estimate) -> Tensor:
@@ -82,4 +95,5 @@ def _through_the_rule(evaluation: Evaluation, estimate: _Estimate) -> Tensor:
     task, device = evaluation.class_task, evaluation.device
     draws = [drawn_concepts(estimate.chances, estimate.groups, seed).to(device) for seed in range(_DRAWS)]
     class_chances = torch.stack([task.class_chances(concepts) for concepts in draws]).mean(dim=0)
+    class_chances /= class_chances.sum(dim=1, keepdim=True).clamp(min=1e-9)  # a draw may be no image of the domain
     return (task.rule(estimate.decoded.float().to(device)) * class_chances).sum(dim=1)

@@ -2,9 +2,11 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from elements_gen import Part
 
+from ...metrics.half_samples import Halve, over_half_samples
 from ...metrics.label_errors import ErrorCorrelations, correlations
 from ...metrics.undefined import Undefined
 from ...reports import label_measurements
@@ -20,7 +22,8 @@ def _labelled_rows(evaluation: Evaluation, parts: list[Part]) -> LabelledRows:
     ids = [row_id for part in parts for row_id in reader.rows(part).ids]
     by_part = [reader.attributes(part) for part in parts] if errors.nan_to_num(0).any() else [{}]
     attributes = {name: np.concatenate([values[name] for values in by_part]) for name in by_part[0]}
-    return LabelledRows(evaluation.concepts, truth, errors, ids, attributes)
+    classes = np.concatenate([reader.rows(part).classes_on_host for part in parts])
+    return LabelledRows(evaluation.concepts, truth, errors, ids, attributes, (evaluation.space.classes, classes))
 
 
 def error_rate(evaluation: Evaluation) -> Measurement:
@@ -78,8 +81,14 @@ def rho_model(evaluation: Evaluation) -> Measurement:
     activations, truth = evaluation.activations, evaluation.truth
     if evaluation.model.missing:
         raise Undefined("The model lacks concepts, and leaving those out could lower it.")
-    errors = evaluation.rows.only_scored(evaluation.decisions.float() - truth)
+    errors = evaluation.decisions.float() - evaluation.decided_truth
     _, peaks = correlations(activations, errors, truth)
     if peaks.isnan().all():
         raise Undefined("The model makes no concept error, or none that differs between images.")
-    return Measurement(peaks.nan_to_num(0).max(), per_concept=peaks[:, 0])
+
+    def in_half(halve: Halve, _seed: int) -> Tensor:
+        rows = halve(len(truth))
+        return correlations(activations[rows], errors[rows], truth[rows])[1].nan_to_num(0).max()
+
+    in_halves = over_half_samples(in_half, evaluation.device)
+    return Measurement.of_half_samples(peaks.nan_to_num(0).max(), in_halves, 1, per_concept=peaks[:, 0])
