@@ -4,17 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from elements_gen import ElementsError
 
-from ..metrics.decoding import Groups
+from ..metrics.decoding import Groups, free_concepts
+from ..metrics.estimates import FREE_AND_SHIFTED, TIED, error_limits
 from ..metrics.intervals import shared_ranks
 from ..metrics.ties import Tie, exclusive_groups, find_ties, tied_concepts
 from ..reports.builder import ReportBuilder
-from ..reports.records import Provenance, RankedSet, Verdict
+from ..reports.measurement import Measurement
+from ..reports.records import Provenance, RankedSet, Remarks, Verdict
 from ..reports.report import Report
 from ..reports.verdict import some
 from ..runtime.devices import choose_device
@@ -68,7 +69,7 @@ def diagnose_shift(
     """
     task_activations = as_activations(task, "task", choose_device(device))
     auxiliary = _checked_set("aux", aux, aux_labels, concepts, task_activations)
-    return _diagnose(auxiliary, task_activations, _groups_of([auxiliary]), seed).report
+    return _diagnose(auxiliary, task_activations, seed).report
 
 
 def rank_auxiliary_sets(
@@ -99,8 +100,7 @@ def rank_auxiliary_sets(
         raise ElementsError("A ranking needs two or more auxiliary sets.")
     labels, concepts = labels or {}, concepts or {}
     checked = [_checked_set(name, sets[name], labels.get(name), concepts.get(name), task_activations) for name in sets]
-    groups = _groups_of(checked)
-    diagnoses = {auxiliary.name: _diagnose(auxiliary, task_activations, groups, seed) for auxiliary in checked}
+    diagnoses = {auxiliary.name: _diagnose(auxiliary, task_activations, seed) for auxiliary in checked}
     ranking, verdict = _rank_by_concept(diagnoses) or _rank_by_discriminator(diagnoses)
 
     builder = ReportBuilder([])
@@ -136,24 +136,10 @@ def _spelling(concept: str) -> str:
     return concept.strip().casefold()
 
 
-def _groups_of(sets: list[_AuxiliarySet]) -> list[list[str]]:
-    """The exclusive groups that hold in all the sets together. What holds in one set alone is a tie."""
-    names = list(dict.fromkeys(_spelling(concept) for auxiliary in sets for concept in auxiliary.concepts))
-    blocks = []
-    for auxiliary in sets:
-        if auxiliary.labels is not None:
-            block = np.full((len(auxiliary.labels), len(names)), np.nan, np.float32)
-            block[:, [names.index(_spelling(concept)) for concept in auxiliary.concepts]] = (
-                auxiliary.labels.cpu().numpy()
-            )
-            blocks.append(block)
-    return [[names[column] for column in group] for group in exclusive_groups(np.vstack(blocks))] if blocks else []
-
-
-def _diagnose(auxiliary: _AuxiliarySet, task: Tensor, named_groups: list[list[str]], seed: int) -> _Diagnosis:
+def _diagnose(auxiliary: _AuxiliarySet, task: Tensor, seed: int) -> _Diagnosis:
+    """It reads no other set, so a set's figures are the same whichever stand beside it."""
     columns = {_spelling(concept): column for column, concept in enumerate(auxiliary.concepts)}
-    partial_groups = [[columns[name] for name in group if name in columns] for group in named_groups]
-    groups = [group for group, named in zip(partial_groups, named_groups, strict=True) if len(group) == len(named)]
+    groups = [] if auxiliary.labels is None else exclusive_groups(auxiliary.labels.cpu().numpy())
     figures = shift_figures(auxiliary.activations, task, auxiliary.labels, groups, seed)
     discriminator = figures["d_discriminator"].mean
 
@@ -167,8 +153,8 @@ def _diagnose(auxiliary: _AuxiliarySet, task: Tensor, named_groups: list[list[st
         for key in _NEED_LABELS:
             builder.add_null(key, "It needs concept labels for the auxiliary rows.")
     else:
-        ties = find_ties(auxiliary.labels.cpu().numpy(), auxiliary.concepts, list(filter(None, partial_groups)))
-        _add_concept_figures(builder, auxiliary.concepts, figures, groups, ties)
+        ties = find_ties(auxiliary.labels.cpu().numpy(), auxiliary.concepts, groups)
+        _add_concept_figures(builder, auxiliary.concepts, figures, groups, ties, len(task))
     provenance = Provenance(
         aux_rows=len(auxiliary.activations), task_rows=len(task), dimensions=task.shape[1], seed=seed
     )
@@ -178,16 +164,20 @@ def _diagnose(auxiliary: _AuxiliarySet, task: Tensor, named_groups: list[list[st
 
 
 def _add_concept_figures(
-    builder: ReportBuilder, concepts: list[str], figures: dict[str, Figures], groups: Groups, ties: list[Tie]
+    builder: ReportBuilder, concepts: list[str], figures: dict[str, Figures], groups: Groups, ties: list[Tie], rows: int
 ) -> None:
     per_concept = {key: torch.tensor(figure.values) for key, figure in figures.items()}
     tied = tied_concepts(ties)
     per_concept["bound"][[concept in tied for concept in concepts]] = torch.nan
-    for key, highest in (("acc_aux", 1), ("estimated_error", 1), ("d_committee", 2), ("bound", 1)):
-        remarks = {"floor": True} if ties and key == "estimated_error" else {}
-        builder.add(key, figures[key].mean.measurement(highest, per_concept=per_concept[key], remarks=remarks))
-    remarks = {"at_most": True} if ties else {}
-    builder.add("estimated_h_star", figures["estimated_h_star"].mean.measurement(1, remarks=remarks))
+    for key, highest in (("acc_aux", 1), ("d_committee", 2), ("bound", 1)):
+        builder.add(key, figures[key].mean.measurement(highest, per_concept=per_concept[key]))
+    why = TIED if ties else FREE_AND_SHIFTED if free_concepts(groups, len(concepts)) else None
+    error, h_star = figures["estimated_error"].mean.value, figures["estimated_h_star"].mean.value
+    low, high = error_limits(error, rows, is_floor=bool(why))
+    remarks = Remarks(floor=why) if why else Remarks()
+    builder.add("estimated_error", Measurement(error, low, high, None, per_concept["estimated_error"], remarks=remarks))
+    low, high = error_limits(1 - h_star, rows, is_floor=bool(why))
+    builder.add("estimated_h_star", Measurement(h_star, 1 - high, 1 - low, remarks={"at_most": why} if why else {}))
     if ties:
         builder.add_null("bound", f"The bound does not hold for tied concepts: {ties[0].words()}.")
         builder.notes.append(f"Tied to other concepts: {some(sorted(tied))}.")

@@ -1,6 +1,7 @@
 """The shift diagnostic's figures for one auxiliary set, with their spread over random halves of the rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -36,7 +37,7 @@ class Spread:
     def variance(self) -> tuple[float, float]:
         return float(self.by_round.var(ddof=1)), len(self.by_round) - 1
 
-    def measurement(self, highest: float, **fields: object) -> Measurement:
+    def measurement(self, highest: float, **fields: Any) -> Measurement:
         variance, freedom = self.variance
         return Measurement.with_error(self.value, variance**0.5, freedom, highest, **fields)
 

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from elements_gen import load_scenario
 
 from ...bench.bench import Bench
+from ...metrics.estimates import TIED
 from ...reports.report import Report
 from ...running.fits import plan_of
 from ...views.charts import GREY, canvas, style
@@ -37,7 +38,7 @@ def _line(report: Report) -> Line:
     line = {"domain": domain, "kind": domain.rpartition("_")[0], "seed": report.provenance["seed"]}
     errors = {f"{side}_error": 1 - (report.metrics[f"acc_{side}"].value or 0) for side in ("aux", "task")}
     figures = {key: report.metrics[key].value for key in (*ESTIMATES, "h_star", "estimated_h_star")}
-    return line | errors | figures | {"tied": report.estimated_error.remarks.get("floor", False)}
+    return line | errors | figures | {"tied": report.estimated_error.remarks.get("floor") == TIED}
 
 
 def jobs(bench: Bench, settings: Settings) -> list[Job]:
