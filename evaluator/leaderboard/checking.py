@@ -17,10 +17,10 @@ from .entries import KEPT_DETAIL, Entry, entry_name, read_entry, write_entry
 
 DETAIL_TOLERANCE = 0.1
 """Of the matrices and the figures for each concept, which turn on few rows."""
-_UNCHECKED_REMARKS = {"reason", "group", "rows", "standard_error", "ceiling", "furthest_below_its_ceiling"}
+_UNCHECKED_REMARKS = {"reason", "group", "rows", "standard_error", "ceiling"}
 """Wording may change, and which group is worst turns on single rows."""
-_UNCHECKED_COLUMNS = {"rho_model"}
-"""A single wrong image makes or unmakes it."""
+_UNCHECKED_COLUMNS = {"rho_model", "status"}
+"""A single wrong image makes or unmakes them."""
 _UNCHECKED_DETAIL = {"worst_images", "match_matrix"}
 """Which images and which unpaired columns are shown turns on rounding."""
 _CHECKED_PROVENANCE = (
@@ -91,12 +91,13 @@ def _for_each_entry(board: Board, folders: Sequence[Path], work: Callable[[Entry
 
 def _compare(stored: Report, recomputed: Report, outdated: list[str], class_names: list[str]) -> None:
     """Whatever is stored, and still means the same, must come out again. What is newer than the entry is no fault."""
+    is_current = stored.protocol == PROTOCOL  # intervals and remarks are worked out anew by each protocol
     for key, metric in stored.metrics.items():
         if key not in outdated:
             tolerance = stored.definition(key).tolerance
-            figures = metric.model_dump(exclude=_UNCHECKED_REMARKS)
+            figures = metric.model_dump(exclude=_UNCHECKED_REMARKS) if is_current else {"value": metric.value}
             _require_same(figures, recomputed.metric(key).model_dump(), tolerance, key)
-    for name, row in stored.concepts.items():
+    for name, row in stored.concepts.items() if "acc_task" not in outdated else ():
         figures = {key: figure for key, figure in row.items() if key not in {*outdated, *_UNCHECKED_COLUMNS}}
         _require_same(figures, recomputed.concepts.get(name), DETAIL_TOLERANCE, f"concepts.{name}")
     for key, value in stored.detail.items():
@@ -107,13 +108,13 @@ def _compare(stored: Report, recomputed: Report, outdated: list[str], class_name
         _require_same(given, found, 0, f"provenance.{key}")
         _require_same(found, given, 0, f"provenance.{key}")  # a backbone's record may lack no key either
     _require_same(stored.notes, recomputed.notes, 0, "notes")
-    if stored.protocol == PROTOCOL:
+    if is_current:
         verdict = {key: value for key, value in stored.verdict.items() if key in ("status", "cause")}
         _require_same(verdict, recomputed.verdict, 0, "verdict")
     for key in stored.per_image.keys() - set(outdated):
         if np.abs(stored.images(key) - recomputed.images(key)).mean() > definitions()[key].tolerance:
             raise ElementsError(f"Its {definitions()[key].title} for each image is not what its scores give.")
-    if "h_star" not in outdated:
+    if "acc_exact" not in outdated:
         _compare_worst_images(stored, recomputed, class_names)
 
 

@@ -27,8 +27,8 @@ MAX_SEEDS = 20
 RANKED_SEEDS = 3
 SLUG = r"[a-z0-9][a-z0-9._-]{0,99}"
 KEPT_DETAIL = {
-    "confusion": "h_star",
-    "worst_images": "h_star",
+    "confusion": "acc_exact",
+    "worst_images": "acc_exact",
     "responses": "sensitivity",
     "intervention": "intervention",
     "intervention_uncertain": "intervention_uncertain",
@@ -87,7 +87,7 @@ class Entry(BaseModel):
     @property
     def outdated_metrics(self) -> list[str]:
         """The metrics that meant something else under the entry's protocol."""
-        return [key for key, metric in definitions().items() if not metric.means_the_same_in(self.protocol, PROTOCOL)]
+        return [key for key in definitions() if self.protocol < PROTOCOL and self.reports[0].is_outdated(key)]
 
     @property
     def ranked(self) -> bool:

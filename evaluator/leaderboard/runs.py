@@ -111,7 +111,8 @@ def _check_figures(report: Report, track: Track, control: bool) -> None:
             "Give a projection a `head`, or a network `intervene`."
         )
     matched_on = report.dead_columns.remarks.get("matched_on")
-    if matched_on and not matched_on.startswith(f"{track.allowance.trained_on}/"):
+    allowed = {f"{track.allowance.trained_on}/{split}" for split in ("train", "validation")}
+    if matched_on and not set(matched_on.split(", ")) <= allowed:
         raise ElementsError(f"{report.name} had its columns matched on {matched_on}. {track.rules}")
 
 

@@ -39,10 +39,6 @@ class Definition:
     def is_built_in(self) -> bool:
         return self.key in BUILT_IN
 
-    def means_the_same_in(self, *protocols: int) -> bool:
-        """Whether figures from these protocols may be compared."""
-        return len(set(protocols)) == 1 or min(protocols) >= self.changed_in
-
 
 # Under the module of `scoring/families` that has a function named after each key, in the order that reports show.
 _BY_FAMILY = {
@@ -55,7 +51,7 @@ _BY_FAMILY = {
         Definition("h_star_worst", "h* worst group", "higher", "ours",
             "h* on the class, and ground, where it is lowest", narrow_title="h* worst", tolerance=0.1),
         Definition("acc_exact", "acc exact", "higher", "ours", "Share of images with every concept decoded right",
-            tolerance=0.002),
+            tolerance=0.002, columns={"wins_its_group": "wins its group"}),
         Definition("ceiling", "ceiling", None, "ours",
             "Accuracy of the true rule on the true concepts: what the concepts allow"),
     ],
@@ -65,9 +61,10 @@ _BY_FAMILY = {
             "As h (accuracy of a linear head fitted on the scores) with one hidden layer", tolerance=0.02),
         Definition("h_own", "h own", "higher", "ours", "Accuracy of the model's own class predictions"),
         Definition("excess", "excess", "lower", "ours",
-            "Class accuracy less the ceiling. Above 0, the class gets through by something other than the concepts"),
+            "Class accuracy less the ceiling. Above 0, the class gets, or could get, past the concepts"),
         Definition("nec", "NEC", "lower", "Srivastava et al.",
-            "Mean number of non-zero weights for each class in the model's own linear head", tolerance=0.05),
+            "Mean number of weights above 1e-5 for each class in the model's own linear head", tolerance=0.05,
+            changed_in=3),
     ],
     "coverage": [
         Definition("coverage", "coverage", "higher", "ours", "Share of the dataset's concepts that the model scores"),
@@ -79,13 +76,18 @@ _BY_FAMILY = {
             narrow_title="sim score", changed_in=2),
     ],
     "concepts": [
-        Definition("acc_task", "acc task", "higher", "paper", "Mean concept accuracy on the test rows",
-            columns={"acc_task": "acc"}),
+        Definition("acc_task", "acc task", "higher", "paper",
+            "Mean concept accuracy on the test rows, by each score's threshold",
+            columns={"acc_task": "accuracy", "balanced_accuracy": "balanced accuracy"}),
         Definition("acc_task_worst", "acc worst concept", "higher", "ours", "The lowest of those accuracies"),
         Definition("acc_aux", "acc aux", "higher", "paper",
             "As acc task (mean concept accuracy on the test rows) in the training domain, on the labels trained with",
             changed_in=2, columns={}),
         Definition("auroc", "AUROC", "higher", "ours", "Mean concept AUROC on the test rows"),
+        Definition("f1", "F1", "higher", "ours", "Mean concept F1, which sees false alarms on a rare concept",
+            columns={"precision": "precision", "recall": "recall", "f1": "F1"}),
+        Definition("auroc_within_class", "AUROC within class", "higher", "ours",
+            "Mean concept AUROC among images of one class", narrow_title="AUROC in class", tolerance=0.02),
     ],
     "estimates": [
         Definition("estimated_error", "estimated error", "lower", "ours", "Concept error, estimated without labels",
@@ -104,7 +106,8 @@ _BY_FAMILY = {
     ],
     "label_errors": [
         Definition("error_rate", "label errors", "lower", "paper", "Share of training labels that are wrong",
-            narrow_title="label err.", of_the_data=True, columns={"misses": "misses", "false_alarms": "false alarms"}),
+            narrow_title="label err.", of_the_data=True,
+            columns={"misses": "labels missed", "false_alarms": "labels added"}),
         Definition("rho", "ρ", "lower", "paper", "Largest correlation of label errors with an activation",
             of_the_data=True, changed_in=2),
         Definition("rho_within", "ρ within", "lower", "ours",
@@ -129,19 +132,21 @@ _BY_FAMILY = {
     ],
     "interventions": [
         Definition("intervention", "intervention", "higher", "Koh et al.",
-            "Mean class accuracy as 0 to K concepts are corrected, in random order", tolerance=0.02, changed_in=2),
+            "Mean class accuracy as ever more groups of concepts are corrected, in random order",
+            tolerance=0.02, changed_in=3),
         Definition("intervention_uncertain", "intervention: least certain", "higher", "Shin et al.",
-            "Mean class accuracy as 0 to K concepts are corrected, the least certain first", tolerance=0.02),
+            "Mean class accuracy as ever more groups of concepts are corrected, the least certain first",
+            tolerance=0.02, changed_in=3),
         Definition("intervention_noisy", "intervention: 80% expert", "higher", "Shin et al.",
-            "Mean class accuracy as an expert who is right 80% of the time corrects 0 to K concepts, in random order",
-            tolerance=0.02),
+            "Mean class accuracy as an expert who is right 80% of the time corrects ever more groups, in random order",
+            tolerance=0.02, changed_in=3),
     ],
     "leakage": [
         Definition("leakage", "leakage", "lower", "Parisini et al.",
             "Class information beyond the concept's own. Soft scores seldom give 0, so read it after excess",
             changed_in=2, columns={}),
         Definition("impurity", "impurity", "lower", "Espinosa Zarlenga et al.",
-            "Information about other concepts; best 0", changed_in=2),
+            "Information about other concepts; best 0", changed_in=3),
     ],
     "dictionaries": [
         Definition("dead_columns", "dead columns", "lower", "ours",
@@ -150,9 +155,10 @@ _BY_FAMILY = {
             "How many unnamed columns a linear readout of a concept needs for an AUROC of 0.95",
             narrow_title="columns", tolerance=0.5),
         Definition("h_star_random", "h* of a random dictionary", None, "ours",
-            "h* of as many random columns, matched in the same way", narrow_title="h* random", tolerance=0.05),
+            "h* of as many random columns, matched in the same way", narrow_title="h* random", tolerance=0.05,
+            changed_in=3),
         Definition("auroc_random", "AUROC of a random dictionary", None, "ours", "Their mean concept AUROC",
-            narrow_title="AUROC random", tolerance=0.02),
+            narrow_title="AUROC random", tolerance=0.02, changed_in=3),
     ],
 }  # fmt: skip
 

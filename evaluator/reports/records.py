@@ -10,21 +10,12 @@ _OPEN, _CLOSED = ConfigDict(extra="allow"), ConfigDict(extra="forbid", allow_inf
 Matrix = list[list[float | None]]
 
 
-class GroupFigure(TypedDict):
-    """h* on one group of images, beside what the true concepts allow there."""
-
-    group: str
-    value: float
-    low: float
-    high: float
-    ceiling: float
-
-
 class Remarks(TypedDict, total=False):
     """What a built-in metric stores beside its value."""
 
     floor: bool | str
-    """The value is only a lower limit. Text says why; True means that training ties concepts."""
+    """The value is only a lower limit. Text says why. In reports of protocol 2, True means that training ties concepts.
+    """
     at_most: bool | str
     standard_error: float
     freedom: float
@@ -37,8 +28,9 @@ class Remarks(TypedDict, total=False):
     """The concept, or the group of images, that is worst."""
     rows: int
     ceiling: float
-    furthest_below_its_ceiling: GroupFigure
     head: Literal["h", "h_own"]
+    proven: bool
+    """Whether the model's own head is proven to leak."""
     covers: str
     """What was measured: scores or embeddings, and through which head."""
     missing: list[str]
@@ -62,6 +54,12 @@ class Verdict(TypedDict, total=False):
     causes: list[str]
     explanation: str
     advice: str
+    fails: list[str]
+    """The conditions that fail."""
+    undecided: list[str]
+    """The concepts that the labels leave open."""
+    more_images: int
+    """About how many more labelled test images would settle what is open, where that can be said."""
 
 
 @with_config(_OPEN)

@@ -8,7 +8,7 @@ from elements_gen import ElementsError
 
 from .built_in import BUILT_IN, Better, Definition
 
-PROTOCOL = 2
+PROTOCOL = 3
 """Raised with any change to what a metric means. That metric's `changed_in` then names the new number."""
 
 MetricFunction = TypeVar("MetricFunction", bound=Callable[[Any], Any])

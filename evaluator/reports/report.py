@@ -4,6 +4,7 @@ import base64
 import json
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
@@ -20,6 +21,8 @@ from .registry import PROTOCOL, definitions
 
 FORMAT = 1
 MAX_ROWS = 20_000_000
+_OF_THE_RULE = ("h_star", "h_star_calibrated", "h_star_worst", "estimated_h_star", "ceiling", "excess")
+"""Protocol 3 fits the rule on other rows, and matches unnamed columns by another measure."""
 _IN_REPR = ("h_star", "h", "acc_task", "sim")
 
 
@@ -44,7 +47,7 @@ class Report(BaseModel):
         metrics: Each `Metric` by its key. `report.definition(key).meaning` says what one measures.
         verdict: Whether the model is faithful (`status`), and if not, the `cause` and an `explanation`.
         notes: Sentences to read beside the figures.
-        concepts: Each concept's own figures.
+        concepts: Each concept's own figures, and its `status`.
         detail: Matrices, curves and examples behind the metrics.
         provenance: The data, backbone, method and seed that gave it, and the value of any `swept` setting.
     """
@@ -54,8 +57,7 @@ class Report(BaseModel):
     metrics: dict[str, Metric]
     verdict: Verdict = Field(default_factory=Verdict)
     notes: list[str] = Field(default_factory=list)
-    concepts: dict[str, dict[str, float | None]] = Field(default_factory=dict)
-    """Each concept's own figures."""
+    concepts: dict[str, dict[str, Any]] = Field(default_factory=dict)
     detail: Detail = Field(default_factory=Detail)
     per_image: dict[str, str] = Field(default_factory=dict, repr=False)
     provenance: Provenance = Field(default_factory=Provenance)
@@ -103,6 +105,13 @@ class Report(BaseModel):
     def protocol(self) -> int:
         """The version of the metrics' definitions under which it was made."""
         return self.provenance.get("protocol", PROTOCOL)
+
+    def is_outdated(self, key: str) -> bool:
+        """Whether the metric `key` meant something else for this model under the report's protocol."""
+        if self.protocol < self.definition(key).changed_in:
+            return True
+        was_matched, had_a_fitted_rule = self.dead_columns.value is not None, self.ceiling.remarks.get("fitted", False)
+        return self.protocol < 3 and key in BUILT_IN and (was_matched or (had_a_fitted_rule and key in _OF_THE_RULE))
 
     @property
     def systematic(self) -> bool | None:

@@ -8,21 +8,25 @@ training domain, is neither misnamed nor dead.
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from ..metrics.concepts import auroc, auroc_by_concept, balanced_accuracy, best_thresholds
+from ..metrics.concepts import auroc, auroc_by_concept, best_thresholds, fewer_side
 from ..metrics.decoding import decode
+from ..metrics.detection import Decisions
 from ..metrics.undefined import Undefined
 from ..reports.label_measurements import label_faults
-from ..reports.records import Verdict
 from ..reports.report import Report
-from ..reports.verdict import CONCEPT_ACCURACY, FAITHFUL, Finding, concepts_below, faults, leaks, some, verdict
-from .evaluation import Evaluation, shared
+from ..reports.verdict import OF_EACH_CONCEPT, USELESS, some
+from .conditions import Evidence, concept_conditions, h_star_condition
+from .evaluation import Evaluation
+from .families.concepts import rankings, within_class
+from .families.true_rule import right_once_calibrated
 
-USELESS = 0.65
-"""An AUROC below this is of no use for the concept."""
 INFORMATIVE = 0.8
 RESTORED = 0.9
 RANKS_WELL = 0.97
@@ -31,39 +35,156 @@ RANDOM_MEAN = 0.7
 """A random projection's mean AUROC stays below this, though a single score may be lucky."""
 CLEARLY_WORSE = 0.01
 """In the share of wrong concepts, and besides by three standard errors."""
+MANY_ERRORS = 0.05
+_FEWEST_REFERENCE_LABELS = 10
 
 
-def judge(evaluation: Evaluation, report: Report) -> Verdict:
-    """The verdict on a model whose metrics are in `report`."""
+@dataclass(frozen=True)
+class Finding:
+    """Evidence of one cause."""
+
+    explanation: str
+    advice: str
+    """It is kept apart, since a leaderboard's track may forbid it."""
+
+
+@dataclass(frozen=True)
+class _Reach:
+    """What some scores (n, K) could do with the best thresholds for the very rows that they are held against."""
+
+    areas: np.ndarray
+    meets_the_lines: np.ndarray
+    wrong: float
+    """The share of wrong concepts."""
+
+    @classmethod
+    def of(cls, scores: Tensor, labels: Tensor) -> "_Reach":
+        areas = auroc_by_concept(scores, labels).cpu().numpy()
+        decided = Decisions(scores > best_thresholds(scores, labels), labels)
+        figures = {"auroc": areas, "balanced_accuracy": decided.balanced_accuracy.value, "f1": decided.f1.each.value}
+        meets = np.all([figures[key] >= terms.line for key, terms in OF_EACH_CONCEPT.items()], axis=0)
+        return cls(areas, meets, 1 - float(np.nanmean(decided.accuracy.value)))
+
+
+@dataclass(frozen=True)
+class Case:
+    """A model that fails some condition, and what several checks need to know of it."""
+
+    evaluation: Evaluation
+    report: Report
+    evidence: Evidence
+
+    def names(self, concepts: np.ndarray) -> list[str]:
+        """From a mask (K,)."""
+        return np.array(self.evaluation.concepts)[concepts].tolist()
+
+    @cached_property
+    def areas(self) -> np.ndarray:
+        """Each concept's AUROC, with NaN where it has none or the model lacks it."""
+        return np.where(self.evidence.missing, np.nan, rankings(self.evaluation).each.value)
+
+    def lost(self, limit: float) -> np.ndarray:
+        """(K,): an AUROC below `limit` that is no accident of few labels, nor the fault of the labels or the domain."""
+        is_proven = rankings(self.evaluation).each.limits()[1] < RANKS_WELL
+        return (self.areas < limit) & is_proven & ~self.is_explained
+
+    @cached_property
+    def is_explained(self) -> np.ndarray:
+        """(K,): the scores follow the training labels in the training domain, or those labels go wrong by rule."""
+        evaluation, report = self.evaluation, self.report
+        rules = report.detail.get("label_rules", []) if report.systematic else []
+        by_rule = [rule["concept"] for rule in rules if rule["rate"] >= 0.5]
+        is_explained = np.isin(evaluation.concepts, [*report.error_rate.remarks.get("outright", {}), *by_rule])
+        with suppress(Undefined):
+            part = evaluation.training.part(evaluation.test.split)
+            areas = auroc_by_concept(evaluation.model.of(part), evaluation.training.labels(part)).cpu().numpy()
+            if part != evaluation.test or evaluation.training.label_set:
+                is_explained |= areas >= INFORMATIVE
+        return is_explained
+
+    @cached_property
+    def rematched(self) -> dict[str, str]:
+        """The lost concepts that another lost column, or their own negated, scores well; each with that in words."""
+        evaluation, model = self.evaluation, self.evaluation.model
+        untaught = _never_taught(evaluation)
+        lost = [name for name in self.names(self.lost(INFORMATIVE)) if name not in untaught]
+        if not lost or model.match:
+            return {}
+        from scipy.optimize import linear_sum_assignment  # slow to import, and few reports need it
+
+        concepts = [evaluation.concepts.index(name) for name in lost]
+        columns = [model.matched[concept] for concept in concepts]
+        scores, truth = model.outputs(evaluation.test).scores[:, columns], evaluation.ranked_truth[:, concepts]
+        areas = auroc(scores, truth).nan_to_num(0.5).cpu().numpy()
+        # In a group of two, a swap and two inversions are the same. The swap is the likelier slip.
+        pairs = zip(*linear_sum_assignment(np.maximum(areas, 0.99 - areas), maximize=True), strict=True)
+        restored, labels = {}, fewer_side(truth).tolist()
+        for column, concept in pairs:
+            area = max(areas[column, concept], 1 - areas[column, concept])
+            is_no_luck = len(lost) * math.exp(-6 * labels[concept] * (area - 0.5) ** 2) < 0.05
+            if area >= RESTORED and is_no_luck:
+                scored = lost[concept] if areas[column, concept] > 0.5 else f"the absence of {lost[concept]}"
+                restored[lost[concept]] = f"{model.columns[columns[column]]} scores {scored}"
+        # Among many columns that were never learned, a few fit some concept by luck.
+        lost_share, restored_share = len(lost) / len(evaluation.concepts), len(restored) / len(lost)
+        could_be_luck = (lost_share >= MOST and restored_share < MOST) or (lost_share >= 0.5 and restored_share <= 0.25)
+        return {} if could_be_luck else restored
+
+    @cached_property
+    def _probes(self) -> _Reach:
+        """The reference probes on the task, which every report with `sim` has fitted."""
+        evaluation = self.evaluation
+        part = evaluation.reader.require("task", evaluation.test.split)
+        scores = evaluation.diagnostics.reference()(evaluation.diagnostics.activations(part))
+        return _Reach.of(scores, evaluation.reader.labels(part))
+
+    @cached_property
+    def weak_on_the_backbone(self) -> list[str]:
+        """The concepts at fault, if probes with true labels do about as badly on most of them."""
+        evaluation, probes = self.evaluation, self._probes
+        model = _Reach.of(evaluation.scores, evaluation.ranked_truth)
+        is_alike = 1 - self.areas <= 1.5 * (1 - probes.areas) + 0.02
+        taught = fewer_side(evaluation.reader.labels(evaluation.reader.require("task", "reference"))).cpu().numpy()
+        is_weak = is_alike & ~probes.meets_the_lines & ~model.meets_the_lines & (taught >= _FEWEST_REFERENCE_LABELS)
+        if (failing := self.evidence.failing_concepts).any():
+            return self.names(failing & is_weak) if (failing & is_weak).sum() >= failing.sum() / 2 else []
+        # Only a mean fails. New thresholds must not mend it, and the probes must make about as many errors.
+        if not any(one.fails for one in self.evidence.overall) or np.isnan(self.areas).all():
+            return []
+        wrong = 1 - (self.report.acc_task.value or 0)
+        if not model.wrong > wrong / 2 or model.wrong > 1.5 * probes.wrong:
+            return []
+        return self.names(self.areas <= np.nanmedian(self.areas))
+
+
+def find_causes(case: Case) -> tuple[dict[str, Finding], dict[str, str]]:
+    """The causes that the evidence supports, and those that could not be checked, each with the reason."""
     findings: dict[str, Finding] = {}
     unchecked: dict[str, str] = {}
-    for cause, check in CHECKS.items() if faults(report) else ():
+    for cause, check in CHECKS.items():
         try:
-            if finding := check(evaluation, report):
+            if finding := check(case):
                 findings[cause] = finding
         except Undefined as reason:
             unchecked[cause] = str(reason)
-    return verdict(report, findings, unchecked)
+    if "follows the class" in findings and case.evaluation.training.home == case.evaluation.test.domain:
+        findings.pop("tied concepts", None)  # concepts of one class are tied by nature
+    if "offsets only" in findings:
+        findings.pop("noisy labels", None)
+        if origins := [cause for cause in ("systematic labels", "tied concepts", "shift") if cause in findings]:
+            origin, offsets = findings[origins[0]], findings.pop("offsets only")
+            explanation = f"{origin.explanation} That has only moved the offsets. {offsets.explanation}"
+            findings[origins[0]] = Finding(explanation, f"{offsets.advice} {origin.advice}")
+    return findings, unchecked
 
 
-def _missing(_evaluation: Evaluation, report: Report) -> Finding | None:
-    missing = report.coverage.remarks.get("missing")
-    if not missing:
+def _missing(case: Case) -> Finding | None:
+    if not (missing := case.evaluation.model.missing):
         return None
     return Finding(
         f"The model has no column for {some(missing)}.",
         "Add those concepts, or give their columns aliases. If the columns have no meaningful names, pass `match`.",
     )
-
-
-@shared
-def _learned_as_taught(evaluation: Evaluation) -> set[str]:
-    """The concepts whose scores do follow the training labels in the training domain."""
-    with suppress(Undefined):
-        part = evaluation.training.part(evaluation.test.split)
-        areas = auroc_by_concept(evaluation.model.of(part), evaluation.training.labels(part)).tolist()
-        return {name for name, area in zip(evaluation.concepts, areas, strict=True) if area >= INFORMATIVE}
-    return set()
 
 
 def _never_taught(evaluation: Evaluation) -> set[str]:
@@ -76,59 +197,23 @@ def _never_taught(evaluation: Evaluation) -> set[str]:
     return set()
 
 
-def _lost_concepts(evaluation: Evaluation, report: Report, limit: float) -> list[str]:
-    """Those with an AUROC below `limit`, for which neither the labels nor the test domain are to blame."""
-    explained = _learned_as_taught(evaluation) | set(report.error_rate.remarks.get("outright", {}))
-    return [name for name in concepts_below(report, "auroc", limit) if name not in explained]
-
-
-def _rematched(evaluation: Evaluation, report: Report) -> dict[str, str]:
-    """The lost concepts that another lost column, or their own negated, scores well; each with that in words."""
-    return evaluation.memo.once(_rematch, lambda: _rematch(evaluation, report))  # three checks ask
-
-
-def _rematch(evaluation: Evaluation, report: Report) -> dict[str, str]:
-    model, untaught = evaluation.model, _never_taught(evaluation)
-    lost = [name for name in _lost_concepts(evaluation, report, INFORMATIVE) if name not in untaught]
-    if not lost or model.match:
-        return {}
-    from scipy.optimize import linear_sum_assignment  # slow to import, and few reports need it
-
-    concepts = [evaluation.concepts.index(name) for name in lost]
-    columns = [model.matched[concept] for concept in concepts]
-    scores, truth = model.outputs(evaluation.test).scores[:, columns], evaluation.rows.only_scored(evaluation.truth)
-    areas = auroc(scores, truth[:, concepts]).nan_to_num(0.5).cpu().numpy()
-    # In a group of two, a swap and two inversions are the same. The swap is the likelier slip.
-    pairs = zip(*linear_sum_assignment(np.maximum(areas, 0.99 - areas), maximize=True), strict=True)
-    restored = {}
-    for column, concept in pairs:
-        area = areas[column, concept]
-        if max(area, 1 - area) >= RESTORED:
-            scored = lost[concept] if area > 0.5 else f"the absence of {lost[concept]}"
-            restored[lost[concept]] = f"{model.columns[columns[column]]} scores {scored}"
-    # Among many columns that were never learned, a few fit some concept by luck.
-    lost_share, restored_share = len(lost) / len(evaluation.concepts), len(restored) / len(lost)
-    could_be_luck = (lost_share >= MOST and restored_share < MOST) or (lost_share >= 0.5 and restored_share <= 0.25)
-    return {} if could_be_luck else restored
-
-
-def _misnamed(evaluation: Evaluation, report: Report) -> Finding | None:
-    mapping = list(_rematched(evaluation, report).values())
-    if not mapping:
+def _misnamed(case: Case) -> Finding | None:
+    if not case.rematched:
         return None
     return Finding(
-        f"Matching columns to concepts anew restores them: {some(mapping, 12)}.",
+        f"Matching columns to concepts anew restores them: {some(list(case.rematched.values()), 12)}.",
         "Check the order and the signs of the columns, and pass `concepts` or aliases.",
     )
 
 
-def _never_learned(evaluation: Evaluation, report: Report) -> Finding | None:
-    scored = concepts_below(report, "auroc", math.inf)
-    lost = _lost_concepts(evaluation, report, RANKS_WELL)
-    if not scored or len(lost) < MOST * len(scored) or _rematched(evaluation, report):
+def _never_learned(case: Case) -> Finding | None:
+    """A concept with few labels says little either way."""
+    is_telling = ~np.isnan(case.areas) & (fewer_side(case.evaluation.ranked_truth).cpu().numpy() >= 10)
+    is_telling = is_telling if is_telling.any() else ~np.isnan(case.areas)
+    is_lost = (case.areas < RANKS_WELL) & ~case.is_explained
+    if not is_telling.any() or is_lost[is_telling].mean() < MOST or case.rematched:
         return None
-    mean = float(np.mean([report.concepts[name]["auroc"] or 0 for name in scored]))
-    if mean >= RANDOM_MEAN:
+    if (mean := case.areas[is_telling].mean()) >= RANDOM_MEAN:
         return None
     return Finding(
         f"The mean AUROC is {mean:.2f}, which a random projection reaches.",
@@ -136,19 +221,30 @@ def _never_learned(evaluation: Evaluation, report: Report) -> Finding | None:
     )
 
 
-def _dead(evaluation: Evaluation, report: Report) -> Finding | None:
-    restored = _rematched(evaluation, report)
-    dead = [name for name in _lost_concepts(evaluation, report, USELESS) if name not in restored]
-    if not dead or _never_learned(evaluation, report):
+def _beyond_the_backbone(case: Case) -> Finding | None:
+    if not (weak := case.weak_on_the_backbone):
         return None
+    rows = case.evaluation.data.split("task", "reference").rows
     return Finding(
-        f"The scores of {some(dead)} are hardly higher where the concept is present, if at all.",
-        "Check that the backbone can see them in the training images, that they had both positive and negative "
-        "examples, and that they were not pruned or overwritten.",
+        f"Probes with true labels on the same activations, fitted on {rows:,} rows, do about as badly on {some(weak)}. "
+        "So the backbone hardly shows those, or the test's labels are at fault.",
+        "Check the labels of the images that it gets most wrong. Then try a stronger backbone, larger images or more "
+        "training rows.",
     )
 
 
-def _systematic_labels(evaluation: Evaluation, report: Report) -> Finding | None:
+def _dead(case: Case) -> Finding | None:
+    dead = [name for name in case.names(case.lost(USELESS)) if name not in case.rematched]
+    if not dead or _never_learned(case):
+        return None
+    return Finding(
+        f"The scores of {some(dead)} are hardly higher where the concept is present, if at all.",
+        "Check that they had both positive and negative examples, and that they were not pruned or overwritten.",
+    )
+
+
+def _systematic_labels(case: Case) -> Finding | None:
+    evaluation, report = case.evaluation, case.report
     if report.error_rate.value is None:
         raise Undefined(report.error_rate.reason)
     if not evaluation.training.label_set or report.error_rate.value == 0:
@@ -165,20 +261,25 @@ def _systematic_labels(evaluation: Evaluation, report: Report) -> Finding | None
     )
 
 
-def _offsets(evaluation: Evaluation, report: Report) -> Finding | None:
-    if concepts_below(report, "auroc", RANKS_WELL) or report.auroc.value is None or evaluation.model.missing:
+def _offsets(case: Case) -> Finding | None:
+    evaluation, evidence = case.evaluation, case.evidence
+    ranks_badly = rankings(evaluation).each.limits(0.025 / len(case.areas))[1] < RANKS_WELL
+    if evidence.is_by_class or evaluation.model.missing or ranks_badly.any() or np.isnan(case.areas).all():
         return None
-    calibrated = report.h_star_calibrated
-    if report.h_star.value is not None:
-        if calibrated.value is None:
-            raise Undefined(calibrated.reason)
-        if calibrated.value < FAITHFUL * (report.ceiling.value or 1):
-            return None
-    thresholds = best_thresholds(evaluation.model.of(evaluation.tuning), evaluation.reader.labels(evaluation.tuning))
-    accuracies = balanced_accuracy(evaluation.scores > thresholds, evaluation.rows.only_scored(evaluation.truth))
-    thresholds_gain = float(accuracies.nanmean()) - _mean_of(report, "balanced_accuracy")
-    calibration_gain = (calibrated.value or 0) - (report.h_star.value or 0)
-    if (accuracies < CONCEPT_ACCURACY).any() or not (thresholds_gain >= 0.005 or calibration_gain >= 0.005):
+    best = evaluation.best_thresholds
+    labels = evaluation.ranked_truth.masked_fill(best.each.isnan(), torch.nan)
+    if labels.isnan().all():
+        raise Undefined("Too few labels give other thresholds to try.")
+    present = evaluation.scores > best.on_scored_rows
+    if any(condition.fails.any() for condition in concept_conditions(evaluation, Decisions(present, labels))):
+        return None
+    calibrated, h_star = case.report.h_star_calibrated, case.report.h_star
+    if calibrated.value is not None and h_star_condition(evaluation, right_once_calibrated).fails:
+        return None
+    before, after = (Decisions(decided, labels).balanced_accuracy.value for decided in (evaluation.decisions, present))
+    halves_errors = _error_share(present, labels) < 0.6 * _error_share(evaluation.decisions, labels)
+    finds_more = np.nan_to_num(after - before)[evidence.failing_concepts].sum() >= 0.05
+    if not (halves_errors or finds_more or (calibrated.value or 0) - (h_star.value or 0) >= 0.01):
         return None
     restored = "" if calibrated.value is None else f", with h* {calibrated.text(2)}"
     return Finding(
@@ -187,9 +288,8 @@ def _offsets(evaluation: Evaluation, report: Report) -> Finding | None:
     )
 
 
-def _mean_of(report: Report, key: str) -> float:
-    figures = [figure for row in report.concepts.values() if (figure := row.get(key)) is not None]
-    return float(np.mean(figures)) if figures else math.nan
+def _error_share(present: Tensor, labels: Tensor) -> float:
+    return 1 - float(np.nanmean(Decisions(present, labels).accuracy.value))
 
 
 def _wrong_shares(evaluation: Evaluation, domain: str, exclusive: bool) -> np.ndarray:
@@ -202,9 +302,11 @@ def _wrong_shares(evaluation: Evaluation, domain: str, exclusive: bool) -> np.nd
     has_thresholds = not exclusive or evaluation.model.about.scale != "unscaled"
     decided = [evaluation.decoded(part)] if exclusive else []
     if has_thresholds:
-        decided.append(decode(scores, evaluation.model.has, [], evaluation.thresholds))
+        decided.append(decode(scores, evaluation.model.has, [], evaluation.thresholds.each))
     wrong = torch.stack([(concepts - rows.truth).abs() for concepts in decided]).amax(dim=0)
-    return rows.only_scored(wrong).nanmean(dim=1).cpu().numpy()
+    return (
+        rows.only_scored(wrong.masked_fill(evaluation.thresholds.each.isnan(), torch.nan)).nanmean(dim=1).cpu().numpy()
+    )
 
 
 def _both_are_exclusive(evaluation: Evaluation) -> bool:
@@ -235,7 +337,8 @@ def _is_clearly_worse(worse: np.ndarray, better: np.ndarray) -> bool:
     return bool(gap >= max(CLEARLY_WORSE, 3 * standard_error) and worse.mean() >= 1.5 * better.mean())
 
 
-def _tied(evaluation: Evaluation, _report: Report) -> Finding | None:
+def _tied(case: Case) -> Finding | None:
+    evaluation = case.evaluation
     ties = evaluation.training.ties
     if not ties:
         return None
@@ -256,7 +359,8 @@ def _tied(evaluation: Evaluation, _report: Report) -> Finding | None:
     )
 
 
-def _shift(evaluation: Evaluation, _report: Report) -> Finding | None:
+def _shift(case: Case) -> Finding | None:
+    evaluation = case.evaluation
     if evaluation.training.declared_domain in ("none", evaluation.test.domain):
         return None
     wrong, at_home = _here_and_at_home(evaluation)
@@ -274,34 +378,66 @@ def _shift(evaluation: Evaluation, _report: Report) -> Finding | None:
     )
 
 
-def _leakage(_evaluation: Evaluation, report: Report) -> Finding | None:
-    if report.ceiling.value == 1:
+def _leakage(case: Case) -> Finding | None:
+    if not case.report.excess.remarks.get("proven"):
         return None
-    if report.excess.low is None:
-        raise Undefined(report.excess.reason)
-    if report.excess.remarks.get("at_most"):
-        raise Undefined("Too few test images have concepts that are all known, and known to the rule.")
-    if not leaks(report):
-        return None
-    if report.excess.remarks.get("head") == "h":
-        return Finding(
-            "The scores tell more of the class than the concepts do, and a head that reads them can use that.",
-            "If the model's own head reads only decisions, hand it over. Otherwise add the concepts that it lacks.",
-        )
     return Finding(
         "The class gets through by something other than the concepts.",
         "Give the head only the decided concepts, or add the concepts that it lacks.",
     )
 
 
-CHECKS: dict[str, Callable[[Evaluation, Report], Finding | None]] = {
+def _noisy_labels(case: Case) -> Finding | None:
+    report = case.report
+    if report.systematic is not False or report.error_rate < MANY_ERRORS or case.weak_on_the_backbone:
+        return None
+    if not (case.evidence.failing_concepts.any() or any(one.fails for one in case.evidence.overall)):
+        return None
+    return Finding(
+        f"{report.error_rate:.0%} of the training labels are wrong. The errors pass for random, and probes with true "
+        "labels do better on the same activations.",
+        "Train on more rows, or with a stronger penalty: random errors average out.",
+    )
+
+
+def _follows_the_class(case: Case) -> Finding | None:
+    if not case.evaluation.class_task.exists:
+        return None
+    suspects = (within_class(case.evaluation).each.value < USELESS) & (case.areas >= 0.75)
+    suspects &= ~case.evidence.holding_concepts
+    if not suspects.any():
+        return None
+    value, _, high = within_class(case.evaluation, np.flatnonzero(suspects).tolist()).mean.interval()
+    if high >= 0.75:
+        return None
+    return Finding(
+        f"The scores of {some(case.names(suspects))} rank images well overall, but among those of one class their "
+        f"AUROC is only {value:.2f}.",
+        "Train on labels of each image, with examples of each concept from several classes.",
+    )
+
+
+def _wrong_head(case: Case) -> Finding | None:
+    if not any(condition.terms.title == "own head" for condition in case.evidence.failed):
+        return None
+    return Finding(
+        "No concept fails, so the fault lies in the head.",
+        "Check that the head reads the concepts in their order, and fit it again on them.",
+    )
+
+
+CHECKS: dict[str, Callable[[Case], Finding | None]] = {
     "missing concepts": _missing,
     "misnamed concepts": _misnamed,
     "never learned": _never_learned,
+    "beyond the backbone": _beyond_the_backbone,
     "dead concepts": _dead,
     "systematic labels": _systematic_labels,
     "offsets only": _offsets,
     "tied concepts": _tied,
     "shift": _shift,
     "leakage": _leakage,
+    "noisy labels": _noisy_labels,
+    "follows the class": _follows_the_class,
+    "wrong head": _wrong_head,
 }

@@ -24,8 +24,8 @@ from ..reports.report import Report
 from ..runtime.devices import exact_fp32
 from ..submissions.submission import Submission
 from ..submissions.template import parts_to_score
-from .causes import judge
 from .evaluation import Evaluation
+from .judging import judged
 
 TEST = Part("task", "test")
 
@@ -65,7 +65,7 @@ def score(submission: Submission, bench: Bench, test: Part = TEST, metrics: Metr
         for key, definition in metrics.definitions.items():
             builder.measure(key, partial(_measure, definition, evaluation))
         report = builder.report(submission.about.name, bench.device, _provenance(evaluation, bench.precision))
-        return report.model_copy(update={"verdict": judge(evaluation, report)}) if metrics.has_verdict else report
+        return judged(evaluation, report) if metrics.has_verdict else report
 
 
 def _measure(definition: Definition, evaluation: Evaluation) -> Measurement:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from ..reports.records import WrongImage
 from ..reports.report import Report
-from ..reports.verdict import CONCEPT_ACCURACY, CONCEPT_AUROC, concepts_below
 
 
 class Failure(NamedTuple):
@@ -26,8 +25,7 @@ def _is_wrong_on(concept: str, image: WrongImage) -> bool:
 def failures(report: Report) -> list[Failure]:
     """The concepts that are missing or below the verdict's limits, worst first."""
     missing = report.coverage.remarks.get("missing", [])
-    weak = concepts_below(report, "auroc", CONCEPT_AUROC)
-    weak += concepts_below(report, "balanced_accuracy", CONCEPT_ACCURACY)
+    weak = [name for name, row in report.concepts.items() if row.get("status") == "unfaithful" and name not in missing]
     weakest_first = sorted(dict.fromkeys(weak), key=lambda name: report.concepts[name].get("balanced_accuracy") or 0)
     images = report.detail.get("worst_images", [])
     return [

@@ -12,7 +12,7 @@ from elements_gen.common.files import require_replaceable, write_text
 from ..reports.report import Report
 from ..reports.report_list import as_reports
 from ..reports.seeds import seeds_of_one, stated_options
-from ..reports.verdict import CONCEPT_ACCURACY, CONCEPT_AUROC
+from ..reports.verdict import OF_EACH_CONCEPT
 from .domain_words import domain_words, label_set_words
 from .failures import failures
 from .html import render, thumbnail
@@ -79,7 +79,7 @@ def model_page(report: Report, runs: Sequence[Report], pictures: Pictures, setti
         values=values,
         reasons=reasons,
         failures=failures(report),
-        limits=(CONCEPT_AUROC, CONCEPT_ACCURACY),
+        limits=(OF_EACH_CONCEPT["auroc"].line, OF_EACH_CONCEPT["balanced_accuracy"].line),
         columns=concept_columns(report),
         weakest=weakest_concepts(report, MOST_CONCEPTS),
         confused=confusions(report),

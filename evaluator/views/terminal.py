@@ -123,7 +123,7 @@ def confusions(report: Report, most: int = 5) -> list[str]:
 
 
 def print_benchmark(runs: list[Report]) -> None:
-    reports, causes = seed_means(runs), CAUSES | {MIXED: MIXED}
+    reports, causes = seed_means(runs), {name: cause.word for name, cause in CAUSES.items()} | {MIXED: MIXED}
     rows, columns = [], telling_columns(reports, BENCHMARK_COLUMNS, _MOST_FIGURES)
     for report in reports:
         figures = [shown(report.metrics[key], 2) for key in columns]

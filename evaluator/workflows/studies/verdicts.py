@@ -103,7 +103,7 @@ def _confusion(rows: list[Line]) -> np.ndarray:
 def summary(rows: list[Line]) -> dict[str, list[Line]]:
     clean = [row for row in rows if row["planted"] == "none found"]
     faulty = [row for row in _counted(rows) if row["planted"] != "none found"]
-    named = [CAUSES[cause] for cause in PLANTERS]
+    named = [CAUSES[cause].word for cause in PLANTERS]
     return {
         "rates": [
             _share("faulty: the planted cause comes first", [row["cause"] == row["planted"] for row in faulty]),
