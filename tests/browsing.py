@@ -33,7 +33,7 @@ def page(tab):
     for event, listener in listeners.items():
         tab.on(event, listener)
     tab.set_viewport_size({"width": 1200, "height": 800})
-    tab.emulate_media(color_scheme="light")
+    tab.emulate_media(media="null", color_scheme="light")
     yield tab
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)
@@ -43,6 +43,13 @@ def page(tab):
 def fits_a_phone(page):
     page.set_viewport_size(PHONE)
     return page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+
+def fits_paper(page):
+    """Whether nothing reaches beyond the margins of an upright A4 sheet."""
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 680, "height": 1000})
+    return page.locator("html, .scroll").evaluate_all("all => all.every(one => one.scrollWidth <= one.clientWidth + 1)")
 
 
 def shows_its_images(page):

@@ -77,10 +77,7 @@ def _setting(row: Standing, front: str) -> Setting:
 def prepare(entry: Entry, folder: Path, board: Board, images: SiteImages | None = None) -> tuple[Standing, str]:
     """The entry's row, and its report's page. `check` calls this too, so that what passes is sure to show."""
     track, wanted = entry.rules, images or SiteImages()
-    changes: dict[str, object] = {"name": entry.name}
-    if entry.protocol != PROTOCOL:  # such a verdict is not checked
-        changes["verdict"] = {}
-    runs = [report.with_newer_metrics().model_copy(update=changes) for report in entry.reports]
+    runs = [report.with_newer_metrics().model_copy(update={"name": entry.name}) for report in entry.reports]
     scored_on = [(run.provenance["dataset_digest"], run.provenance["test_rows"]) for run in runs]
     tasks = [track.task(number) for number in range(len(runs))]
     if entry.tier == "method rerun":  # its images are secret

@@ -19,7 +19,8 @@ from .tracks import Benchmark, Track
 COLUMNS = ("h", "h_star_calibrated", "h_star_worst", "sim", "sim_scores", "acc_task")
 INTERVENTION_COLUMNS = ("excess", "h_own", "h_star", "acc_exact", "intervention_uncertain", "intervention_noisy")
 DIAGNOSTICS = ("d_discriminator", "d_committee", "error_rate", "rho", "rho_within", "rho_p")
-_SAMPLES = 3
+_OF_VERDICTS = ("auroc", "f1", "auroc_within_class", "coverage")
+_SAMPLES = 4
 
 
 def backbone_title(label: str) -> str:
@@ -56,7 +57,7 @@ def _charts(rows: list[Standing], titles: dict[str, str]) -> dict[str, Chart]:
 def _section(track: Track, rows: list[Standing], images: SiteImages, titles: dict[str, str]) -> dict[str, Any]:
     rows = [row for row in rows if row.entry.track == track.name]
     diagnosed = [row for row in rows if row.entry.current_mean("d_discriminator") is not None]
-    diagnosed = [row for row in diagnosed if row.entry.status and row.entry.tier != "method rerun"]
+    diagnosed = [row for row in diagnosed if row.entry.tier != "method rerun"]
     diagnosed = [row for row in diagnosed if row.backbone != "its own"]  # its figures are not the track's
     by_tier = {tier: [row for row in rows if row.entry.tier == tier] for tier in TIERS}
     return {
@@ -108,7 +109,9 @@ def front_page(
         backbones=sorted(titles.keys() - {""}),
         titles=titles,
         backbone_title=backbone_title,
-        glossary=dict.fromkeys(("h_star", "intervention", "ceiling", *COLUMNS, *INTERVENTION_COLUMNS, *DIAGNOSTICS)),
+        glossary=dict.fromkeys(
+            ("h_star", "intervention", "ceiling", *COLUMNS, *_OF_VERDICTS, *INTERVENTION_COLUMNS, *DIAGNOSTICS)
+        ),
         diagnostics=DIAGNOSTICS,
         links=links,
         tiers=TIERS,

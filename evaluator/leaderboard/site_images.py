@@ -6,6 +6,7 @@ from pathlib import Path
 from PIL import Image
 
 from elements_gen import ElementsError, Scenario, SceneDataset, load_scenario
+from elements_gen.dataset.preview import captions, sample_rows
 
 from ..views.html import small_jpeg
 from .tracks import Task, Track
@@ -34,11 +35,11 @@ class SiteImages:
         return self._wanted[task, domain, split].setdefault(row, f"{FOLDER}/{task.name}-{domain}-{split}-{row}.jpg")
 
     def samples(self, track: Track, split: str, count: int) -> list[tuple[str, str]]:
-        """The addresses and the classes' names of a track's first train or test images. A name may be empty."""
+        """The addresses and captions of a few of a track's train or test images."""
         domain, scenario = track.on if split == "test" else track.allowance.trained_on, self._scenario(track.task(0))
-        items = SceneDataset(scenario, domain, split).__getitems__(range(count))
-        names = [scenario.class_names[item["label"]] if item.get("label", -1) >= 0 else "" for item in items]
-        return [(self.address(track.task(0), domain, split, row), name) for row, name in enumerate(names)]
+        rows = sample_rows(count, self.rows(track.task(0), domain, split), bool(scenario.domain(domain).probe))
+        addresses = [self.address(track.task(0), domain, split, row) for row in rows.tolist()]
+        return list(zip(addresses, captions(scenario.sampler(domain, split)(rows)), strict=True))
 
     def write(self, out: Path) -> None:
         (out / FOLDER).mkdir(exist_ok=True)

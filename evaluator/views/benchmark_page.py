@@ -1,7 +1,8 @@
-"""The benchmark's report, and a page for each of its models."""
+"""The benchmark's report, which holds each model's, and a page for each model alone."""
 
 from pathlib import Path
-from urllib.parse import quote
+
+from markupsafe import Markup
 
 from elements_gen import Dataset
 from elements_gen.common.files import HEAD_BYTES, require_replaceable, write_text
@@ -13,7 +14,7 @@ from .comparison_charts import estimates_against_error, h_against_h_star
 from .domain_words import domain_words, label_set_words
 from .html import render, thumbnail
 from .model_charts import label_error_charts
-from .model_page import PAGE_MARK, self_contained_page
+from .model_page import PAGE_MARK, as_page, self_contained
 from .seed_means import seed_means
 from .selection import telling_columns
 
@@ -36,14 +37,16 @@ def _shared_provenance(runs: list[Report]) -> Provenance:
     return next((run for run in reversed(runs) if run.provenance.get("method") == "pcbm"), runs[-1]).provenance
 
 
-def benchmark_page(runs: list[Report], data: Dataset) -> str:
+def benchmark_page(runs: list[Report], data: Dataset, articles: list[Markup]) -> str:
+    """`articles` are the models' own reports."""
     reports = seed_means(runs)
     first_seeds = [seeds[0] for seeds in seed_groups(runs)]
     surrogate = {name: report for report in first_seeds if (name := report.provenance.get("labels"))}
     return render(
         "benchmark",
         reports=reports,
-        pages={report.name: f"{MODELS}/{quote(report.name)}.html" for report in reports},
+        runs=runs,
+        articles=articles,
         has_seeds=len(reports) < len(runs),
         provenance=_shared_provenance(runs),
         columns=telling_columns(reports, COLUMNS, MOST_COLUMNS),
@@ -67,8 +70,10 @@ def remove_pages(out: Path) -> None:
 
 
 def write_pages(runs: list[Report], data: Dataset, out: Path) -> None:
+    articles = []
     for seeds in seed_groups(runs):
-        path = out / MODELS / f"{seeds[0].name}.html"
+        path, (article, title) = out / MODELS / f"{seeds[0].name}.html", self_contained(seeds, data)
         require_replaceable(path, "report page", PAGE_MARK)
-        write_text(path, self_contained_page(seeds, data, {"All models": f"../{PAGE}"}))
-    write_text(out / PAGE, benchmark_page(runs, data))
+        write_text(path, as_page(article, title, {"All models": f"../{PAGE}"}))
+        articles.append(article)
+    write_text(out / PAGE, benchmark_page(runs, data, articles))

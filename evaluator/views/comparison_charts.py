@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..reports.report import Report
+from ..reports.verdict import some
 from .chart_kinds import Dots, Series, short
 from .names import display_name
 from .selection import ceiling_below_one
@@ -54,7 +55,7 @@ def interventions(reports: Sequence[Report]) -> Dots | None:
         reports,
         {"intervention": "mean under intervention", "h_own": "own head, uncorrected"},
         title="Accuracy under intervention",
-        caption="The mean is over 0 to all concepts corrected. Whiskers are its 95% intervals.",
+        caption="The mean is over none to all groups of concepts corrected. Whiskers are its 95% intervals.",
         x_label="class accuracy",
         ceiling=ceiling_below_one(reports[0]) if reports else None,
     )
@@ -67,11 +68,13 @@ def estimates_against_error(reports: Sequence[Report]) -> Dots | None:
         title="Error without task labels",
         caption="The estimate reads only a model's scores on the test images, so it cannot see errors that a model "
         "makes with confidence. The bound needs labels in the domain that the model was trained on.",
-        x_label="concept error on the test rows",
+        x_label="concept error on the test rows, by threshold",
         least_reach=0.4,
     )
     if chart is None:
         return None
     accuracies, *others = chart.series
     errors = Series(accuracies.label, [1 - value for _, value in accuracies.points()])
-    return replace(chart, series=[errors, *others])
+    floors = [short(display_name(report)) for report in reports if report.estimated_error.limit]
+    left_out = [f"The estimate is only a floor for {some(floors, 2)}."] if floors else []
+    return replace(chart, series=[errors, *others], left_out=[*chart.left_out, *left_out])

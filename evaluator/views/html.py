@@ -11,7 +11,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from PIL import Image
 
-from ..reports.registry import definitions
+from ..reports import verdict
+from ..reports.registry import PROTOCOL, definitions
+from . import verdict_words
 from .names import display_name
 from .svg import svg
 from .terminal import figure, remark, shown
@@ -36,6 +38,9 @@ def _environment() -> Environment:
     saving = script("save_chart.js")
     environment.globals.update(
         METRICS=definitions(),
+        PROTOCOL=PROTOCOL,
+        TERMS=verdict,
+        verdicts=verdict_words,
         remark=remark,
         figure=figure,
         shown=shown,

@@ -54,8 +54,8 @@ def confusion(report: Report) -> HeatMap | None:
         report,
         "confusion",
         title="Which concepts are confused",
-        caption="Of the images that have a row's concept, the share on which the model reads the column's concept "
-        "of the same group. A faithful model is all diagonal.",
+        caption="Of the images that have a row's concept, the share on which the column's concept has the top score "
+        "of their group. A faithful model is all diagonal.",
         x_label="read as",
         y_label="true concept",
         bar_label="share of the row's images",
@@ -114,15 +114,17 @@ def intervention_curve(report: Report) -> Curves | None:
     series = [Series(label, curve) for label, curve in curves.items() if curve]
     if not series:
         return None
+    step = "concepts" if report.protocol < 3 else "groups of concepts"
+    steps = "" if step == "concepts" else " A step corrects a whole exclusive group, or one free concept."
     return Curves(
         title="Intervention curve",
         caption="Class accuracy as an expert corrects concepts, through the model's own head if it hands one over, "
-        "and otherwise through a fitted one. It can fall if the head relies on what the scores leak.",
-        x_label="concepts corrected",
+        "and otherwise through a fitted one. It can fall if the head relies on what the scores leak." + steps,
+        x_label=f"{step} corrected",
         y_label="class accuracy",
         series=series,
         ceiling=ceiling_below_one(report),
-        left_out=["Measured at 32 even steps, and joined by straight lines."] if len(report.concepts) > 32 else [],
+        left_out=["Measured at 32 even steps, and joined by straight lines."] if len(series[0].values) > 33 else [],
     )
 
 
@@ -164,13 +166,14 @@ def label_errors(report: Report, within: bool) -> HeatMap | None:
     if len(strongest) < len(largest):
         left_out.append(f"Only the {len(strongest)} most correlated of {len(largest):,} activations.")
     name = "ρ within" if within else "ρ"
+    labels = f" of {report.provenance['labels']}" if report.provenance.get("labels") else ""
     meaning = (
         "The concept itself is held fixed here, so strong colour marks systematic errors."
         if within
         else "Random errors colour this map too, because they follow the concept itself."
     )
     return HeatMap(
-        title=f"Label errors against activations: {name}",
+        title=f"Label errors{labels} against activations: {name}",
         caption=f"Each cell correlates a concept's label errors with one activation. {meaning}",
         x_label="activation, strongest first",
         y_label="concept",

@@ -9,13 +9,16 @@ from ..reports.comparison import Comparisons
 from ..reports.report import Metric, Report
 from ..reports.report_list import Reports
 from .charts import BLUE, GREY, canvas, literal
+from .concept_tables import concept_columns, concept_table, weakest_first
+from .failures import confusions
 from .grid_chart import plot_grid
 from .html import png_uri, render
 from .names import by_value, display_name
 from .paper_tables import comparison_claim, comparison_table, main_keys, means_table
-from .seed_means import grouped
-from .terminal import headline, remark
+from .seed_means import grouped, mean_report
+from .terminal import MOST_CONCEPTS, concept_lines, metrics_table, undefined
 from .text_tables import TextTable
+from .verdict_words import headline, shortfall, verdict_lines
 
 _MOST_ROWS = 60
 _MOST_DRAWN = 40
@@ -27,14 +30,18 @@ def report_html(report: Report) -> str:
     provenance, title = report.provenance, display_name(report)
     if "dataset" in provenance:
         title += f" on {provenance['dataset']}, {by_value(report, 'on')}"
-    lines = [f"{headline(report)} {report.verdict['explanation']}"] if report.verdict else []
-    lines += report.notes
+    parts: list[str | TextTable] = [*verdict_lines(report), *report.notes]
     if ranked := report.ranked_sets():
-        return _fragment(title, lines, means_table(ranked))
+        return _fragment(title, [*parts, means_table(ranked)])
+    columns, _ = concept_columns(report)
+    if columns.titles:
+        weakest = concept_table(report, weakest_first(report)[:MOST_CONCEPTS], columns)
+        parts += [*concept_lines(report), weakest, columns.caption, confusions(report)]
     main = main_keys([report])
-    folded = _metrics_table(report, [key for key in report.metrics if key not in main])
+    folded: list[str | TextTable] = [metrics_table(report, [key for key in report.metrics if key not in main])]
+    folded += [f"No {titles}: {reason}" for titles, reason in undefined(report).items()]
     shares = {key: report.metrics[key] for key in _SHARES if report.metric(key).value is not None}
-    return _fragment(title, lines, _metrics_table(report, main), _intervals(report, shares, "value"), folded)
+    return _fragment(title, [*parts, metrics_table(report, main)], _intervals(report, shares, "value"), folded)
 
 
 def reports_html(reports: Reports) -> str:
@@ -43,8 +50,13 @@ def reports_html(reports: Reports) -> str:
     if len(groups) > _MOST_ROWS:
         lines.append(f"The first {_MOST_ROWS} of {len(groups):,} rows. evaluator.to_frame gives every report.")
     can_be_drawn = 1 < len(groups) <= _MOST_DRAWN and any(group.mean("h_star").value is not None for group in groups)
+    means = [mean_report(group.runs) for group in groups[:_MOST_ROWS]]
     shown = TextTable(table.headings, table.rows[:_MOST_ROWS], table.left)
-    return _fragment(f"Reports: {len(reports):,}", lines, shown, plot_grid(reports) if can_be_drawn else None)
+    if all("status" in mean.verdict for mean in means):
+        verdicts = [f"{headline(mean)} It {shortfall(mean)}." if shortfall(mean) else headline(mean) for mean in means]
+        rows = [[*row, verdict] for row, verdict in zip(shown.rows, verdicts, strict=True)]
+        shown = TextTable([*table.headings, "verdict"], rows, [*table.left, len(table.headings)])
+    return _fragment(f"Reports: {len(reports):,}", [*lines, shown], plot_grid(reports) if can_be_drawn else None)
 
 
 def comparison_html(comparisons: Comparisons) -> str:
@@ -55,13 +67,7 @@ def comparison_html(comparisons: Comparisons) -> str:
     }
     figure = _intervals(comparisons.first[0], differences, "A − B")
     title = f"A is {display_name(comparisons.first[0])}. B is {display_name(comparisons.second[0])}."
-    return _fragment(title, [comparison_claim(comparisons)], comparison_table(comparisons), figure)
-
-
-def _metrics_table(report: Report, keys: Sequence[str]) -> TextTable:
-    metrics = [(report.definition(key).title, report.metrics[key]) for key in keys]
-    rows = [[title, str(metric), metric.interval_text(), remark(metric)] for title, metric in metrics]
-    return TextTable(["metric", "value", "95% interval", ""], rows, (0, 3))
+    return _fragment(title, [comparison_claim(comparisons), comparison_table(comparisons)], figure)
 
 
 def _intervals(report: Report, metrics: dict[str, Metric], axis_title: str) -> Figure | None:
@@ -81,10 +87,11 @@ def _intervals(report: Report, metrics: dict[str, Metric], axis_title: str) -> F
 
 
 def _fragment(
-    title: str, lines: list[str], table: TextTable, figure: Figure | None = None, folded: TextTable | None = None
+    title: str, parts: Sequence[str | TextTable], figure: Figure | None = None, folded: Sequence[str | TextTable] = ()
 ) -> str:
     file = io.BytesIO()
     if figure:
         figure.savefig(file, format="png", dpi=90)
     picture = png_uri(file.getvalue()) if figure else None
-    return render("notebook", title=title, lines=lines, table=table, picture=picture, folded=folded)
+    parts, folded = ([one for one in each if getattr(one, "rows", one)] for each in (parts, folded))
+    return render("notebook", title=title, parts=parts, picture=picture, folded=folded)

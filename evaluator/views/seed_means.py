@@ -11,6 +11,7 @@ import numpy as np
 from ..metrics.intervals import difference
 from ..reports.report import Metric, Report
 from ..reports.seeds import seed_groups
+from .verdict_words import causes, fails
 
 MIXED = "mixed"
 _OF_ONE_RUN = ("standard_error", "freedom")
@@ -60,11 +61,12 @@ def mean_report(runs: list[Report]) -> Report:
         for key in ("status", "cause"):
             if len({run.verdict.get(key) for run in runs}) > 1:
                 verdict[key] = MIXED
-        counts = Counter(cause for run in runs for cause in run.verdict.get("causes", ()))
-        verdict["causes"] = [
-            cause if count == len(runs) else f"{cause} ({count} of {len(runs)} seeds)"
-            for cause, count in counts.most_common()
-        ]
+        for key, named_by in (("causes", causes), ("fails", fails)):
+            counts = Counter(name for run in runs for name in named_by(run))
+            verdict[key] = [
+                name if count == len(runs) else f"{name} ({count} of {len(runs)} seeds)"
+                for name, count in counts.most_common()
+            ]
         explanations = (f"{run_title(run, place)}: {run.verdict.get('explanation')}" for place, run in enumerate(runs))
         verdict["explanation"] = " ".join(explanations)
     metrics = {key: _mean(runs, key) for key in runs[0].metrics}

@@ -3,19 +3,12 @@
 from collections.abc import Sequence
 
 from ..reports.report import Report
+from .concept_tables import weakest_first
 
 
 def weakest_concepts(report: Report, most: int) -> list[str]:
-    """All concepts in their order; or if there are over `most`, that many with the lowest AUROC, weakest first."""
-    if len(report.concepts) <= most:
-        return list(report.concepts)
-
-    def strength(name: str) -> tuple[float, float]:
-        figures = report.concepts[name]
-        area = figures.get("auroc")
-        return 2 if area is None else area, -(figures.get("estimated_error") or figures.get("error_rate") or 0)
-
-    return sorted(report.concepts, key=strength)[:most]
+    """All concepts in their order; or if there are over `most`, that many of the weakest, weakest first."""
+    return list(report.concepts) if len(report.concepts) <= most else weakest_first(report)[:most]
 
 
 def telling_columns(reports: Sequence[Report], keys: Sequence[str], most: int) -> list[str]:

@@ -12,14 +12,17 @@ from rich.text import Text
 from ..reports.comparison import Comparisons
 from ..reports.report import Metric, Report
 from ..reports.verdict import CAUSES
+from .concept_tables import Columns, concept_columns, concept_table, weakest_first
+from .failures import confusions, failures
 from .names import by_value, display_name, option_words
 from .paper_tables import comparison_claim, comparison_table
 from .seed_means import MIXED, seed_means
-from .selection import telling_columns, weakest_concepts
+from .selection import telling_columns
+from .text_tables import TextTable
+from .verdict_words import meanings, shortfall, verdict_lines
 
 WIDTH = 100
-_MOST_CONCEPT_COLUMNS = 7
-_MOST_CONCEPTS = 24
+MOST_CONCEPTS = 24
 _MOST_FIGURES = 11
 BENCHMARK_COLUMNS = (
     *("h", "h_star", "h_star_calibrated", "sim", "acc_aux", "acc_task", "estimated_error"),
@@ -63,14 +66,6 @@ def shown(metric: Metric, digits: int = 3) -> str:
     return metric.limit + metric.text(digits)
 
 
-def headline(report: Report) -> str:
-    """The verdict in a few words."""
-    status, cause = report.verdict.get("status"), report.verdict["cause"]
-    if status is None:
-        return f"Likely cause: {cause}."
-    return f"Unfaithful: {cause}." if status == "unfaithful" else f"{status.capitalize()}."
-
-
 def remark(metric: Metric) -> str:
     """What must be read beside the figure."""
     remarks = metric.remarks
@@ -100,26 +95,33 @@ def remark(metric: Metric) -> str:
     return "; ".join(filter(None, words))
 
 
-def concept_columns(report: Report) -> dict[str, str]:
-    """The titles, by key, of the figures for each concept that are worth showing."""
-    columns = [column for key in report.metrics for column in report.definition(key).concept_columns.items()]
-    return {key: title for key, title in columns if any(row.get(key) for row in report.concepts.values())}
+def undefined(report: Report) -> dict[str, str]:
+    """Why metrics are null, under their titles."""
+    titles: dict[str, list[str]] = {}
+    for key, metric in report.metrics.items():
+        if metric.value is None:
+            titles.setdefault(metric.reason or "No reason is stored.", []).append(report.definition(key).title)
+    return {", ".join(alike): reason for reason, alike in titles.items()}
+
+
+def metrics_table(report: Report, keys: Iterable[str]) -> TextTable:
+    """Null metrics have no row."""
+    metrics = [(report.definition(key).title, report.metrics[key]) for key in keys]
+    rows = [[title, shown(one), one.interval_text(), remark(one)] for title, one in metrics if one.value is not None]
+    return TextTable(["metric", "value", "95% interval", ""], rows, (0, 3))
+
+
+def concept_lines(report: Report) -> list[str]:
+    """What stands above the table of the weakest concepts."""
+    found, count = failures(report), len(report.concepts)
+    lines = [found.words] if found else []
+    return lines + [f"The {MOST_CONCEPTS} weakest of {count:,} concepts. The report's page has all."] * (
+        count > MOST_CONCEPTS
+    )
 
 
 def _stacked(title: str) -> str:
     return title.replace(" ", "\n")
-
-
-def confusions(report: Report, most: int = 5) -> list[str]:
-    names, matrix = list(report.concepts), report.detail.get("confusion", [])
-    cells = [
-        (share, true, decoded)
-        for true, row in enumerate(matrix)
-        for decoded, share in enumerate(row)
-        if true != decoded and share and share >= 0.01
-    ]
-    largest = sorted(cells, reverse=True)[:most]
-    return [f"{names[true]} as {names[decoded]} {share:.0%}" for share, true, decoded in largest]
 
 
 def print_benchmark(runs: list[Report]) -> None:
@@ -127,7 +129,10 @@ def print_benchmark(runs: list[Report]) -> None:
     rows, columns = [], telling_columns(reports, BENCHMARK_COLUMNS, _MOST_FIGURES)
     for report in reports:
         figures = [shown(report.metrics[key], 2) for key in columns]
-        rows.append([display_name(report), *figures, report.verdict["status"], causes[report.verdict["cause"]]])
+        status, cause = report.verdict["status"], report.verdict["cause"]
+        rows.append(
+            [display_name(report), *figures, status, "" if status in ("faithful", "unknown") else causes[cause]]
+        )
     titles = [_stacked(reports[0].definition(key).short_title) for key in columns]
     say(table(["model", *titles, "status", "cause"], rows, left=(0, -2, -1), gap=1), "")
     if "on" in reports[0].provenance.get("swept", {}):
@@ -138,6 +143,25 @@ def print_benchmark(runs: list[Report]) -> None:
         say("h is a fitted head's accuracy. h* is the true rule's: only faithful concepts make it high.")
     if "excess" in columns:
         say(f"The true concepts allow an accuracy of {shown(reports[0].ceiling, 2)}. Excess is h less that: leakage.")
+    if short := [f"  {display_name(report)} {words}" for report in reports if (words := shortfall(report))]:
+        say("", "A high h* is not enough: every condition must hold, for each concept and group of images too.", *short)
+    if named := meanings(runs):
+        say("", "What the causes mean:", *(f"  {causes[name]}: {meaning}" for name, meaning in named.items()))
+
+
+def _print_concepts(report: Report, columns: Columns) -> None:
+    listing = concept_table(report, weakest_first(report)[:MOST_CONCEPTS], columns, digits=2)
+    if listing.rows:
+        say(table([_stacked(heading) for heading in listing.headings], listing.rows, listing.left))
+
+
+def _print_concepts_at_fault(report: Report, columns: Columns) -> None:
+    say("", *concept_lines(report))
+    _print_concepts(report, columns)
+    say(*filter(None, [columns.caption, confusions(report)]))
+    if worst := report.detail.get("worst_images"):
+        rows = [[image["id"], image["true"], image["predicted"]] for image in worst[:3]]
+        say("", table(["most wrong", "is", "read as"], rows, left=(0, 1, 2)))
 
 
 def print_report(report: Report) -> None:
@@ -150,41 +174,26 @@ def print_report(report: Report) -> None:
     ]
     if options := option_words(provenance.get("run", {}).get("options", {})):
         steps.append(f"Options: {options}.")
-    say(title, *dict.fromkeys(steps), "")
-    rows = [
-        [report.definition(key).title, shown(metric), metric.interval_text(), remark(metric)]
-        for key, metric in report.metrics.items()
-    ]
-    for row, above in reversed(list(zip(rows[1:], rows, strict=False))):
-        if row[1] == above[1] == figure(None) and row[-1] == above[-1]:
-            row[-1] = "likewise"
-    listing = table(["metric", "value", "95% interval", ""], rows, left=(0, -1))
-    listing.columns[0].no_wrap = True
-    say(listing)
-    titles, names = concept_columns(report), weakest_concepts(report, _MOST_CONCEPTS)
-    if titles and len(names) < len(report.concepts):
-        say("", f"The {len(names)} weakest of {len(report.concepts):,} concepts. --json and --html have them all.")
-    for start in range(0, len(titles), _MOST_CONCEPT_COLUMNS):
-        keys = list(titles)[start : start + _MOST_CONCEPT_COLUMNS]
-        rows = [[name, *(figure(report.concepts[name].get(key), 2) for key in keys)] for name in names]
-        say("", table(["concept", *(_stacked(titles[key]) for key in keys)], rows))
-    if confused := confusions(report):
-        say("", f"Confused: {', '.join(confused)}.")
-    if worst := report.detail.get("worst_images"):
-        say(
-            "",
-            table(
-                ["most wrong", "true", "predicted"],
-                [[image["id"], image["true"], image["predicted"]] for image in worst[:3]],
-                left=(0, 1, 2),
-            ),
-        )
+    say(title, *dict.fromkeys(steps))
+    if lines := verdict_lines(report) + report.notes:
+        say("", *lines)
+    main, others = concept_columns(report)
+    if main.titles:
+        _print_concepts_at_fault(report, main)
     if rules := report.detail.get("label_rules"):
-        rows = [[rule["words"], ", ".join(map(str, rule["images"][:2]))] for rule in rules[:5]]
+        rows = [[rule["words"], ", ".join(map(str, rule["images"][:1]))] for rule in rules]
         say("", table(["what the label errors follow", "most affected"], rows, left=(0, 1)))
-    say("", *report.notes)
-    if report.verdict:
-        say(f"{headline(report)} {report.verdict['explanation']} {report.verdict.get('advice', '')}")
+    if (defined := metrics_table(report, report.metrics)).rows:
+        listing = table(defined.headings, defined.rows, defined.left)
+        listing.columns[0].no_wrap = True
+        say("", listing)
+    if others and not main.titles and (lines := concept_lines(report)):
+        say("", *lines)
+    for columns in others:
+        say("", f"{columns.caption}:")
+        _print_concepts(report, columns)
+    if reasons := undefined(report):
+        say("", *(f"No {titles}: {reason}" for titles, reason in reasons.items()))
 
 
 def print_comparison(comparisons: Comparisons) -> None:
@@ -197,8 +206,10 @@ def print_comparison(comparisons: Comparisons) -> None:
 
 def print_ranking(report: Report) -> None:
     sets = {ranked.name: ranked for ranked in report.ranked_sets()}
-    figures = [[name, *(shown(sets[name].metric(key)) for key in report.metrics)] for name in sets]
-    say(table(["set", *(report.definition(key).short_title for key in report.metrics)], figures))
+    keys = [key for key in report.metrics if any(one.metric(key).value is not None for one in sets.values())]
+    figures = [[name, *(shown(sets[name].metric(key)) for key in keys)] for name in sets]
+    say(f"{report.verdict['cause'].capitalize()}. {report.verdict['explanation']}", "")
+    say(table(["set", *(report.definition(key).short_title for key in keys)], figures))
     ranks = [
         [concept, row["rank"], row["set"], shown(Metric.model_validate(row)), f"{row['low']:.3f} to {row['high']:.3f}"]
         for concept, rows in report.detail["ranking"].items()
@@ -209,4 +220,4 @@ def print_ranking(report: Report) -> None:
     all_notes = [(name, note) for name in sets for note in sets[name].notes if "saturated" not in note]
     common = [note for _, note in all_notes if all(note in sets[name].notes for name in sets)]
     notes = [*dict.fromkeys(common), *(f"{name}: {note}" for name, note in all_notes if note not in common)]
-    say("", *report.notes, *notes, f"{report.verdict['cause'].capitalize()}. {report.verdict['explanation']}")
+    say("", *report.notes, *notes)

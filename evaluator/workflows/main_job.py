@@ -91,8 +91,8 @@ def benchmark(
 
     Args:
         scenario: A scenario's name, path or mapping; or a dataset, its folder or its Hub name.
-        out: The folder for any drawn `data`, `submissions/<row>`, `results.json`, `report.html` and the
-            page that it links to for each row, `reports/<row>.html`.
+        out: The folder for any drawn `data`, `submissions/<row>`, `results.json`, `report.html`, which
+            holds every row's report, and each of those alone as `reports/<row>.html`.
         backbone: A backbone's name or spec.
         on: The domain whose test split is scored.
         seed: In place of the scenario's.

@@ -26,6 +26,7 @@ document.addEventListener("click", ({ target }) => {
   const chart = target.closest("figure").querySelector("svg").cloneNode(true);
   chart.removeAttribute("style");
   if (target.dataset.save === "pdf") return printAlone(chart);
-  const name = chart.querySelector("title").textContent.toLowerCase().replace("*", " star").replace(/[^\p{L}\d]+/gu, "-");
+  const words = `${target.closest("[data-name]")?.dataset.name ?? ""} ${chart.querySelector("title").textContent}`;
+  const name = words.trim().toLowerCase().replace("*", " star").replace(/[^\p{L}\d_]+/gu, "-");
   saveFile(`${name}.svg`, "image/svg+xml", new XMLSerializer().serializeToString(chart));
 });

@@ -10,7 +10,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from statistics import fmean
 
 import pytest
-from browsing import PHONE, brightness, downloaded, fits_a_phone, page, shows_its_images, tab  # noqa: F401
+from browsing import PHONE, brightness, downloaded, fits_a_phone, fits_paper, page, shows_its_images, tab  # noqa: F401
 from playwright.sync_api import expect
 from small_benchmark import HOSTILE
 
@@ -21,6 +21,7 @@ from evaluator.leaderboard.entries import read_entry, write_entry
 from evaluator.leaderboard.site import build, prepare
 from evaluator.methods.built_in import BUILT_IN
 from evaluator.metrics.intervals import difference
+from evaluator.reports.verdict import CAUSES
 
 TRACKS = [track.name for track in VERSION_1.tracks]
 RESNET = "timm/resnet18.a1_in1k"
@@ -28,6 +29,7 @@ COUNTED = ("hard", "near-exists", "ood", "systematic-labels", "shortcut")
 COPIED = (
     *(f"{track}/pcbm-resnet18" for track in TRACKS),
     *("hard/oracle", "hard/pcbm-vit_tiny", "hard/composed-resnet18", "hard/rescaled-resnet18", "hard/sae-resnet18"),
+    "hard/composed-vit_tiny",
     *("ood/joint-resnet18", "intervention/joint-resnet18", "intervention/cem-vit_tiny", "intervention/chance"),
 )
 VERIFIED = "[data-track]:visible table.sortable >> nth=0"
@@ -92,7 +94,7 @@ def test_the_overall_figure_counts_a_fit_once_and_a_gap_is_a_gap(front, copies):
 
 def test_tiers_rank_apart_controls_are_unranked_and_a_backbone_ranks_within_itself(front):
     shown = ranks(front)
-    assert [shown[name] for name in ("oracle", "rescaled-resnet18", "pcbm-resnet18")] == ["–", "–", "3"]
+    assert [shown[name] for name in ("oracle", "rescaled-resnet18", "pcbm-resnet18")] == ["–", "–", "4"]
     assert front.locator("[data-key='hard/cheat'] .rank").inner_text() == "1"
     front.select_option("#backbone", RESNET)
     assert ranks(front)["pcbm-resnet18"] == "2"
@@ -154,17 +156,55 @@ def test_a_comparison_can_be_sent_as_a_link(front, copies):
 
 
 def test_a_report_leads_with_the_mean_that_was_clicked_and_leads_back(front, copies, site):
-    row = front.locator("[data-key='hard/sae-resnet18']")
-    clicked, sae = row.locator(".key").inner_text(), entry(copies, "hard/sae-resnet18")
-    assert clicked.split()[0] == f"{sae.mean('h_star'):.3f}" != sae.reports[0].h_star.text()
+    row = front.locator("[data-key='hard/pcbm-resnet18']")
+    clicked, probes = row.locator(".key").inner_text(), entry(copies, "hard/pcbm-resnet18")
+    assert clicked.split()[0] == f"{probes.mean('h_star'):.3f}" != probes.reports[0].h_star.text()
     row.get_by_role("link").click()
     assert front.locator(".leading b").first.inner_text() == clicked
-    assert front.locator("#failing img").count() > 0
+    assert front.locator(".failing img").count() > 0
     assert fits_a_phone(front)
     front.get_by_role("link", name="Compare").click()
-    expect(front.locator("#a")).to_have_value("hard/sae-resnet18")
+    expect(front.locator("#a")).to_have_value("hard/pcbm-resnet18")
     titles = [path.read_text(encoding="utf-8").partition("</title>")[0] for path in site.glob("reports/*/*.html")]
     assert len(set(titles)) == len(titles) == len(COPIED) + 1
+
+
+def test_seeds_with_different_causes_each_have_their_own_headline(front, site):
+    front.goto((site / "reports/hard/composed-vit_tiny.html").as_uri())
+    assert front.locator(".verdict b").all_inner_texts()[:3] == [
+        "Unfaithful. The 3 seeds differ in their causes.",
+        "Seed 0. Unfaithful: unexplained.",
+        "Seed 1. Unfaithful: tied concepts, shift.",
+    ]
+
+
+def test_the_leader_of_hard_shows_its_worst_concepts_though_none_fails_alone(front, site):
+    front.goto((site / "reports/hard/composed-vit_tiny.html").as_uri())
+    assert "No concept fails alone" in front.locator("main").inner_text()
+    assert front.locator(".failing tbody th").first.inner_text() == "stripes_diagonal"
+
+
+def test_the_table_says_what_fails_beside_a_high_h_star_and_under_which_protocol(front):
+    front.select_option("#track", "near-exists")
+    shown = front.locator("[data-key='near-exists/pcbm-resnet18'] .why").inner_text()
+    assert shown.splitlines() == ["unfaithful by protocol 2", "fails balanced accuracy"]
+
+
+def test_a_picture_of_near_exists_says_which_concept_it_is_for(front):
+    front.select_option("#track", "near-exists")
+    shown = front.locator("[data-track]:visible .samples figcaption").all_inner_texts()
+    assert shown[:4] == ["train with square", "train without square", "train with red", "train without red"]
+
+
+def test_the_glossary_has_every_cause(front):
+    words = front.locator("#term-cause + dd").inner_text()
+    assert all(cause.meaning in words for name, cause in CAUSES.items() if name != "none found")
+
+
+@pytest.mark.parametrize("track", ["hard", "intervention"])
+def test_printing_cuts_off_no_column(front, track):
+    front.select_option("#track", track)
+    assert fits_paper(front)
 
 
 def test_a_hostile_name_stays_text_on_the_page_in_its_report_and_in_the_csv(front):

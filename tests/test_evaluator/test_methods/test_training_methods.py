@@ -111,5 +111,5 @@ def test_the_benchmark_shows_means_and_keeps_every_seed(tiny, tmp_path, capsys):
     assert len(mine) == 2 and len(json.loads((tmp_path / "results.json").read_text())) == len(reports)
     assert (tmp_path / "submissions/on_images-task-seed-1/model.onnx").exists()
     print_benchmark(reports)
-    [row] = [line for line in capsys.readouterr().out.splitlines() if "on_images" in line]
+    [row] = [line for line in capsys.readouterr().out.splitlines() if line.startswith("on_images")]
     assert row.split()[1] == f"{np.mean([report.h.value for report in mine]):.2f}"

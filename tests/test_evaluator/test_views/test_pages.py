@@ -2,13 +2,14 @@
 
 # ruff: noqa: F811  (the fixtures of `browsing` are imported by name)
 import re
+import shutil
 from statistics import fmean
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from array_dataset import ArrayDataset
-from browsing import brightness, downloaded, fits_a_phone, page, shows_its_images, tab  # noqa: F401
+from browsing import brightness, downloaded, fits_a_phone, fits_paper, page, shows_its_images, tab  # noqa: F401
 from made_up_reports import at_noise, made_up
 from scenarios import small
 from small_benchmark import HOSTILE
@@ -17,7 +18,7 @@ from evaluator import ElementsError, Metric, benchmark, evaluate, fit, write_pag
 from evaluator.metrics.intervals import difference
 from evaluator.views import report_plots
 from evaluator.views.benchmark_page import write_pages
-from evaluator.views.failures import failures
+from evaluator.views.failures import images_wrong_on
 from evaluator.views.seed_means import mean_report
 
 TWO_TESTS = ((0, 0.7, "task"), (1, 0.9, "task"), (0, 0.1, "ood"), (1, 0.3, "ood"))
@@ -48,22 +49,86 @@ def test_the_report_defines_its_domains_shows_its_intervals_and_leads_to_each_mo
     shown = page.locator("#results td.key").first.inner_text().split()
     assert shown == ["0.333", *swapped.h_star.interval_text().split()]
     assert fits_a_phone(page)
-    page.get_by_role("link", name="swapped").click()
-    assert page.locator(".verdict").inner_text().startswith("Unfaithful: misnamed concepts.")
-    assert set(page.locator("#failing tbody th").all_inner_texts()) == {"red", "green"}
+    page.get_by_role("link", name="swapped", exact=True).click()
+    assert not page.locator("#results").is_visible()
+    assert page.locator(".verdict:visible").inner_text().startswith("Unfaithful: misnamed concepts.")
+    assert set(page.locator(".failing:visible tbody th").all_inner_texts()) == {"red", "green"}
     assert shows_its_images(page)
     assert fits_a_phone(page)
     page.get_by_role("link", name="All models").click()
+    assert page.locator("#results").is_visible()
     page.emulate_media(color_scheme="dark")
     assert brightness(page, "backgroundColor") < 50 < 200 < brightness(page, "color")
+
+
+def test_the_report_sent_alone_has_no_dead_link(page, out, tmp_path):
+    page.goto(shutil.copy(out / "report.html", tmp_path / "alone.html").as_uri())
+    targets = page.locator("a[href]").evaluate_all("links => links.map(link => link.getAttribute('href'))")
+    ids = page.locator("[id]").evaluate_all("all => all.map(one => '#' + one.id)")
+    assert set(targets) - {"#top"} <= set(ids)
+    assert len(ids) == len(set(ids))
+
+
+def test_a_link_to_an_image_stays_within_its_model(page, out):
+    page.goto((out / "report.html").as_uri() + "#model-swapped")
+    page.locator(".failing:visible a").first.click()
+    assert page.locator("h1:visible").inner_text().startswith("swapped")
+    assert page.locator("figure:target").is_visible()
+
+
+def test_the_report_says_what_fails_and_what_the_cause_means(page, out):
+    page.goto((out / "report.html").as_uri())
+    assert "fails h*, acc task, AUROC" in page.locator("#results tbody th").first.inner_text()
+    assert "misnamed concepts\nIts scores are good" in page.locator(".causes:visible").inner_text()
+
+
+@pytest.mark.parametrize("address", ["", "#model-pcbm-random25"])
+def test_printing_cuts_off_no_column(page, out, address):
+    page.goto((out / "report.html").as_uri() + address)
+    assert fits_paper(page)
+
+
+def test_a_page_names_how_each_figure_is_read_and_keeps_the_labels_errors_apart(page, out):
+    page.goto((out / "reports" / "pcbm-random25.html").as_uri())
+    own, of_labels, *_ = (" ".join(text.split()) for text in page.locator(".concepts thead").all_inner_texts())
+    assert "recall by threshold" in own
+    assert "wins its group by top score" in own
+    assert "labels missed" in of_labels
+    assert "labels missed" not in own
+
+
+def test_all_13_label_rules_are_shown(seeds, synthetic, tmp_path):
+    rules = [{"words": f"rule {number}.", "errors": 1, "images": []} for number in range(13)]
+    write_pages([seeds[0].model_copy(update={"detail": {"label_rules": rules}})], synthetic.data, tmp_path)
+    assert "<li>rule 12.</li>" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "<h3>rule 12." in (tmp_path / "reports" / "pcbm-random25.html").read_text(encoding="utf-8")
+
+
+def test_the_charts_of_two_label_sets_save_under_different_names(page, seeds, synthetic, tmp_path):
+    other = evaluate(fit("pcbm", synthetic, labels="systematic15"), synthetic)
+    write_pages([seeds[0], other], synthetic.data, tmp_path)
+    page.goto((tmp_path / "report.html").as_uri())
+    names = set()
+    for button in page.get_by_role("button", name="Save SVG").all():
+        with page.expect_download() as download:
+            button.click()
+        names.add(download.value.suggested_filename)
+    assert len(names) == 2 + 2 * 2
+
+
+def test_the_intervention_curve_counts_groups_and_that_of_protocol_2_concepts(swapped):
+    (axes,) = report_plots.plot_intervention_curve(swapped).axes
+    assert (axes.get_xlabel(), list(axes.lines[0].get_xdata())) == ("groups of concepts corrected", [0, 1, 2, 3])
+    earlier = swapped.model_copy(update={"provenance": swapped.provenance | {"protocol": 2}})
+    assert report_plots.plot_intervention_curve(earlier).axes[0].get_xlabel() == "concepts corrected"
 
 
 def test_null_metrics_are_folded_away_with_their_reasons(page, out, swapped):
     page.goto((out / "reports" / "swapped.html").as_uri())
     defined = [metric for metric in swapped.metrics.values() if metric.value is not None]
-    assert page.locator("#metrics tbody tr").count() == len(defined) < len(swapped.metrics)
+    assert page.locator(".metrics tbody tr").count() == len(defined) < len(swapped.metrics)
     assert swapped.nec.reason not in page.locator("main").inner_text()
-    page.locator("#undefined summary").press("Enter")
+    page.locator(".undefined summary").press("Enter")
     assert swapped.nec.reason in page.locator("main").inner_text()
 
 
@@ -103,14 +168,14 @@ def test_a_failing_concept_has_the_images_on_which_it_is_wrong(swapped):
         {"id": "1", "true": "circle red (dark_red green)", "predicted": "plus red"},
         {"id": "2", "true": "a red bird", "predicted": "without green, plus; with dark_red"},
     ]
-    found = failures(swapped.model_copy(update={"detail": {"worst_images": images}}))
-    shown = {failure.concept: [image["id"] for image in failure.images] for failure in found}
+    report = swapped.model_copy(update={"detail": {"worst_images": images}})
+    shown = {name: [image["id"] for image in images_wrong_on(name, report)] for name in ("red", "green")}
     assert shown == {"red": ["0"], "green": ["0", "2"]}
 
 
 def test_312_hostile_concepts_with_no_images_and_no_classes(page, swapped, tmp_path):
     data = ArrayDataset(np.zeros((10, 1)), np.zeros((10, 312), dtype=int), np.zeros(10, dtype=int))
-    concepts = {f"{HOSTILE * 2}{k}": {"auroc": 1 - k / 700, "balanced_accuracy": 1 - k / 700} for k in range(312)}
+    concepts = {f"{HOSTILE * 2}{k}": {"auroc": 1 - k / 700, "status": "unfaithful"} for k in range(312)}
     no_classes = {key: Metric(value=None, reason="No classes.") for key in ("h_star", "h", "ceiling")}
     changes = {
         "name": HOSTILE,
@@ -124,7 +189,7 @@ def test_312_hostile_concepts_with_no_images_and_no_classes(page, swapped, tmp_p
     page.goto((tmp_path / "page.html").as_uri())
     assert page.locator("img").count() == 0
     assert page.locator(".leading span").all_inner_texts() == ["acc task", "AUROC"]
-    assert page.locator("#failing tbody th").first.inner_text() == f"{HOSTILE * 2}311"
+    assert page.locator(".failing tbody th").first.inner_text() == f"{HOSTILE * 2}311"
     assert "Only the 24 weakest of 312 concepts." in page.locator("svg").text_content()
     assert fits_a_phone(page)
     assert "24 weakest of 312" in report_plots.plot_impurity(report).get_supxlabel()

@@ -31,9 +31,10 @@ def test_the_main_job_offline(cli, tmp_path):
     again = evaluate(tmp_path / "submissions" / "pcbm-ood", tmp_path / "data")
     assert json.loads(again.to_json()) == reports[5] and again.h.value > again.h_star.value + 0.2
     page = (tmp_path / "report.html").read_text()
-    assert page.count("data:image/jpeg") == 4 * 6 and page.count("<svg") == 2 + 2 * 2
-    links = set(re.findall(r'(?:src|href)="(?!data:|#)([^"]*)', page))
-    assert links == {f"reports/{name}.html" for name in ROWS} and all((tmp_path / link).exists() for link in links)
+    overview = page.partition('<section class="model"')[0]
+    assert overview.count("data:image/jpeg") == 4 * 6 and overview.count("<svg") == 2 + 2 * 2
+    assert not re.findall(r'(?:src|href)="(?!data:|#)', page)
+    assert all(f'id="model-{name}"' in page and (tmp_path / "reports" / f"{name}.html").exists() for name in ROWS)
 
 
 @pytest.mark.parametrize(
