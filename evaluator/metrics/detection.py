@@ -25,7 +25,9 @@ def _by_concept(each: Uncertain, influences: np.ndarray, weights: np.ndarray) ->
     defined = ~np.isnan(each.value)
     if not defined.any():
         return ByConcept(each, proportion(0, 0))
-    variance = np.square(influences[:, defined].mean(axis=1)).sum()
+    # A concept with one positive shows no spread. So each has one more row's worth, as if that fell anywhere.
+    unseen = np.square(weights[:, defined].max(axis=0)).mean() / 12 / defined.sum()
+    variance = np.square(influences[:, defined].mean(axis=1)).sum() + unseen
     return ByConcept(each, bounded_mean(each.value[defined].mean(), variance, weights[:, defined].mean(axis=1).max()))
 
 
@@ -61,7 +63,10 @@ class Decisions:
         each = proportion(self.hits, involved).through(lambda share: 2 * share / (1 + share))
         totals = (involved + self.hits).clip(min=1)
         influences = (2 * (1 - each.value) * self._hit - each.value * self._wrong) / totals
-        return _by_concept(each, influences, 1 / totals[None])
+        mean = _by_concept(each, influences, 1 / totals[None]).mean
+        # A rare concept counts only in tests that happen to hold a positive, and those flatter its precision.
+        luck = np.nansum(each.value * np.exp(-self.positives)) / max(1, np.count_nonzero(self.positives))
+        return ByConcept(each, mean.widened(below=luck))
 
 
 def areas(scores: Tensor, labels: Tensor, strata: Tensor | None = None) -> ByConcept:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betaincinv, ndtr, ndtri
 
 Limits = tuple[np.ndarray, np.ndarray]
 
@@ -49,6 +49,15 @@ class Uncertain:
 
         return Uncertain(rising(self.value), limits)
 
+    def widened(self, below: Any = 0, above: Any = 0, within: tuple[float, float] = (0, 1)) -> "Uncertain":
+        """With room for a bias: the truth may lie this much further `below` or `above`."""
+
+        def limits(risk: float, times: float) -> Limits:
+            low, high = self.limits(risk, times)
+            return np.maximum(low - below, within[0]), np.minimum(high + above, within[1])
+
+        return Uncertain(self.value, limits)
+
     def lowest(self) -> Estimate:
         """The lowest of several figures, with a 95% interval that allows for its having been picked."""
         count = int((~np.isnan(self.value)).sum())
@@ -56,22 +65,25 @@ class Uncertain:
         return Estimate(float(np.nanmin(self.value)), float(np.nanmin(low)), float(np.nanmin(high)))
 
 
-def bounded_mean(value: Any, variance: Any, weight: Any) -> Uncertain:
-    """A mean from 0 to 1, with its `variance` over rows, and the share of it that the heaviest row has."""
+def bounded_mean(value: Any, variance: Any, weight: Any, seen: tuple[float, float] = (0, 1)) -> Uncertain:
+    """A mean from 0 to 1, with its `variance` over rows, and the share of it that the heaviest row has.
+
+    `seen` are the lowest and the highest row. Where rows are alike, they give the added one the long tail that it has.
+    """
     value, variance, weight = (np.asarray(part, dtype=np.float64) for part in (value, variance, weight))
 
     def limits(risk: float, times: float) -> Limits:
-        low = _lower_limit(value, variance / times, weight / times, risk)
-        return low, 1 - _lower_limit(1 - value, variance / times, weight / times, risk)
+        low = _lower_limit(value, variance / times, weight / times, seen[1], risk)
+        return low, 1 - _lower_limit(1 - value, variance / times, weight / times, 1 - seen[0], risk)
 
     return Uncertain(value, limits)
 
 
-def _lower_limit(value: np.ndarray, variance: np.ndarray, weight: np.ndarray, risk: float) -> np.ndarray:
+def _lower_limit(value: np.ndarray, variance: np.ndarray, weight: np.ndarray, top: float, risk: float) -> np.ndarray:
     mean = value / (1 + weight)  # with one more row, which is 0
     spread = (variance + weight * (value - mean) ** 2 + (weight * mean) ** 2) / (1 + weight) / (1 + 2 * weight)
-    rows = np.maximum(mean * (1 - mean) / spread - 1, 1e-3)
-    return np.where(value <= 0, 0, betaincinv(mean * rows, (1 - mean) * rows, risk))
+    rows = np.maximum(mean * (top - mean) / spread - 1, 1e-3)
+    return np.where(np.minimum(value, top) <= 0, 0, top * betaincinv(mean / top * rows, (1 - mean / top) * rows, risk))
 
 
 def proportion(count: Any, total: Any) -> Uncertain:
@@ -91,18 +103,24 @@ def mean_of_cells(cells: np.ndarray) -> Uncertain:
     counts = scored.sum(axis=0)
     value = math.fsum(math.fsum(column[~np.isnan(column)]) / n for column, n in zip(cells.T, counts, strict=True))
     value, weights = value / len(counts), scored / counts / len(counts)
-    influences = np.nansum((cells - value) * weights, axis=1)
-    return bounded_mean(value, np.square(influences).sum(), weights.sum(axis=1).max())
+    influences, row_weights = np.nansum((cells - value) * weights, axis=1), weights.sum(axis=1)
+    rows = (value + influences[row_weights > 0] / row_weights[row_weights > 0]).clip(0, 1)
+    return bounded_mean(value, np.square(influences).sum(), row_weights.max(), (rows.min(), rows.max()))
 
 
 def halfway(first: Uncertain, second: Uncertain) -> Uncertain:
-    """The mean of two independent figures, whose distances to their limits add in squares (Zou and Donner, 2008)."""
+    """The mean of two independent figures, whose distances to their limits add in squares (Zou and Donner, 2008).
+
+    That alone never reaches 0 or 1, however small the risk. So the limits also allow for both being off by as much.
+    """
     value = (first.value + second.value) / 2
 
     def limits(risk: float, times: float) -> Limits:
         pairs = zip(first.limits(risk, times), second.limits(risk, times), strict=True)
         below, above = (np.hypot(one - first.value, other - second.value) / 2 for one, other in pairs)
-        return value - below, value + above
+        each = ndtr(ndtri(risk) / math.sqrt(2))
+        low, high = np.mean([first.limits(each, times), second.limits(each, times)], axis=0)
+        return np.minimum(value - below, low), np.maximum(value + above, high)
 
     return Uncertain(value, limits)
 
