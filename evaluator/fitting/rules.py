@@ -5,10 +5,11 @@ any function of the concepts: a linear one would put the ceiling of "red XOR tri
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -30,8 +31,8 @@ _LEAST_CHANCE = 1e-4
 class FittedRule:
     """Counts of the classes for each combination of concepts, smoothed towards a classifier."""
 
-    combinations: Tensor
-    """The distinct rows of concepts (m, K) that were seen."""
+    places: dict[bytes, int]
+    """A number for each of the m distinct rows of concepts that were seen."""
     counts: Tensor
     """How often each had each class (m, C)."""
     classifier: Linear | Classifier
@@ -58,8 +59,7 @@ class FittedRule:
         return (self._counts_of(concepts.float()).sum(dim=1) == 0) & (self.prior_rows == 0)
 
     def _counts_of(self, concepts: Tensor) -> Tensor:
-        places = {row: place for place, row in enumerate(_keys(self.combinations))}
-        found = torch.tensor([places.get(row, -1) for row in _keys(concepts)], device=concepts.device)
+        found = torch.tensor([self.places.get(row, -1) for row in _keys(concepts)], device=concepts.device)
         return self.counts[found] * (found >= 0)[:, None]
 
 
@@ -100,8 +100,10 @@ class CountedRule:
 
 def counted_rule(concepts: Tensor, classes: Tensor, class_count: int, groups: list[list[int]]) -> CountedRule | None:
     """From very many rows on the CPU. None if their combinations are too many to have all been met."""
-    combinations, counts = _counted(concepts, classes, class_count)
-    return CountedRule(combinations, counts, groups) if _are_nearly_all_common(counts) else None
+    places, counts = _counted(concepts, classes, class_count)
+    if not _are_nearly_all_common(counts):
+        return None
+    return CountedRule(torch.tensor(list(map(list, places))), counts, groups)
 
 
 def _are_nearly_all_common(counts: Tensor) -> bool:
@@ -109,16 +111,18 @@ def _are_nearly_all_common(counts: Tensor) -> bool:
     return bool(rows[rows >= COMMON].sum() >= 0.99 * rows.sum())
 
 
-def _keys(concepts: Tensor) -> Iterator[bytes]:
-    return (row.tobytes() for row in concepts.cpu().numpy())
+def _keys(concepts: Tensor) -> list[bytes]:
+    """A byte for each concept: 0, 1, or 2 for a share between."""
+    values = concepts.cpu().numpy()
+    codes = np.ascontiguousarray((values != 0).view(np.uint8) + ((values != 0) & (values != 1)))
+    return codes.view(f"V{codes.shape[1]}")[:, 0].tolist()
 
 
-def _counted(concepts: Tensor, classes: Tensor, class_count: int) -> tuple[Tensor, Tensor]:
+def _counted(concepts: Tensor, classes: Tensor, class_count: int) -> tuple[dict[bytes, int], Tensor]:
     places: dict[bytes, int] = {}
     place_of_row = torch.tensor([places.setdefault(row, len(places)) for row in _keys(concepts)])
     counts = torch.bincount(place_of_row * class_count + classes.cpu(), minlength=len(places) * class_count)
-    combinations = torch.zeros(len(places), concepts.shape[1]).index_copy_(0, place_of_row, concepts.cpu())
-    return combinations, counts.view(-1, class_count).float().to(concepts.device)
+    return places, counts.view(-1, class_count).float().to(concepts.device)
 
 
 def fit_class_rule(concepts: Tensor, classes: Tensor, class_count: int) -> FittedRule:
@@ -128,23 +132,23 @@ def fit_class_rule(concepts: Tensor, classes: Tensor, class_count: int) -> Fitte
     those with the lowest log loss on the last fifth of the rows.
     """
     concepts = concepts.float()
-    combinations, counts = _counted(concepts, classes, class_count)
+    places, counts = _counted(concepts, classes, class_count)
     fit: Fit
     if len(classes) < COMMON or _are_nearly_all_common(counts):
         fit, prior_rows = partial(fit_head, penalty=1e-3), 0.0
     else:
         fit, prior_rows = _chosen(concepts, classes, class_count)
-    return FittedRule(combinations, counts, fit(concepts, classes, class_count), prior_rows)
+    return FittedRule(places, counts, fit(concepts, classes, class_count), prior_rows)
 
 
 def _chosen(concepts: Tensor, classes: Tensor, class_count: int) -> tuple[Fit, float]:
     cut = len(classes) * 4 // 5
     fitted = concepts[:cut], classes[:cut], class_count
-    combinations, counts = _counted(*fitted)
+    places, counts = _counted(*fitted)
 
     def best_with(fit: Fit) -> tuple[float, float]:
         """The lowest held-out loss, and the weight that gives it."""
-        rule = FittedRule(combinations, counts, fit(*fitted), 0)
+        rule = FittedRule(places, counts, fit(*fitted), 0)
         chances = [replace(rule, prior_rows=rows).chances(concepts[cut:]) for rows in PRIOR_ROWS]
         losses = [
             -float(table.gather(1, classes[cut:, None]).clamp(min=_LEAST_CHANCE).log().mean()) for table in chances

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from elements_gen import ElementsError, RowDataset, RowId
+from elements_gen import ElementsError, Part, RowDataset, RowId
 
 
 class RowIndex:
@@ -31,7 +31,8 @@ class RowIndex:
 
     def splits_reached(self, data: RowDataset) -> list[list[str]]:
         """The ids of each split of which the table has a row. An id that is not the dataset's is refused."""
-        parts = {parsed.part for parsed in map(RowId.parse, self._rows) if parsed and data.has(*parsed.part)}
+        places = {row_id.rpartition("/")[0] for row_id in self._rows}
+        parts = {part for place in places if data.has(*(part := Part(*place.partition("/")[::2])))}
         splits = [data.ids(*part) for part in sorted(parts)]
         known = {row_id.lower() for ids in splits for row_id in ids}
         foreign = [row_id for row_id in self._rows if row_id not in known]
