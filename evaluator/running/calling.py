@@ -2,7 +2,7 @@
 
 import copy
 import math
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from inspect import Parameter
 from typing import Any
@@ -45,7 +45,7 @@ def _called(plan: Plan, chosen: dict[str, Any], withheld: Tensor | None = None) 
     method, allowance, bench = plan.method, plan.allowance, plan.bench
     handout = Handout(bench.view, allowance, plan.seed, method.reads, withheld)
     head_classes = handout.classes() if plan.record["head"] else None
-    parameters, options = method.signature.parameters, {**plan.options, **chosen}
+    parameters, options = method.signature.parameters, _copies({**plan.options, **chosen})
     asked = [name for name in OFFERED if name in parameters and name not in options]
     if "classes" in asked and not allowance.classes and parameters["classes"].default is not Parameter.empty:
         asked.remove("classes")
@@ -74,6 +74,14 @@ def _called(plan: Plan, chosen: dict[str, Any], withheld: Tensor | None = None) 
     head_inputs = projection.head_inputs(projection(handout.activations()))
     head = fit_sparse_head(head_inputs[known], head_classes[known], len(names))
     return replace(submission, scorer=replace(projection, head=head, classes=names))
+
+
+def _copies(options: dict[str, Any]) -> dict[str, Any]:
+    """A fit that changes an option, as by training it, must not change the next fit."""
+    for name, value in options.items():
+        with suppress(TypeError, RuntimeError, copy.Error):  # such as an open file, which casts doubt on the code too
+            options[name] = copy.deepcopy(value)
+    return options
 
 
 def _searched(plan: Plan) -> tuple[Submission, dict[str, Any], list[float | None]]:

@@ -1,11 +1,13 @@
 """torch's process-wide settings, which a caller may have changed and which all threads share."""
 
+import random
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 
 _backends: Any = torch.backends
@@ -78,11 +80,24 @@ plain_float32 = _PlainFloat32()
 
 
 @contextmanager
+def _seeded_outside_torch(seed: int) -> Iterator[None]:
+    pythons, numpys = random.getstate(), np.random.get_state()
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+    try:
+        yield
+    finally:
+        random.setstate(pythons)
+        np.random.set_state(numpys)
+
+
+@contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed torch's global generators of the CPU and of `device`, for one thread at a time, and put them back."""
+    """Seed the global generators of Python, NumPy and torch, for one thread at a time, and put them back."""
     on_gpu = device.type != "cpu"
     with (
         _random_state,
+        _seeded_outside_torch(seed),
         torch.random.fork_rng([device] if on_gpu else [], device_type=device.type if on_gpu else "cuda"),
     ):
         torch.default_generator.manual_seed(seed)
