@@ -20,9 +20,10 @@ from ..runtime.versions import source_digest, version
 
 T = TypeVar("T")
 
-_idle: list[tuple[str, bytes, Bench]] = []
-"""The benches that a worker keeps between the jobs of one call. No two of its threads hold the same one."""
-_idle_lock = threading.Lock()
+_kept: dict[tuple[str, bytes], Bench] = {}
+"""The bench that a worker keeps between the jobs of one call."""
+_one_at_a_time = threading.Lock()
+"""A worker's threads share torch's random state and its exporter."""
 
 
 def spread(
@@ -46,15 +47,11 @@ def _on_a_worker(call: str, source: str, job: Callable[[Bench], T], sent_bench: 
     """An earlier call's benches are let go, since the files behind the same names may have changed."""
     if source != source_digest():
         raise ElementsError(f"A worker runs Elements Bench {version()}, which is other code. Install the same there.")
-    with _idle_lock:
-        _idle[:] = [kept for kept in _idle if kept[:2] == (call, sent_bench)]
-        bench = _idle.pop()[2] if _idle else None
-    with exact_fp32():
-        bench = bench or pickle.loads(sent_bench)
-        result = job(bench)
-    with _idle_lock:
-        _idle.append((call, sent_bench, bench))
-    return result
+    with _one_at_a_time, exact_fp32():
+        if (call, sent_bench) not in _kept:
+            _kept.clear()
+            _kept[call, sent_bench] = pickle.loads(sent_bench)
+        return job(_kept[call, sent_bench])
 
 
 def pickled_with_code(value: Any, module_names: Collection[str], folder: Path | None) -> bytes:
