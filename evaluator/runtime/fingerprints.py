@@ -8,6 +8,7 @@ import copyreg
 import dis
 import importlib
 import importlib.util
+import itertools
 import json
 import math
 import re
@@ -39,6 +40,9 @@ _KNOWN_BY_NAME = {*sys.stdlib_module_names, *PACKAGES, *LIBRARIES}
 """Their versions stand beside a fingerprint, and are no part of it."""
 _IMPORT = re.compile(rb"^(?:from|import) +(\w+)", re.MULTILINE)
 _SECRET = re.compile(r"(token|secret|password|(?<![a-z])key|apikey)$", re.IGNORECASE)
+_RUNS_TEXT = ("eval", "exec", "globals", "__import__")
+_LOOKS_UP = ("environ", "getenv", "import_module", "__subclasses__")
+_SCRIPTED = (torch.jit.ScriptFunction, torch.jit.ScriptModule)
 _MOST_RECORDED = 200
 _STARTED = psutil.Process().create_time()
 
@@ -104,6 +108,18 @@ def _reached(function: FunctionType) -> list[Any]:
             with suppress(ImportError):
                 reached.append(importlib.__import__(step.argval, names, None, wanted or (), level))
     return reached
+
+
+def _lookup_by_name(code: CodeType) -> str | None:
+    """Its first means of reaching code or settings that it does not name."""
+    for before, step in itertools.pairwise(_instructions(code)):
+        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in _RUNS_TEXT:
+            return str(step.argval)
+        if step.opcode in dis.hasname and step.argval in _LOOKS_UP:
+            return str(step.argval)
+        if (before.argval, step.argval) == ("sys", "modules"):
+            return "sys.modules"
+    return None
 
 
 def _held(function: FunctionType) -> Iterator[Any]:
@@ -172,7 +188,7 @@ class _Walk:
             reduced = reducer(value) if reducer else value.__reduce_ex__(4)
         except Exception:  # the user's objects may raise anything when they are pickled
             self.doubt = f"it uses a {type(value).__name__}, whose state cannot be read"
-            return [type(value)]
+            return [type(value), value.code if isinstance(value, _SCRIPTED) else None]
         if isinstance(reduced, str):  # a global, such as a function that is compiled or cached
             module = sys.modules.get(getattr(value, "__module__", None) or "")
             home = None if module is None or is_users(vars(module)) else module
@@ -193,6 +209,8 @@ class _Walk:
         self.modules[home] = None
         contents = {name: item for name, item in vars(value).items() if name not in _BOOKKEEPING}
         if isinstance(value, FunctionType):
+            if lookup := _lookup_by_name(value.__code__):
+                self.doubt = f"{value.__name__} looks something up with {lookup}"
             return value.__code__, held, _reached(value), contents
         return value.__name__, getattr(value, "__bases__", ()), contents
 

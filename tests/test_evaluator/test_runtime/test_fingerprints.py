@@ -49,6 +49,32 @@ def test_an_object_whose_state_cannot_be_read_casts_doubt():
     assert fingerprint(defined("def f(): return 1")).doubt is None
 
 
+@pytest.mark.parametrize(
+    "lookup",
+    [
+        "globals()['g']",
+        "eval('g')",
+        "sys.modules['m']",
+        "os.environ['RATE']",
+        "os.getenv('RATE')",
+        "int.__subclasses__()",
+    ],
+)
+def test_what_is_looked_up_by_its_name_casts_doubt(lookup):
+    assert "f looks something up" in fingerprint(defined(f"import os, sys\ndef f(): return {lookup}")).doubt
+
+
+def test_a_modules_own_eval_and_modules_cast_none():
+    assert fingerprint(defined("def f(net): return net.eval().modules(), 'environ'")).doubt is None
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_edit_of_a_scripted_function_shows():
+    scripts = [torch.jit.CompilationUnit(f"def g(x):\n  return x * {factor}\n").g for factor in (1, 1, 2)]
+    first, again, edited = (fingerprint(script).digest for script in scripts)
+    assert first == again != edited
+
+
 PROGRAM = """
 import site, sys
 site.getsitepackages = lambda folders=site.getsitepackages(): [*folders, sys.argv[1]]
