@@ -198,6 +198,7 @@ class Provenance(TypedDict, total=False):
     labels: str | None
     unlabelled: bool
     match: bool
+    aliases: dict[str, str]
     run: Run
     submission: str
     """The model's folder, within that of the grid which fitted it."""

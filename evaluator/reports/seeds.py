@@ -25,7 +25,10 @@ def seed_of(report: Report) -> int | None:
 def stated_options(run: Run) -> dict[str, Any]:
     """Its options, with the candidates in place of each choice that a search made."""
     candidates = run.get("search", {}).get("candidates", {})
-    return run.get("options", {}) | {name: {"best of": values} for name, values in candidates.items()}
+    options = {
+        name: value for name, value in run.get("options", {}).items() if (name, value) != ("seed", run.get("seed"))
+    }
+    return options | {name: {"best of": values} for name, values in candidates.items()}
 
 
 def facts_of_run(run: Run) -> dict[str, Any]:
@@ -38,6 +41,11 @@ def facts_of_run(run: Run) -> dict[str, Any]:
         "training data": [run.get("dataset_digest"), run.get("labels_digest")],
         "training precision": run.get("precision"),
     }
+
+
+def setting_of(run: Run) -> list[Any]:
+    """The same with the backbone, for fits that have no report yet."""
+    return [facts_of_run(run), run.get("backbone")]
 
 
 def facts(report: Report) -> dict[str, Any]:
@@ -54,6 +62,7 @@ def facts(report: Report) -> dict[str, Any]:
         "backbone": backbone,
         "backbone's weights": weights,
         "scale": [provenance.get("scale"), provenance.get("match")],
+        "aliases": provenance.get("aliases"),
         "precision": provenance.get("precision"),
         "test data": [provenance.get(key) for key in ("dataset", "dataset_digest", "on", "split", "test_digest")],
         "protocol": report.protocol,
@@ -98,14 +107,30 @@ def seeds_of_one(reports: Report | Sequence[Report], may_differ: Collection[str]
             runs.append(report)
     if not runs:
         raise ElementsError("Pass a report, or a list of one or more. `evaluate` makes them.")
-    first = facts(runs[0])
-    for run in runs[1:]:
-        if differing := [key for key, fact in facts(run).items() if fact != first[key] and key not in may_differ]:
-            advice = "If they are, give them one `name`." if differing == ["name"] else "Take each by itself."
+    first, lacks_seeds = facts(runs[0]), len(runs) > 1 and len(set(map(seed_of, runs)) - {None}) < len(runs)
+    for number, run in enumerate(runs[1:], 2):
+        differing = [key for key, fact in facts(run).items() if fact != first[key] and key not in may_differ]
+        if differing and not (differing == ["name"] and lacks_seeds):
             raise ElementsError(
-                f"{runs[0].name} and {run.name} are not seeds of one thing: they differ in their "
-                f"{', '.join(differing)}. {advice}"
+                f"{runs[0].name} (the first report) and {run.name} (number {number}) are not seeds of one thing: they "
+                f"differ in their {', '.join(differing)}. {_advice(runs[0], run, differing)}"
             )
-    if len(runs) > 1 and len(set(map(seed_of, runs)) - {None}) < len(runs):
+    if lacks_seeds:
         raise ElementsError(f"Each run of {runs[0].name} needs a `seed` of its own. Fit or score each with another.")
     return runs
+
+
+def _advice(first: Report, second: Report, differing: list[str]) -> str:
+    if differing == ["name"]:
+        return "If they are, give them one `name`."
+    if differing == ["code"]:
+        return "The values that a method uses count as its code. So keep a start time or a generator inside it."
+    one, other = (stated_options(report.provenance.get("run", {})) for report in (first, second))
+    changes = [
+        f"{name} is {one.get(name)} and {other.get(name)}" for name in one | other if one.get(name) != other.get(name)
+    ]
+    return (
+        f"Take each by itself: {'; '.join(changes)}."
+        if changes and "method" not in differing
+        else "Take each by itself."
+    )

@@ -115,6 +115,8 @@ def _provenance(evaluation: Evaluation, precision: str) -> Provenance:
         provenance["unlabelled"] = True
     if about.match:
         provenance["match"] = True
+    if about.aliases:
+        provenance["aliases"] = dict(about.aliases)
     if about.run:
         provenance["run"] = Run(method=about.method, options={}, seed=about.seed) | copy.deepcopy(about.run)
     steps = data.swept

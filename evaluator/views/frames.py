@@ -1,5 +1,6 @@
 """Reports as rows of plain data, for a data frame or a CSV file."""
 
+import json
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _IDENTITY = ("method", "seed", *ROLES)
-_SETTING = ("status", "cause", "dataset", "dataset_digest", "backbone", "precision", "protocol")
+_SETTING = ("status", "cause", "dataset", "dataset_digest", "split", "code", "backbone", "precision", "protocol")
 LIMIT_WORDS = {"≥": "at least", "≤": "at most"}
 
 Columns = dict[str, list[Any]]
@@ -30,9 +31,9 @@ def to_frame(
 
     Returns:
         The columns `name`, `method`, `seed`, `trained_on`, `labels` and `on`; the value of each swept setting; the
-        metrics, with NaN where null; and the verdict, dataset, backbone and protocol. A metric that is only a limit in
-        some row has `<key>.limit` beside it. A setting whose name is taken says where it was swept, as in `on.noise`
-        and `labels.error_rate`.
+        metrics, with NaN where null; the verdict, dataset, backbone and protocol; and each option, as `options.<name>`.
+        A metric that is only a limit in some row has `<key>.limit` beside it. A setting whose name is taken says where
+        it was swept, as in `on.noise` and `labels.error_rate`.
     """
     import pandas as pd
 
@@ -60,7 +61,8 @@ def _column_of(key: str) -> str:
 
 def _columns(reports: list[Report], keys: list[str], intervals: bool) -> Columns:
     facts = [
-        {**report.provenance, **report.verdict, "backbone": backbone_name(report), "protocol": report.protocol}
+        {"split": "test", **report.provenance, **report.verdict, "code": report.provenance.get("run", {}).get("code")}
+        | {"backbone": backbone_name(report), "protocol": report.protocol}
         for report in reports
     ]
     columns: Columns = {"name": [report.name for report in reports]}
@@ -74,7 +76,23 @@ def _columns(reports: list[Report], keys: list[str], intervals: bool) -> Columns
         if intervals and any(metric.low is not None for metric in metrics):
             columns[f"{key}.low"] = [metric.low for metric in metrics]
             columns[f"{key}.high"] = [metric.high for metric in metrics]
-    return columns | {name: [row.get(name) for row in facts] for name in _SETTING}
+    return columns | {name: [row.get(name) for row in facts] for name in _SETTING} | _option_columns(reports)
+
+
+def _option_columns(reports: list[Report]) -> Columns:
+    """A searched option has its candidates under `search`, and the choice under `options`."""
+    columns: Columns = {}
+    for row, report in enumerate(reports):
+        run = report.provenance.get("run", {})
+        kinds: dict[str, dict[str, Any]] = {
+            "options": run.get("options", {}),
+            "search": run.get("search", {}).get("candidates", {}),
+        }
+        for kind, values in kinds.items():
+            for name, value in values.items():
+                cells = columns.setdefault(f"{kind}.{name}", [None] * len(reports))
+                cells[row] = json.dumps(value) if isinstance(value, list | dict) else value
+    return columns
 
 
 def _swept_columns(reports: list[Report], taken: set[str]) -> Columns:

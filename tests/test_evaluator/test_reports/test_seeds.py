@@ -3,8 +3,8 @@
 import pytest
 from made_up_reports import made_up
 
-from evaluator import ElementsError, compare, evaluate, fit, plot_grid, to_latex, write_page
-from evaluator.reports.seeds import seed_groups
+from evaluator import ElementsError, compare, evaluate, fit, plot_grid, to_frame, to_latex, write_page
+from evaluator.reports.seeds import seed_groups, seeds_of_one
 from evaluator.testing import Inconclusive, assert_greater
 
 RUN = {"method": "pcbm", "code": "a", "options": {"penalty": 1.0}, "dataset_digest": "1", "trained_on": "task"}
@@ -52,6 +52,28 @@ def test_the_same_seeds_under_two_names_make_two_rows():
 def test_without_a_record_names_and_stated_options_count():
     stated = [made_up("mine", seed, run={"options": {"epochs": seed // 2}}) for seed in range(4)]
     assert [len(group) for group in seed_groups([*stated, made_up("a", 0), made_up("b", 1)])] == [2, 2, 1, 1]
+
+
+def test_other_aliases_make_another_thing():
+    assert len(seed_groups([made_up("mine", 0), made_up("mine", 1, aliases={"rot": "green"})])) == 2
+
+
+def test_a_stated_option_that_repeats_the_seed_parts_nothing():
+    reports = [made_up("mine", seed, run={"seed": seed, "options": {"seed": seed}}) for seed in range(2)]
+    assert seed_groups(reports) == [reports]
+
+
+def test_a_refusal_names_the_run_and_the_option_or_the_lacking_seed():
+    with pytest.raises(ElementsError, match=r"\(number 3\).*penalty is 1.0 and 2.0"):
+        seeds_of_one([recorded(0), recorded(1), recorded(2, options={"penalty": 2.0})])
+    with pytest.raises(ElementsError, match="needs a `seed`"):
+        seeds_of_one([made_up("cbm-seed-0", None), made_up("cbm-seed-1", None)])
+
+
+def test_a_frame_tells_settings_apart():
+    frame = to_frame([recorded(0), recorded(0, options={"penalty": 2.0}, search=SEARCH, code="b")])
+    assert frame[["options.penalty", "code", "split"]].to_numpy().tolist() == [[1, "a", "test"], [2, "b", "test"]]
+    assert frame["search.penalty"].dropna().tolist() == ["[1.0, 2.0]"]
 
 
 @pytest.fixture(scope="module")
