@@ -51,5 +51,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (ElementsError, OSError) as error:
         about_a_file = isinstance(error, OSError) and error.filename
         message = f"{error.filename2 or error.filename}: {error.strerror}." if about_a_file else str(error)  # type: ignore[union-attr]
+        message = " ".join([message, *getattr(error, "__notes__", ())])
         typer.echo("".join(letter if letter.isprintable() else " " for letter in message), err=True)
         sys.exit(2)

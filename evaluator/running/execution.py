@@ -80,7 +80,7 @@ def execute(
                     outcome.reports |= _reports(read_submission(plan.folder), plan.bench, unscored, metrics)
                     ledger.keep(plan, outcome)
                 for notice in outcome.notices:
-                    notify(f"{plan.name}{'' if plan.seed is None else f', seed {plan.seed}'}: {notice}")
+                    notify(f"{plan.title}: {notice}")
                 yield replace(outcome, reports={str(test): outcome.reports[str(test)] for test in tests})
     finally:
         finished.close()
@@ -95,7 +95,11 @@ def reports_of(outcomes: Iterable[Outcome]) -> Reports:
 def _fit_and_score(plan: Plan, tests: Sequence[Part], metrics: Metrics, bench: Bench) -> Outcome:
     """What is scored is what was saved, unless that is only a table of its scores."""
     with importing_from(plan.method.folder):
-        model = fitted(plan)
+        try:
+            model = fitted(plan)
+        except Exception as error:
+            error.add_note(f"That was in the fit of {plan.title} on {bench.data.name}.")
+            raise
         outcome = Outcome(notices=_dropped_concepts(model, bench))
         if plan.folder and (failure := save_or_keep_scores(model, bench, plan.folder)):
             outcome.notices.append(str(failure))
@@ -147,7 +151,8 @@ class _Ledger:
 
     def _key(self, plan: Plan) -> str:
         record = {key: value for key, value in plan.record.items() if key != "version"}
-        return cache_key(installation(), plan.bench.device.type, record, plan.name, plan.method_name)
+        in_their_order = {name: json.dumps(value) for name, value in plan.record["options"].items()}
+        return cache_key(installation(), plan.bench.device.type, record, in_their_order, plan.name, plan.method_name)
 
     def recall(self, plan: Plan) -> Outcome | None:
         """None if the plan must be fitted."""

@@ -1,6 +1,7 @@
 """`fit` and `fit_seeds`, and the oracle, which needs no fit."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from elements_gen.common.files import output_folder
 from ..bench.bench import Bench
 from ..methods.allowance import Allowance
 from ..methods.catalogue import MethodSource
+from ..reports.records import Run
+from ..reports.seeds import setting_of
 from ..scoring.score import Metrics
 from ..submissions.folders import remove_submission, require_unedited
 from ..submissions.submission import Submission, describe, read_submission
@@ -118,19 +121,26 @@ def execute_seeds(
     metrics: Metrics | None = None,
     scheduler: str | None = None,
 ) -> Iterator[Outcome]:
-    """`execute`, into a folder that then holds these seeds and no others."""
+    """`execute`, into a folder that then holds seeds of this setting and of no other."""
     if out is None:
         yield from execute(plans, tests, metrics, scheduler)
         return
     plans = [planned.saved_in(seed_folder(out, planned)) for planned in plans]
     with output_folder(Path(out), "set of seeds"):
-        leftovers = set(Path(out).glob("seed-*")) - {planned.folder for planned in plans}
+        others = set(Path(out).glob("seed-*")) - {planned.folder for planned in plans}
+        leftovers = {folder for folder in others if not _holds_the_setting(folder, plans[0])}
         for folder in leftovers:
             require_unedited(folder)
         for outcome in execute(plans, tests, metrics, scheduler):
             while leftovers:  # only now, so that a method which fails costs no earlier seed
                 remove_submission(leftovers.pop())
             yield outcome
+
+
+def _holds_the_setting(folder: Path, planned: Plan) -> bool:
+    with suppress(ElementsError):
+        return setting_of(read_submission(folder).about.run or Run()) == setting_of(planned.record)
+    return False
 
 
 def oracle(bench: Bench) -> Submission:

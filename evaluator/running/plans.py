@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from elements_gen import Dataset, ElementsError, Part
 
 from ..backbones.loading import BackboneName
@@ -16,7 +18,7 @@ from ..bench.bench import Bench
 from ..methods.allowance import Allowance
 from ..methods.catalogue import Method, MethodSource, find_method
 from ..reports.records import Run, Search
-from ..reports.seeds import facts_of_run
+from ..reports.seeds import setting_of
 from ..runtime.cache import cache_key
 from ..runtime.fingerprints import Fingerprint, fingerprint, recorded_options
 from ..runtime.versions import version
@@ -52,6 +54,10 @@ class Plan:
     def seed(self) -> int | None:
         return self.record["seed"]
 
+    @property
+    def title(self) -> str:
+        return self.name if self.seed is None else f"{self.name}, seed {self.seed}"
+
     def with_seeds(self, seeds: Iterable[int | None]) -> list["Plan"]:
         return [replace(self, record=self.record | Run(seed=seed)) for seed in seeds]
 
@@ -60,7 +66,7 @@ class Plan:
 
     def filed_under(self, out: Path) -> "Plan":
         """With a folder that no other setting shares, such as `submissions/pcbm-task-1a2b3c4d/seed-0`."""
-        setting = cache_key(facts_of_run(self.record), self.record["backbone"], self.name)[:8]
+        setting = cache_key(setting_of(self.record), self.name)[:8]
         name = re.sub(r"[^\w-]+", "_", self.name)[:60]
         return self.saved_in(out / "submissions" / f"{name}-{setting}" / f"seed-{self.seed}")
 
@@ -94,7 +100,7 @@ def plan(
     if asked and asked.default is asked.empty and not allowance.unlabelled:
         raise ElementsError(f"{method.name} needs unlabelled task images. They are not allowed here: see --unlabelled.")
     stated = recorded_options(options or {})
-    options = dict(options or {})
+    options = {name: _plain(value) for name, value in (options or {}).items()}
     record = Run(
         method=method.name,
         built_in=method.built_in is not None,
@@ -128,6 +134,10 @@ def plan(
     return planned
 
 
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
 def _bench_for(method: Method, bench: Bench, backbone: BackboneName | None) -> Bench:
     """A method on images gets no backbone, so none is loaded for it."""
     if method.reads != "activations" and not bench.data.has_images:
@@ -146,7 +156,7 @@ def _checked_candidates(search: Candidates, options: Options) -> dict[str, list[
     for name, values in search.items():
         is_list = isinstance(values, Iterable) and not isinstance(values, str | Mapping | set)
         values = values.tolist() if hasattr(values, "tolist") else values
-        candidates[name] = list(itertools.islice(values, MAX_CANDIDATES + 1)) if is_list else []
+        candidates[name] = list(map(_plain, itertools.islice(values, MAX_CANDIDATES + 1))) if is_list else []
         if not candidates[name]:
             raise ElementsError(f"The search needs a list of candidates for {name}, such as [0.001, 0.01].")
         if name in options:

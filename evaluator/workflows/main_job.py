@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from elements_gen import Dataset, ElementsError, Scenario, ScenarioSource, generate, load_scenario
-from elements_gen.common.files import output_folder, write_text
+from elements_gen.common.files import WORK, output_folder, write_text
 
 from ..backbones.loading import BackboneName, as_spec, load_backbone, load_network
 from ..backbones.spec import DEFAULT_BACKBONE, STORED
@@ -21,7 +21,7 @@ from ..running.fits import oracle
 from ..running.plans import Plan, by_method, checked_seeds, named_methods, plan
 from ..runtime.devices import checked_precision, choose_device
 from ..scoring.score import score, scored_part
-from ..submissions.folders import remove_submission, require_unedited
+from ..submissions.folders import require_unedited
 from ..submissions.submission import read_submission
 from ..views.benchmark_page import remove_pages, write_pages
 
@@ -116,12 +116,9 @@ def benchmark(
         load_backbone(spec, source, chosen_device, precision)
     # Before anything is touched, so that a misspelt name costs no earlier results. The built-in ones need the data.
     network = None if spec.source == "builtin" else load_network(spec, source.image_size, chosen_device, precision)
-    with output_folder(out, "benchmark") as work:
-        ledger = work / "rows"
-        earlier_names = ledger.read_text().split() if ledger.exists() else []
-        earlier = {out / "submissions" / Path(name).name for name in earlier_names}
-        for folder in earlier:
-            require_unedited(folder)
+    with output_folder(out, "benchmark"):
+        for ours in out.glob(f"submissions/*/{WORK}"):
+            require_unedited(ours.parent)
         (out / "results.json").unlink(missing_ok=True)  # it and the pages would pass for this run's if it were cut off
         remove_pages(out)
         data = source if isinstance(source, Dataset) else generate(source, out / "data", scheduler=scheduler)
@@ -129,13 +126,8 @@ def benchmark(
         label_sets = list(data.manifest.error_rates) if data is not source else _label_sets_of_train(data)
         plans = [one for row in _rows(bench, found, label_sets, own_search) for one in row.with_seeds(each_seed)]
         plans = [one.saved_in(_folder(out, one.name, one.seed)) for one in plans]
-        written = [_folder(out, "oracle"), *(_folder(out, one.name, one.seed) for one in plans)]
-        write_text(ledger, "\n".join(path.name for path in (*written, *earlier)))
-        reports = Reports([score(read_submission(oracle(bench).save(written[0])), bench, test)])
+        reports = Reports([score(read_submission(oracle(bench).save(_folder(out, "oracle"))), bench, test)])
         reports += reports_of(execute(plans, [test], scheduler=scheduler))
-        for folder in earlier - set(written):  # last, since the backbone's weights may lie in one
-            remove_submission(folder)
-        write_text(ledger, "\n".join(path.name for path in written))
         write_text(out / "results.json", "[\n" + ",\n".join(report.to_json() for report in reports) + "\n]\n")
         write_pages(reports, data, out)
     return reports

@@ -1,7 +1,9 @@
 import functools
+import random
 import re
 import sys
 
+import numpy as np
 import pytest
 import torch
 from cluster import cluster
@@ -119,13 +121,61 @@ def test_fit_says_which_concepts_a_method_dropped(synthetic, capsys):
     assert "picky-task: It dropped 2 of the 10 concepts: square, circle." in capsys.readouterr().err
 
 
-def test_seeds_resume_and_leave_no_seed_of_an_earlier_call(synthetic, tmp_path, monkeypatch):
+def test_seeds_resume_and_only_those_of_another_setting_are_removed(synthetic, tmp_path, monkeypatch):
     fit_seeds("pcbm", synthetic, [0, 1, 7], out=tmp_path)
     seeds, real = [], execution.fitted
     monkeypatch.setattr(execution, "fitted", lambda plan: seeds.append(plan.seed) or real(plan))
     models = fit_seeds("pcbm", synthetic, 3, out=tmp_path)
     assert seeds == [2] and [model.about.seed for model in models] == [0, 1, 2]
-    assert sorted(path.name for path in tmp_path.glob("seed-*")) == ["seed-0", "seed-1", "seed-2"]
+    assert sorted(path.name for path in tmp_path.glob("seed-*")) == ["seed-0", "seed-1", "seed-2", "seed-7"]
+    fit_seeds("pcbm", synthetic, [1], out=tmp_path, options={"penalty": np.float32(0.5)})
+    assert [path.name for path in tmp_path.glob("seed-*")] == ["seed-1"]
+
+
+def test_a_fit_that_changes_its_option_does_not_change_the_next(synthetic):
+    def popping(activations, labels, settings):
+        return signed(activations, labels, 0, settings.pop("sign", 1))
+
+    settings = {"sign": -1}
+    models = fit_seeds(popping, synthetic, 2, options={"settings": settings})
+    assert [round(evaluate(model, synthetic, only="auroc").auroc) for model in models] == [0, 0]
+    assert settings == {"sign": -1}
+
+
+def test_the_order_within_an_option_counts(synthetic, tmp_path):
+    def by_the_first(activations, labels, signs):
+        return signed(activations, labels, 0, next(iter(signs.values())))
+
+    orders = [{"a": 1, "b": -1}, {"b": -1, "a": 1}]
+    models = (fit(by_the_first, synthetic, options={"signs": signs}, out=tmp_path) for signs in orders)
+    assert [round(evaluate(model, synthetic, only="auroc").auroc) for model in models] == [1, 0]
+
+
+def test_a_seed_fixes_numpy_and_random_and_leaves_them_as_they_were(synthetic):
+    def drawing(activations, labels):
+        return torch.from_numpy(np.random.normal(size=(10, activations.shape[1]))), torch.full([10], random.random())
+
+    before = random.getstate(), np.random.get_state()[1].tolist()
+    first, again, other = (fit(drawing, synthetic, seed=seed).scorer.output for seed in (1, 1, 2))
+    assert first.weight.equal(again.weight) and first.bias.equal(again.bias) and not first.bias.equal(other.bias)
+    assert (random.getstate(), np.random.get_state()[1].tolist()) == before
+
+
+def test_a_failing_fit_says_which_it_was(synthetic):
+    def failing(activations, labels, seed):
+        return pcbm(activations, labels * (1 / (1 - seed)))
+
+    with pytest.raises(ZeroDivisionError, match="the fit of failing-task, seed 1 on tiny"):
+        fit_seeds(failing, synthetic)
+
+
+def test_a_worker_with_several_threads_exports_every_seed(synthetic, tmp_path):
+    def network(activations, labels):
+        return torch.nn.Sequential(torch.nn.Linear(activations.shape[1], 10), torch.nn.Tanh(), torch.nn.Linear(10, 10))
+
+    with cluster(tmp_path, workers=1, threads=3) as (address, _):
+        fit_seeds(network, synthetic, 3, out=tmp_path / "out", scheduler=address)
+    assert len(list(tmp_path.glob("out/seed-*/model.onnx"))) == 3
 
 
 def test_workers_fit_what_this_process_fits(cnn, files, tmp_path):

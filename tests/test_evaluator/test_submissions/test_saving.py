@@ -123,7 +123,8 @@ def test_a_file_that_the_user_edited_or_added_is_never_overwritten(fitted, truth
 
 def test_a_refit_over_seeds_keeps_the_users_files_and_the_weights_that_it_reads(tiny, cnn, cli, tmp_path):
     def refit(seeds, backbone):
-        return cli("fit", "pcbm", "--data", tiny.path, "--seeds", seeds, "--backbone", backbone, "--out", tmp_path)
+        setting = ["--seeds", seeds, "--option", f"penalty={seeds}", "--backbone", backbone]
+        return cli("fit", "pcbm", "--data", tiny.path, *setting, "--out", tmp_path)
 
     assert refit(3, "cnn").status == 0
     mine = tmp_path / "seed-2" / "backbone.yaml"

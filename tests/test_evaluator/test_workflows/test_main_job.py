@@ -120,13 +120,12 @@ def test_the_papers_findings_as_example_tests(root):
     assert outcome.returncode == 0 and "4 passed" in outcome.stdout, outcome.stdout
 
 
-def test_a_rerun_removes_the_rows_that_it_no_longer_has_and_nothing_else(tmp_path):
+def test_a_rerun_with_fewer_rows_reports_those_and_deletes_no_model(tmp_path):
     benchmark("tiny", tmp_path, backbone="synthetic")
     (tmp_path / "submissions" / "pcbm-ood" / "notes.txt").write_text("mine")
     (tmp_path / "reports" / "mine.html").write_text("<title>mine: Elements Bench</title>")
     benchmark({"extends": "tiny", "domains": None, "labels": None}, tmp_path, backbone="synthetic")
     assert {path.stem for path in tmp_path.glob("reports/*")} == {*ROWS[:3], "mine"}
-    assert {path.parent.name for path in tmp_path.glob("submissions/*/submission.yaml")} == set(ROWS[:3])
-    assert (tmp_path / "submissions" / "pcbm-ood" / "notes.txt").exists() and not (
-        tmp_path / "submissions" / ROWS[3]
-    ).exists()
+    assert [row["name"] for row in json.loads((tmp_path / "results.json").read_text())] == ROWS[:3]
+    assert {path.parent.name for path in tmp_path.glob("submissions/*/submission.yaml")} == set(ROWS)
+    assert (tmp_path / "submissions" / "pcbm-ood" / "notes.txt").exists()
