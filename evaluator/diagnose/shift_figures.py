@@ -15,6 +15,7 @@ from ..metrics.decoding import Groups, decode, exact_share
 from ..metrics.divergence import committee_divergence, discriminator, error_bound
 from ..metrics.estimates import concept_chances, estimated_errors
 from ..metrics.intervals import combined
+from ..metrics.limits import by_student
 from ..reports.measurement import Measurement
 from ..runtime.devices import exact_fp32
 
@@ -39,7 +40,8 @@ class Spread:
 
     def measurement(self, highest: float, **fields: Any) -> Measurement:
         variance, freedom = self.variance
-        return Measurement.with_error(self.value, variance**0.5, freedom, highest, **fields)
+        figure = by_student(self.value, variance**0.5, freedom).widened(within=(0, highest))
+        return Measurement.with_error(figure, variance**0.5, freedom, **fields)
 
     def is_clearly_below(self, other: "Spread") -> bool:
         return combined(other.value, self.value, [other.variance, self.variance]).interval().low > 0

@@ -1,9 +1,14 @@
 """What scores do when one thing in a scene changes."""
 
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 
 from .decoding import Groups, same_group
+from .half_samples import Halved, on_halves
 
 
 def units(scores: Tensor, truth: Tensor) -> Tensor:
@@ -34,3 +39,49 @@ def with_missing(moves: Tensor, has: Tensor) -> Tensor:
 def cross_talk(matrix: Tensor, groups: Groups) -> Tensor:
     """The mean move of the scores of other groups."""
     return matrix.masked_fill(same_group(groups, len(matrix)).to(matrix.device), torch.nan).nanmean()
+
+
+@dataclass(frozen=True)
+class Changes:
+    """The test's `scores` and `truth` (n, K), and the scores `after` (m, K) a change to some of its `rows` (m,).
+
+    All are on the CPU. Halves are of the test rows, since the units rest on those as well as the moves.
+    """
+
+    scores: Tensor
+    truth: Tensor
+    has: Tensor
+    rows: Tensor
+    after: Tensor
+
+    def _drops(self, among: Tensor) -> tuple[Tensor, Tensor]:
+        """How far the scores fall, in units, in the changes to the test rows `among`; and which changes those are."""
+        chosen = torch.isin(self.rows, among)
+        drops = self.scores[self.rows[chosen]] - self.after[chosen]
+        return (drops / units(self.scores[among], self.truth[among])).float(), chosen
+
+    def responses(self, removed: Tensor, among: Tensor | None = None) -> Tensor:
+        """A concept that never varies among the test rows gives its score no unit to be measured in."""
+        among = torch.arange(len(self.scores)) if among is None else among
+        drops, chosen = self._drops(among)
+        return response_matrix(drops, removed[chosen]).masked_fill(self.truth[among].std(dim=0) == 0, torch.nan)
+
+    def _halved(self, figures: Callable[[Tensor], Tensor], scene_counts: Tensor | int, lowest: float = 0) -> Halved:
+        """One more scene, in which a score makes a whole move, is allowed for."""
+        count = len(self.scores)
+        return Halved(figures(torch.arange(count)), on_halves(figures, count), (lowest, math.inf), 1 / scene_counts)
+
+    def sensitivity(self, removed: Tensor) -> Halved:
+        scene_counts = self.truth[self.rows.unique()].sum(dim=0).clamp(min=1)
+        return self._halved(lambda among: self.responses(removed, among).diagonal(), scene_counts, -math.inf)
+
+    def cross_talk(self, removed: Tensor, groups: Groups) -> Halved:
+        def mean_move(among: Tensor) -> Tensor:
+            return cross_talk(with_missing(self.responses(removed, among), self.has), groups)
+
+        return self._halved(mean_move, len(self.rows.unique()))
+
+    def drift(self) -> Halved:
+        return self._halved(
+            lambda among: with_missing(self._drops(among)[0].abs().mean(dim=0), self.has), len(self.rows)
+        )

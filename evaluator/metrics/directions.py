@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from ..fitting.linear import Linear, precise
+from .half_samples import Halved, on_halves
 from .undefined import Undefined
 
 SATURATED = 0.001
@@ -21,6 +22,14 @@ def cosines(first: Tensor, second: Tensor) -> Tensor:
 def score_correlations(first: Tensor, second: Tensor) -> Tensor:
     """(K,), of two sets of scores (n, K): the cosines of their directions, weighted by the activations' covariance."""
     return cosines((first - first.mean(dim=0)).T, (second - second.mean(dim=0)).T)
+
+
+def agreement(scores: Tensor, reference: Tensor, truth: Tensor) -> Halved:
+    """`score_correlations` with their spread, on the CPU. That of a rare concept turns on its few positives."""
+    frequency = truth.nanmean(dim=0).nan_to_num(0.5)
+    fewer_side = len(scores) * torch.minimum(frequency, 1 - frequency)
+    in_halves = on_halves(lambda rows: score_correlations(scores[rows], reference[rows]), len(scores))
+    return Halved(score_correlations(scores, reference), in_halves, (-1, 1), 0.5 / (1 + fewer_side))
 
 
 def as_logits(scores: Tensor, probabilities: bool) -> Tensor:

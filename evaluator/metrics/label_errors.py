@@ -113,14 +113,6 @@ def family_wise_p(*families: Tensor) -> float:
     return int((largest >= largest[0] - 1e-4).sum()) / len(largest)
 
 
-def error_kinds(errors: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
-    """Each concept's share of positives missed (K,), and of negatives falsely called present."""
-    wrong = errors.abs()
-    misses = wrong.masked_fill(truth != 1, torch.nan).nanmean(dim=0)
-    false_alarms = wrong.masked_fill(truth != 0, torch.nan).nanmean(dim=0)
-    return misses, false_alarms
-
-
 def error_gradient(activations: Tensor, errors: Tensor) -> Tensor:
     """E[(c̃ − c) ⊗ f(x)], as (K, d): the true loss's gradient at the optimum for the surrogate labels."""
     return errors.T @ activations / len(errors)

@@ -5,6 +5,8 @@ from torch import Tensor
 
 from ..fitting.heads import fit_head
 from .concepts import auroc_by_concept
+from .half_samples import Halve, Halved, over_half_samples
+from .limits import Uncertain, by_student
 
 BINS = 16
 SHUFFLES = 8
@@ -12,6 +14,8 @@ PERMUTATIONS = 999
 HIDDEN_UNITS, PURITY_FOLDS = 32, 5
 _PURITY_RIDGE = 1.0
 _MOST_PURITY_CELLS, _FEWEST_PURITY_ROWS = 100_000_000, 500
+_NOISE_BELOW, _NOISE_ABOVE = 6, 0.25
+"""Chosen by simulation. Folds share their training rows, so their spread understates the noise."""
 _BIN_CODES = BINS + 2
 _TRUTH_CODES = 3
 
@@ -94,6 +98,23 @@ def leakage_from_losses(losses: Tensor, truth: Tensor, classes: Tensor, class_co
     return (total - mean_losses - _information(codes, classes[None], known, class_count)).clamp(min=0) / total
 
 
+def leakage(scores: Tensor, losses: Tensor, truth: Tensor, classes: Tensor, class_count: int) -> Halved:
+    """The larger of `score_leakage` and `leakage_from_losses`, with its spread."""
+
+    def on_rows(rows: Tensor | slice, seed: int, shuffles: int) -> Tensor:
+        from_scores = score_leakage(scores[rows], truth[rows], classes[rows], seed, shuffles, class_count)
+        return from_scores.maximum(leakage_from_losses(losses[rows], truth[rows], classes[rows], class_count))
+
+    def in_half(halve: Halve, seed: int) -> Tensor:
+        return on_rows(halve(len(classes)), seed, shuffles=2)
+
+    # With few rows for each class, every bin seems to name one, on the whole as on its halves.
+    known = ~truth.isnan().T
+    class_entropy = entropy(classes[None], known, class_count)
+    bias = 2 * class_entropy.exp() / class_entropy / known.sum(dim=1)
+    return Halved(on_rows(slice(None), 0, SHUFFLES), over_half_samples(in_half, truth.device), (0, 1), 0, bias)
+
+
 def embedding_losses(train: Tensor, train_classes: Tensor, test: Tensor, classes: Tensor) -> Tensor:
     """The held-out log loss (n, K) of a linear classifier on each concept's embeddings (n, K, e)."""
     class_count, losses = int(max(train_classes.max(), classes.max())) + 1, []
@@ -164,3 +185,24 @@ def impurity(matrix: Tensor, ideal: Tensor, has: Tensor | None = None) -> Tensor
         matrix = torch.where(has[:, None], matrix, torch.where(ideal > 0.75, 0.5, 1.0).to(matrix))
     varies = ~ideal.diagonal().isnan()
     return 2 * ((matrix - ideal).nan_to_num(0) * varies[:, None]).norm() / varies.sum()
+
+
+def impurity_over_folds(matrices: Tensor, ideals: Tensor, has: Tensor) -> tuple[Uncertain, float]:
+    """From the `purity` of the outputs and of the true concepts. With it comes the jackknife's standard error.
+
+    Noise in the AUCs adds to their norm in squares, and a network that is fitted on few rows misses what is there. So
+    the limits leave room for the noise on both sides, and above for the entries that no fold could measure.
+    """
+
+    def of_folds(folds: Tensor | slice) -> Tensor:
+        return impurity(matrices[folds].nanmean(dim=0), ideals[folds].nanmean(dim=0), has)
+
+    count, value = len(matrices), float(of_folds(slice(None)))
+    without_one = torch.stack([of_folds(torch.arange(count) != left) for left in range(count)])
+    error = float(without_one.nan_to_num(1).std()) * (count - 1) / count**0.5
+    gaps = (matrices - ideals)[:, has]
+    folds = (~gaps.isnan()).sum(dim=0)
+    variances = (gaps - gaps.nanmean(dim=0)).square().nansum(dim=0) / (folds - 1) / folds
+    noise = 2 * float(variances.where(folds > 1, 0.25).sum().sqrt()) / len(has)
+    below = value - max(0, value**2 - _NOISE_BELOW * noise**2) ** 0.5
+    return by_student(value, error, count - 1).widened(below, _NOISE_ABOVE * noise, (0, 2)), error

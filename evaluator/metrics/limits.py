@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv, ndtr, ndtri
+from scipy.special import betaincinv, ndtr, ndtri, stdtrit
 
 Limits = tuple[np.ndarray, np.ndarray]
 
@@ -84,6 +84,16 @@ def _lower_limit(value: np.ndarray, variance: np.ndarray, weight: np.ndarray, to
     spread = (variance + weight * (value - mean) ** 2 + (weight * mean) ** 2) / (1 + weight) / (1 + 2 * weight)
     rows = np.maximum(mean * (top - mean) / spread - 1, 1e-3)
     return np.where(np.minimum(value, top) <= 0, 0, top * betaincinv(mean / top * rows, (1 - mean / top) * rows, risk))
+
+
+def by_student(value: Any, standard_error: Any, freedom: float) -> Uncertain:
+    value, standard_error = (np.asarray(part, dtype=np.float64) for part in (value, standard_error))
+
+    def limits(risk: float, times: float) -> Limits:
+        reach = stdtrit(freedom, 1 - risk) * standard_error / math.sqrt(times)
+        return value - reach, value + reach
+
+    return Uncertain(value, limits)
 
 
 def proportion(count: Any, total: Any) -> Uncertain:

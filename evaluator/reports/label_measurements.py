@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from torch import Tensor
 
-from ..metrics.label_errors import LEVEL, ErrorCorrelations, error_kinds, family_wise_p
+from ..metrics.half_samples import Halved
+from ..metrics.label_errors import LEVEL, ErrorCorrelations, family_wise_p
 from ..metrics.label_rules import RULE_LEVEL, Rule, find_rules, outright_faults
+from ..metrics.limits import Uncertain, bounded_mean, proportion
 from ..metrics.undefined import Undefined
 from ..runtime.devices import on_cpu
 from .measurement import Measurement, rounded
@@ -42,31 +44,32 @@ def error_rate(rows: LabelledRows) -> Measurement:
     wrong = rows.errors.abs()
     if wrong.isnan().all():
         raise Undefined("No training row has a surrogate label.")
-    misses, false_alarms = error_kinds(rows.errors, rows.truth)
+    misses, false_alarms = (_share_wrong(wrong.masked_fill(truth != side, np.nan)) for side in (1, 0))
     wrong_counts, label_counts = wrong.nansum(dim=1).double(), (~wrong.isnan()).sum(dim=1)
-    rate = float(wrong_counts.sum() / label_counts.sum())
-    # Rows are the units that are drawn. One label's worth is added, so that no errors never look certain.
-    standard_error = float(((wrong_counts - rate * label_counts).square().sum() + 1).sqrt() / label_counts.sum())
+    total = int(label_counts.sum())
+    rate = float(wrong_counts.sum()) / total
+    variance = float((wrong_counts - rate * label_counts).square().sum()) / total**2  # rows are what is drawn
     outright = rows.outright()
     return Measurement.with_error(
-        rate,
-        standard_error,
+        bounded_mean(rate, variance, int(label_counts.max()) / total),
+        (variance + 1 / total**2) ** 0.5,  # one label's worth is added, so that no errors never look certain
         freedom=max(1, int((label_counts > 0).sum()) - 1),
-        highest=1,
-        per_concept=wrong.nanmean(dim=0),
+        per_concept=_share_wrong(wrong),
         more_per_concept={"misses": misses, "false_alarms": false_alarms},
         remarks={"outright": outright} if outright else {},
         detail={"label_rules": label_rules(rows)} if outright else {},
     )
 
 
+def _share_wrong(wrong: Tensor) -> Uncertain:
+    return proportion(wrong.nansum(dim=0).double().numpy(), (~wrong.isnan()).sum(dim=0).numpy())
+
+
 def rho(correlations: ErrorCorrelations) -> Measurement:
     _require_varying(correlations)
     peaks = correlations.peaks[:, 0]
     return Measurement.of_half_samples(
-        peaks.nan_to_num(0).max(),
-        correlations.in_halves[:, 0],
-        highest=1,
+        Halved(peaks.nan_to_num(0).max(), correlations.in_halves[:, 0], (0, 1)),
         per_concept=peaks,
         detail={"rho": rounded(correlations.rho, 3)},
     )
@@ -76,9 +79,7 @@ def rho_within(correlations: ErrorCorrelations) -> Measurement:
     _require_varying_within(correlations)
     peaks = correlations.within_peaks[:, 0]
     return Measurement.of_half_samples(
-        peaks.nan_to_num(0).max(),
-        correlations.in_halves[:, 1],
-        highest=1,
+        Halved(peaks.nan_to_num(0).max(), correlations.in_halves[:, 1], (0, 1)),
         per_concept=peaks,
         detail={"rho_within": rounded(correlations.within, 3)},
     )

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from ..metrics.detection import ByConcept
-from ..metrics.intervals import accuracy, paired_difference, student_quantile
-from ..metrics.limits import Uncertain
+from ..metrics.half_samples import Halved
+from ..metrics.intervals import accuracy, paired_difference
+from ..metrics.limits import Uncertain, by_student
 from ..metrics.undefined import Undefined
 from .records import Detail, Remarks
 
@@ -79,8 +80,8 @@ class Measurement:
         mean = float(figures.mean())
         if len(figures) < 2:
             return cls(mean, per_image=figures, **fields)
-        reach = student_quantile(0.95, len(figures) - 1) * float(figures.std(ddof=1)) / math.sqrt(len(figures))
-        return cls(mean, mean - reach, mean + reach, figures, **fields)
+        standard_error = figures.std(ddof=1) / math.sqrt(len(figures))
+        return cls(*by_student(mean, standard_error, len(figures) - 1).interval(), figures, **fields)
 
     @classmethod
     def of_differences(cls, differences: Tensor, **fields: Any) -> "Measurement":
@@ -97,35 +98,20 @@ class Measurement:
         return cls(value, low, high, _image_figures(differences), **fields)
 
     @classmethod
-    def with_error(
-        cls,
-        value: float | Tensor,
-        standard_error: float,
-        freedom: float,
-        highest: float,
-        lowest: float = 0,
-        **fields: Any,
-    ) -> "Measurement":
-        """A figure from `lowest` to `highest`, with Student's interval. `fields` are those of the class."""
-        value, reach = float(value), student_quantile(0.95, freedom) * standard_error
+    def with_error(cls, figure: Uncertain, standard_error: float, freedom: float, **fields: Any) -> "Measurement":
+        """A figure that has no part for each image. Comparisons use its `standard_error`, with so much `freedom`."""
         fields["remarks"] = fields.get("remarks", {}) | {"standard_error": standard_error, "freedom": freedom}
-        return cls(value, max(float(lowest), value - reach), min(float(highest), value + reach), **fields)
+        return cls(*figure.interval(), **fields)
 
     @classmethod
-    def of_half_samples(
-        cls,
-        value: float | Tensor,
-        in_halves: Tensor,
-        highest: float,
-        least_error: float = 0,
-        lowest: float = 0,
-        **fields: Any,
-    ) -> "Measurement":
-        """A figure with its interval over rows, from its values `in_halves` on random halves of them."""
-        standard_error = math.hypot(float(in_halves.std()), least_error)
-        if not math.isfinite(standard_error + float(value)):
-            return cls(value, **fields)
-        return cls.with_error(value, standard_error, len(in_halves) - 1, highest, lowest, **fields)
+    def of_half_samples(cls, figures: Halved, **fields: Any) -> "Measurement":
+        """A figure, or the mean of one for each concept, with intervals from random halves of the rows."""
+        if figures.value.ndim:
+            fields["per_concept"] = figures.figure
+        mean = figures.mean
+        if not (mean.value + mean.standard_error).isfinite():
+            return cls(mean.value, **fields)
+        return cls.with_error(mean.figure, float(mean.standard_error), len(mean.in_halves) - 1, **fields)
 
 
 def _image_figures(right: Tensor) -> np.ndarray:

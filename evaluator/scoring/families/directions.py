@@ -1,7 +1,7 @@
 """How closely the model's directions follow those of reference probes."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
@@ -9,8 +9,7 @@ from torch import Tensor
 from ...fitting.linear import precise
 from ...metrics.concepts import is_two_valued
 from ...metrics.decoding import decode
-from ...metrics.directions import as_logits, cosines, explained, least_squares, score_correlations
-from ...metrics.half_samples import mean_over_halves
+from ...metrics.directions import agreement, as_logits, cosines, explained, least_squares
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement
 from ...reports.records import Remarks
@@ -45,14 +44,9 @@ def sim_scores(evaluation: Evaluation) -> Measurement:
     ours, reference = _directions(evaluation).weight, evaluation.diagnostics.reference().weight
     centred = precise(evaluation.activations - evaluation.activations.mean(dim=0))
     scores, reference_scores = on_cpu(*(centred @ precise(weight).T for weight in (ours, reference)))
-
-    def on_rows(rows: Tensor | slice) -> Tensor:
-        return _where_defined(evaluation, score_correlations(scores[rows], reference_scores[rows]))
-
-    each, in_halves = on_rows(slice(None)), mean_over_halves(on_rows, len(scores))
-    return Measurement.of_half_samples(
-        each.nanmean(), in_halves, 1, lowest=-1, per_concept=each, remarks=_remarks(evaluation)
-    )
+    each = agreement(scores, reference_scores, evaluation.truth.cpu())
+    each = replace(each, value=_where_defined(evaluation, each.value))
+    return Measurement.of_half_samples(each, remarks=_remarks(evaluation))
 
 
 @shared

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from elements_gen import Part
 
-from ...metrics.half_samples import Halve, over_half_samples
+from ...metrics.half_samples import Halve, Halved, over_half_samples
 from ...metrics.label_errors import ErrorCorrelations, correlations
 from ...metrics.undefined import Undefined
 from ...reports import label_measurements
@@ -90,5 +90,5 @@ def rho_model(evaluation: Evaluation) -> Measurement:
         rows = halve(len(truth))
         return correlations(activations[rows], errors[rows], truth[rows])[1].nan_to_num(0).max()
 
-    in_halves = over_half_samples(in_half, evaluation.device)
-    return Measurement.of_half_samples(peaks.nan_to_num(0).max(), in_halves, 1, per_concept=peaks[:, 0])
+    largest = Halved(peaks.nan_to_num(0).max(), over_half_samples(in_half, evaluation.device), (0, 1))
+    return Measurement.of_half_samples(largest, per_concept=peaks[:, 0])

@@ -6,8 +6,9 @@ import torch
 
 from ...bench.diagnostics import Divergence
 from ...metrics.divergence import error_bound
-from ...metrics.half_samples import HALF_SAMPLES
+from ...metrics.half_samples import HALF_SAMPLES, Halved
 from ...metrics.intervals import Z
+from ...metrics.limits import by_student
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement
 from ..evaluation import Evaluation, shared
@@ -19,7 +20,7 @@ def d_discriminator(evaluation: Evaluation) -> Measurement:
     value, in_halves, least_error = evaluation.diagnostics.discriminator(
         evaluation.training.domain, evaluation.test.domain
     )
-    return Measurement.of_half_samples(value, in_halves, 2, least_error)
+    return Measurement.of_half_samples(Halved(value, in_halves, (0, 2), least_error))
 
 
 @shared
@@ -30,7 +31,7 @@ def _committee(evaluation: Evaluation) -> Divergence:
 
 def d_committee(evaluation: Evaluation) -> Measurement:
     gaps, in_halves, least_error = _committee(evaluation)
-    return Measurement.of_half_samples(gaps.nanmean(), in_halves, 2, least_error, per_concept=gaps)
+    return Measurement.of_half_samples(Halved(gaps.nanmean(), in_halves, (0, 2), least_error), per_concept=gaps)
 
 
 def bound(evaluation: Evaluation) -> Measurement:
@@ -50,4 +51,5 @@ def bound(evaluation: Evaluation) -> Measurement:
     value = error_bound(*(torch.tensor(float(figure)) for figure in figures))
     accuracy_error = ((aux_accuracy.high or 0) - (aux_accuracy.low or 0)) / (2 * Z)
     standard_error = math.hypot(accuracy_error, float(in_halves.nan_to_num(2).std()) / 2, least_error / 2)
-    return Measurement.with_error(value, standard_error, HALF_SAMPLES - 1, highest=1)
+    figure = by_student(value, standard_error, HALF_SAMPLES - 1).widened(within=(0, 1))
+    return Measurement.with_error(figure, standard_error, HALF_SAMPLES - 1)

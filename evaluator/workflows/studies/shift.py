@@ -19,6 +19,7 @@ from .shift_kinds import shift_kinds
 
 ESTIMATES = ("d_discriminator", "d_committee", "bound", "estimated_error")
 METRICS = (*ESTIMATES, "h_star", "estimated_h_star", "acc_aux", "acc_task")
+_TRUE_FIGURES = {"estimated_error": "task_error", "estimated_h_star": "h_star"}
 
 
 def scenario(settings: Settings, work: Path) -> dict[str, Any]:
@@ -38,7 +39,8 @@ def _line(report: Report) -> Line:
     line = {"domain": domain, "kind": domain.rpartition("_")[0], "seed": report.provenance["seed"]}
     errors = {f"{side}_error": 1 - (report.metrics[f"acc_{side}"].value or 0) for side in ("aux", "task")}
     figures = {key: report.metrics[key].value for key in (*ESTIMATES, "h_star", "estimated_h_star")}
-    return line | errors | figures | {"tied": report.estimated_error.remarks.get("floor") == TIED}
+    ends = {f"{key}_{end}": getattr(report.metrics[key], end) for key in _TRUE_FIGURES for end in ("low", "high")}
+    return line | errors | figures | ends | {"tied": report.estimated_error.remarks.get("floor") == TIED}
 
 
 def jobs(bench: Bench, settings: Settings) -> list[Job]:
@@ -57,6 +59,15 @@ def _agreement(domains: list[Line], key: str, true_key: str) -> Line:
     return {"estimate": key, "of": true_key, "n": len(known), "r": pearson(estimates, true), "mean gap": gap}
 
 
+def _coverage(rows: list[Line], key: str, tied: bool) -> Line:
+    """Over single fits. Where training ties concepts, the interval is open on one side."""
+    known = [row for row in rows if row["tied"] == tied and row[key] is not None]
+    low, true, high = (column(known, name) for name in (f"{key}_low", _TRUE_FIGURES[key], f"{key}_high"))
+    width = float((high - low).mean()) if known else None
+    covered = int(((low <= true) & (true <= high)).sum())
+    return {"estimate": key, "tied": tied, "fits": len(known), "covered": covered, "mean width": width}
+
+
 def summary(rows: list[Line]) -> dict[str, list[Line]]:
     domains = _domains(rows)
     bounded = [row for row in domains if row["bound"] is not None]
@@ -66,6 +77,7 @@ def summary(rows: list[Line]) -> dict[str, list[Line]]:
             *(_agreement(domains, key, "task_error") for key in ESTIMATES),
             _agreement(domains, "estimated_h_star", "h_star"),
         ],
+        "intervals": [_coverage(rows, key, tied) for key in _TRUE_FIGURES for tied in (False, True)],
         "the bound": [{"domains": len(domains), "not null": len(bounded), "holds": len(holding)}],
         "tied domains": [
             {key: row[key] for key in ("domain", "task_error", "estimated_error")} for row in domains if row["tied"]
