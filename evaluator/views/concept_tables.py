@@ -53,14 +53,11 @@ def weakest_first(report: Report) -> list[str]:
     """By status, and then by the lowest of a concept's main figures."""
     rows = concept_figures(report)
 
-    def strength(name: str) -> tuple[int, float, float]:
+    def strength(name: str) -> tuple[int, list[float], float]:
         row = rows[name]
-        lowest = min((row[key] for key in READINGS if row.get(key) is not None), default=2)
-        return (
-            _STANDING.get(row.get("status", ""), 3),
-            lowest,
-            -(row.get("estimated_error") or row.get("error_rate") or 0),
-        )
+        figures = sorted(row[key] for key in READINGS if row.get(key) is not None) or [2]
+        errors = row.get("estimated_error") or row.get("error_rate") or 0
+        return _STANDING.get(row.get("status", ""), 3), figures, -errors
 
     return sorted(rows, key=strength)
 
@@ -75,7 +72,8 @@ def concept_columns(report: Report) -> tuple[Columns, list[Columns]]:
     rest = [key for key in titles if key not in READINGS and any(row.get(key) for row in rows)]
     of_labels = [key for key in rest if key in _OF_LABELS]
     further = [key for key in rest if key not in _OF_LABELS]
-    parts = [("Errors in the training labels, which are not the model's own", of_labels)] if of_labels else []
+    whose = "training labels, which are not the model's own" if "dataset_digest" in report.provenance else "labels"
+    parts = [(f"Errors in the {whose}", of_labels)] if of_labels else []
     parts += [("Further figures", further[at : at + _MOST_COLUMNS]) for at in range(0, len(further), _MOST_COLUMNS)]
     others = [Columns(caption, {key: titles[key] for key in keys}) for caption, keys in parts]
     return Columns(" ".join(captions), main), others

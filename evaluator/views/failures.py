@@ -92,5 +92,5 @@ def confusions(report: Report, most: int = 5) -> str:
         for name, row in report.concepts.items()
         if row.get("status") == "faithful" and (wins := row.get("wins_its_group")) is not None and wins < _OFTEN_LOSES
     ]
-    lost = f" Right by threshold, yet outscored by a rival: {some(losers)}." if losers else ""
+    lost = f" These pass by threshold, yet are outscored by a rival: {some(losers)}." if losers else ""
     return f"By each group's top score, it reads {', '.join(words)}.{lost}" if words else ""

@@ -90,7 +90,7 @@ def _article(report: Report, runs: Sequence[Report], pictures: Pictures, setting
         seeds_differ=len({headline(run) for run in runs if run.verdict}) > 1,
         failures=failures(runs[0]),
         figures=concept_figures(runs[0]),
-        images_wrong_on=images_wrong_on,
+        examples={name: images for name in report.concepts if (images := images_wrong_on(name, report))},
         lines=OF_EACH_CONCEPT,
         readings=READINGS,
         main=main,

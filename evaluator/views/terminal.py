@@ -19,7 +19,7 @@ from .paper_tables import comparison_claim, comparison_table
 from .seed_means import MIXED, seed_means
 from .selection import telling_columns
 from .text_tables import TextTable
-from .verdict_words import meanings, shortfall, verdict_lines
+from .verdict_words import causes, meanings, shortfall, verdict_lines
 
 WIDTH = 100
 MOST_CONCEPTS = 24
@@ -115,7 +115,7 @@ def concept_lines(report: Report) -> list[str]:
     """What stands above the table of the weakest concepts."""
     found, count = failures(report), len(report.concepts)
     lines = [found.words] if found else []
-    return lines + [f"The {MOST_CONCEPTS} weakest of {count:,} concepts. The report's page has all."] * (
+    return lines + [f"The {MOST_CONCEPTS} weakest of {count:,} concepts. Its JSON and its page have them all."] * (
         count > MOST_CONCEPTS
     )
 
@@ -125,14 +125,12 @@ def _stacked(title: str) -> str:
 
 
 def print_benchmark(runs: list[Report]) -> None:
-    reports, causes = seed_means(runs), {name: cause.word for name, cause in CAUSES.items()} | {MIXED: MIXED}
+    reports, words = seed_means(runs), {name: cause.word for name, cause in CAUSES.items()} | {MIXED: MIXED}
     rows, columns = [], telling_columns(reports, BENCHMARK_COLUMNS, _MOST_FIGURES)
     for report in reports:
         figures = [shown(report.metrics[key], 2) for key in columns]
         status, cause = report.verdict["status"], report.verdict["cause"]
-        rows.append(
-            [display_name(report), *figures, status, "" if status in ("faithful", "unknown") else causes[cause]]
-        )
+        rows.append([display_name(report), *figures, status, "" if status in ("faithful", "unknown") else words[cause]])
     titles = [_stacked(reports[0].definition(key).short_title) for key in columns]
     say(table(["model", *titles, "status", "cause"], rows, left=(0, -2, -1), gap=1), "")
     if "on" in reports[0].provenance.get("swept", {}):
@@ -143,10 +141,12 @@ def print_benchmark(runs: list[Report]) -> None:
         say("h is a fitted head's accuracy. h* is the true rule's: only faithful concepts make it high.")
     if "excess" in columns:
         say(f"The true concepts allow an accuracy of {shown(reports[0].ceiling, 2)}. Excess is h less that: leakage.")
-    if short := [f"  {display_name(report)} {words}" for report in reports if (words := shortfall(report))]:
-        say("", "A high h* is not enough: every condition must hold, for each concept and group of images too.", *short)
+    if short := [report for report in reports if shortfall(report)]:
+        say("", "A high h* is not enough: every condition must hold, for each concept and group of images too.")
+    for report in short:
+        say(f"  {display_name(report)} ({', '.join(causes(report)) or report.verdict['status']}) {shortfall(report)}")
     if named := meanings(runs):
-        say("", "What the causes mean:", *(f"  {causes[name]}: {meaning}" for name, meaning in named.items()))
+        say("", "What the causes mean:", *(f"  {name}: {meaning}" for name, meaning in named.items()))
 
 
 def _print_concepts(report: Report, columns: Columns) -> None:
@@ -180,6 +180,7 @@ def print_report(report: Report) -> None:
     main, others = concept_columns(report)
     if main.titles:
         _print_concepts_at_fault(report, main)
+        others = others if len(report.concepts) <= MOST_CONCEPTS else []
     if rules := report.detail.get("label_rules"):
         rows = [[rule["words"], ", ".join(map(str, rule["images"][:1]))] for rule in rules]
         say("", table(["what the label errors follow", "most affected"], rows, left=(0, 1)))

@@ -82,7 +82,7 @@ def test_a_concept_that_is_right_by_threshold_and_loses_its_group_is_named():
     report.detail["confusion"] = [[0.75, 0.25], [0, 1]]
     assert confusions(report) == (
         "By each group's top score, it reads red as green 25%. "
-        "Right by threshold, yet outscored by a rival: red (25% of its images)."
+        "These pass by threshold, yet are outscored by a rival: red (25% of its images)."
     )
 
 
@@ -91,7 +91,7 @@ def test_a_table_says_why_the_lower_of_two_close_figures_is_unfaithful(capsys):
     reports = Reports([good, judged({}, "bad", fails=["acc task"])])
     print_benchmark(reports)
     text = capsys.readouterr().out
-    assert "  bad fails acc task\n" in text
+    assert "  bad (shift) fails acc task\n" in text
     assert "  shift: It works on" in text
     assert "Unfaithful: shift. It fails acc task." in reports._repr_html_()
 
