@@ -8,6 +8,7 @@ import itertools
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -16,13 +17,16 @@ import torch
 from measuring import options
 from torch import Tensor
 
-from evaluator.metrics import causal, directions, interventions, leakage
+from evaluator.metrics import causal, directions, estimates, interventions, leakage
 from evaluator.metrics.concepts import correct
 from evaluator.metrics.decoding import Groups, decode, exact_share
 from evaluator.metrics.detection import Decisions, areas, average_precision
 from evaluator.metrics.half_samples import Halved
 from evaluator.metrics.intervals import paired_difference
+from evaluator.metrics.label_errors import error_correlations
 from evaluator.metrics.limits import Estimate, Uncertain, mean_of_cells, proportion, share_of, stacked
+from evaluator.metrics.undefined import Undefined
+from evaluator.reports import label_measurements
 from evaluator.scoring.families.responses import SCENES
 
 SEED = int(os.environ.get("COVERAGE_SEED", "1"))
@@ -56,7 +60,7 @@ class Images:
     complete: Tensor
     complete_classes: Tensor
     groups: Groups
-    leak: float
+    kind: Kind
 
     def rows(self, rows: Tensor) -> "Images":
         parts = {
@@ -92,9 +96,7 @@ def population(kind: Kind, dice: np.random.Generator) -> Images:
     classes = np.where(dice.random(POPULATION) < kind["class_noise"], dice.permutation(classes), classes)
     known_classes = torch.tensor(np.where(dice.random(POPULATION) < kind["known"], classes, -1))
     known = complete.masked_fill(torch.tensor(dice.random(shape) >= kind["known"]), torch.nan)
-    return Images(
-        torch.tensor(scores).float(), known, known_classes, complete, torch.tensor(classes), groups, kind.get("leak", 0)
-    )
+    return Images(torch.tensor(scores).float(), known, known_classes, complete, torch.tensor(classes), groups, kind)
 
 
 class Summary(NamedTuple):
@@ -165,7 +167,7 @@ def direction_figures(images: Images) -> Figures:
 def leaky(images: Images) -> Tensor:
     """Every second score also follows the concept before its own."""
     leaks = torch.arange(images.scores.shape[1]) % 2 == 1
-    return images.scores + images.leak * leaks * images.complete.roll(1, dims=1)
+    return images.scores + images.kind["leak"] * leaks * images.complete.roll(1, dims=1)
 
 
 def leakage_figures(images: Images) -> Figures:
@@ -197,6 +199,40 @@ def causal_figures(images: Images) -> Figures:
     changes = replace(changes, rows=scenes.repeat(len(after)), after=after.flatten(0, 1))
     yield from of_halves("sensitivity", changes.sensitivity(removed))
     yield from of_halves("cross_talk", changes.cross_talk(removed, images.groups))
+
+
+def label_figures(images: Images) -> Figures:
+    """The model's decisions stand for surrogate labels, and its scores for the activations."""
+    errors = (images.scores > 0).float() - images.truth
+    names = list(map(str, range(errors.shape[1])))
+    rows = label_measurements.LabelledRows(names, images.truth, errors, range(len(errors)), {})
+    with suppress(Undefined):
+        rate = label_measurements.error_rate(rows)
+        yield "error_rate", Estimate(rate.value, rate.low, rate.high)
+        truth, _ = images.best_labels
+        correlations = error_correlations(images.scores, truth, (images.scores > 0).float() - truth, permutations=0)
+        for measure in (label_measurements.rho, label_measurements.rho_within):
+            found = measure(correlations, rows)
+            yield measure.__name__, Estimate(found.value, found.low, found.high)
+
+
+def estimated_figures(images: Images) -> Figures:
+    """Logits are the calibrated ones times the kind's `confidence`. The population gives the true figures."""
+    kind, truth, groups = images.kind, images.complete, images.groups
+    prior = torch.full_like(truth[0], kind["prevalence"])
+    for group in groups:
+        prior[group[1:]] = (1 - kind["prevalence"]) / 2
+    logits = kind["confidence"] * (kind["separation"] * images.scores + prior.logit())
+    decoded = decode(logits, torch.ones_like(prior, dtype=torch.bool), groups)
+    chances = truth if images.is_population else estimates.concept_chances(logits, groups, logits=True)
+    errors, shares = (
+        estimates.estimated_errors(chances, logits > 0).mean(dim=0),
+        estimates.least_shares(decoded, groups),
+    )
+    right = float(exact_share(decoded.to(chances), chances, groups).mean())
+    yield "estimated_error", estimates.true_error(errors.mean(), shares.mean(), len(logits), is_floor=False)
+    yield "estimated_h_star", estimates.true_accuracy(right, float(shares.mean()), len(logits), is_at_most=False)
+    yield "each estimated_error", estimates.true_error(errors, shares, len(logits), is_floor=False)
 
 
 class Tally:
@@ -252,12 +288,12 @@ def tallies(
         for size in SIZES:
             for _ in range(int(np.clip(repeats * 20_000 // (size * kind["concepts"]), 1, repeats))):
                 for key, figure in figures_of(images.rows(torch.tensor(dice.integers(POPULATION, size=size)))):
-                    truth = true[key]
+                    truth = true.get(key)
                     if isinstance(figure, Summary) and isinstance(truth, Summary):
                         parts = truth.parts[~np.isnan(figure.parts + truth.parts)]
                         value = figure.summed_up(parts) if len(parts) else np.nan
                         found[key].add(kind | {"rows": size}, figure.figure, np.array(value))
-                    elif not isinstance(figure, Summary) and not isinstance(truth, Summary):
+                    elif truth and not isinstance(figure, Summary):
                         found[key].add(kind | {"rows": size}, figure, np.array(truth.value))
     return found
 
@@ -296,7 +332,7 @@ def similarity(scale: float) -> None:
 
 def leaks(scale: float) -> None:
     dice = np.random.default_rng(SEED)
-    of_kinds = kinds(int(36 * scale), dice, concepts=(3, 6, 12, 30), leak=(0, 1, 4))
+    of_kinds = kinds(int(36 * scale), dice, concepts=(3, 3, 6, 6, 12, 12, 12, 30), leak=(0, 1, 4))
     show(tallies(leakage_figures, of_kinds, dice, repeats=8) | tallies(impurity_figures, of_kinds, dice, repeats=8))
 
 
@@ -307,5 +343,23 @@ def responses(scale: float) -> None:
     show(tallies(causal_figures, of_kinds, dice, repeats=10))
 
 
+def labels(scale: float) -> None:
+    dice = np.random.default_rng(SEED)
+    show(tallies(label_figures, kinds(int(36 * scale), dice, concepts=(3, 12, 30), class_noise=(0,)), dice, repeats=8))
+
+
+def without_labels(scale: float) -> None:
+    """Bunched errors are made with confidence, which no estimate sees."""
+    dice = np.random.default_rng(SEED)
+    levels = {"concepts": (3, 6, 12, 30, 112), "separation": (1.2, 2, 3, 4, 5.5), "confidence": (0.5, 1, 2)}
+    for bunched, count in ((0, 60), (0.1, 12)):
+        print(f"  Where {bunched:.0%} of the images are wrong with confidence")
+        of_kinds = kinds(int(count * scale), dice, **levels, bunched=(bunched,), known=(1,), class_noise=(0,))
+        show(tallies(estimated_figures, of_kinds, dice, repeats=6))
+
+
 if __name__ == "__main__":
-    options(__doc__, {part.__name__: part for part in (concepts, classes, similarity, leaks, responses)})
+    options(
+        __doc__,
+        {part.__name__: part for part in (concepts, classes, similarity, leaks, responses, labels, without_labels)},
+    )

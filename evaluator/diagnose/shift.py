@@ -10,7 +10,7 @@ from torch import Tensor
 from elements_gen import ElementsError
 
 from ..metrics.decoding import Groups, free_concepts
-from ..metrics.estimates import FREE_AND_SHIFTED, TIED, error_limits
+from ..metrics.estimates import FREE_AND_SHIFTED, TIED, true_accuracy, true_error
 from ..metrics.intervals import shared_ranks
 from ..metrics.ties import Tie, exclusive_groups, find_ties, tied_concepts
 from ..reports.builder import ReportBuilder
@@ -24,6 +24,8 @@ from .shift_figures import Figures, Spread, shift_figures
 
 MIN_EXAMPLES = 6
 SATURATED = 1.9
+_MOST_TIMES_IF_FREE = 3
+"""Under a shift, a free concept's true error is up to so many times its estimate."""
 _NEED_LABELS = ("acc_aux", "estimated_error", "estimated_h_star", "d_committee", "bound")
 
 
@@ -43,6 +45,10 @@ class _Diagnosis:
     errors: dict[str, Spread]
     """Each concept's estimated error."""
     tied: set[str]
+    groups: list[list[str]]
+
+    def is_free(self, concept: str) -> bool:
+        return not any(concept in group for group in self.groups)
 
 
 def diagnose_shift(
@@ -104,6 +110,7 @@ def rank_auxiliary_sets(
     ranking, verdict = _rank_by_concept(diagnoses) or _rank_by_discriminator(diagnoses)
 
     builder = ReportBuilder([])
+    builder.notes += _disputed_groups(diagnoses)
     builder.detail = {"ranking": ranking, "sets": {name: diagnoses[name].report.model_dump() for name in sets}}
     for key in ("estimated_error", "estimated_h_star", "d_discriminator", "d_committee", "bound"):
         builder.add_null(key, "There is one for each set, in detail.sets.")
@@ -160,7 +167,8 @@ def _diagnose(auxiliary: _AuxiliarySet, task: Tensor, seed: int) -> _Diagnosis:
     )
     errors = {name: figures["estimated_error"].of_concept(column) for name, column in columns.items()}
     report = builder.report(f"shift from {auxiliary.name}", task.device, provenance)
-    return _Diagnosis(report, discriminator, errors, set(map(_spelling, tied_concepts(ties))))
+    named_groups = [[_spelling(auxiliary.concepts[column]) for column in group] for group in groups]
+    return _Diagnosis(report, discriminator, errors, set(map(_spelling, tied_concepts(ties))), named_groups)
 
 
 def _add_concept_figures(
@@ -172,12 +180,13 @@ def _add_concept_figures(
     for key, highest in (("acc_aux", 1), ("d_committee", 2), ("bound", 1)):
         builder.add(key, figures[key].mean.measurement(highest, per_concept=per_concept[key]))
     why = TIED if ties else FREE_AND_SHIFTED if free_concepts(groups, len(concepts)) else None
-    error, h_star = figures["estimated_error"].mean.value, figures["estimated_h_star"].mean.value
-    low, high = error_limits(error, rows, is_floor=bool(why))
+    error, h_star, share = (figures[key].mean.value for key in ("estimated_error", "estimated_h_star", "least_share"))
+    estimate = true_error(error, share, rows, is_floor=bool(why)).interval()
     remarks = Remarks(floor=why) if why else Remarks()
-    builder.add("estimated_error", Measurement(error, low, high, None, per_concept["estimated_error"], remarks=remarks))
-    low, high = error_limits(1 - h_star, rows, is_floor=bool(why))
-    builder.add("estimated_h_star", Measurement(h_star, 1 - high, 1 - low, remarks={"at_most": why} if why else {}))
+    each = true_error(per_concept["estimated_error"], per_concept["least_share"], rows, is_floor=bool(why))
+    builder.add("estimated_error", Measurement(*estimate, per_concept=each, remarks=remarks))
+    estimate = true_accuracy(h_star, share, rows, is_at_most=bool(why))
+    builder.add("estimated_h_star", Measurement(*estimate, remarks={"at_most": why} if why else {}))
     if ties:
         builder.add_null("bound", f"The bound does not hold for tied concepts: {ties[0].words()}.")
         builder.notes.append(f"Tied to other concepts: {some(sorted(tied))}.")
@@ -189,11 +198,13 @@ def _add_concept_figures(
         builder.notes.append(f"Read as exclusive groups, since every row has exactly one of each: {some(named)}.")
 
 
-def _ranked(spreads: dict[str, Spread], tied: set[str], highest: float) -> list[RankedSet]:
-    """Lowest first, but the sets in `tied` last: their value is only a lower limit."""
+def _ranked(spreads: dict[str, Spread], tied: set[str], free: set[str], highest: float) -> list[RankedSet]:
+    """Lowest first. The values of `tied` and `free` sets are only lower limits: the first come last, and the others
+    must lead a set with groups by far."""
 
     def is_clearly_better(leader: str, follower: str) -> bool:
-        return (follower in tied) != (leader in tied) or spreads[leader].is_clearly_below(spreads[follower])
+        lead = spreads[leader].times(_MOST_TIMES_IF_FREE if leader in free and follower not in free else 1)
+        return (follower in tied) != (leader in tied) or lead.is_clearly_below(spreads[follower])
 
     names = sorted(spreads, key=lambda name: (name in tied, spreads[name].value))
     rows = []
@@ -207,6 +218,23 @@ def _ranked(spreads: dict[str, Spread], tied: set[str], highest: float) -> list[
     return rows
 
 
+def _disputed_groups(diagnoses: dict[str, _Diagnosis]) -> list[str]:
+    """Only the user knows whether the task's images are like the one set's or the other's."""
+    notes = []
+    for name, diagnosis in diagnoses.items():
+        disputed = [
+            "/".join(group)
+            for group in diagnosis.groups
+            if any(all(c in other.errors and other.is_free(c) for c in group) for other in diagnoses.values())
+        ]
+        if disputed:
+            notes.append(
+                f"Every row of {name} has exactly one of {some(disputed)}, unlike those of another set. If the task's "
+                f"images may have several or none, the error of {name} is higher than its estimate."
+            )
+    return notes
+
+
 def _rank_by_concept(diagnoses: dict[str, _Diagnosis]) -> tuple[dict[str, list[RankedSet]], Verdict] | None:
     ranking = {}
     for concept in dict.fromkeys(concept for diagnosis in diagnoses.values() for concept in diagnosis.errors):
@@ -214,7 +242,8 @@ def _rank_by_concept(diagnoses: dict[str, _Diagnosis]) -> tuple[dict[str, list[R
             name: diagnosis.errors[concept] for name, diagnosis in diagnoses.items() if concept in diagnosis.errors
         }
         if len(errors) > 1:
-            ranking[concept] = _ranked(errors, {name for name in errors if concept in diagnoses[name].tied}, 1)
+            tied = {name for name in errors if concept in diagnoses[name].tied}
+            ranking[concept] = _ranked(errors, tied, {name for name in errors if diagnoses[name].is_free(concept)}, 1)
     explanation = (
         "By each concept's estimated error, lowest first. Sets too close to tell share a rank, and those that tie the "
         "concept to another come last."
@@ -223,7 +252,7 @@ def _rank_by_concept(diagnoses: dict[str, _Diagnosis]) -> tuple[dict[str, list[R
 
 
 def _rank_by_discriminator(diagnoses: dict[str, _Diagnosis]) -> tuple[dict[str, list[RankedSet]], Verdict]:
-    rows = _ranked({name: diagnosis.discriminator for name, diagnosis in diagnoses.items()}, set(), 2)
+    rows = _ranked({name: diagnosis.discriminator for name, diagnosis in diagnoses.items()}, set(), set(), 2)
     saturated = [row for row in rows if row["value"] >= SATURATED]
     if len(saturated) == len(rows):
         explanation = "The discriminator is saturated for every set. Give labels for a concept that they share."

@@ -13,7 +13,7 @@ from ..fitting.probes import fit_probes
 from ..metrics.concepts import correct
 from ..metrics.decoding import Groups, decode, exact_share
 from ..metrics.divergence import committee_divergence, discriminator, error_bound
-from ..metrics.estimates import concept_chances, estimated_errors
+from ..metrics.estimates import concept_chances, estimated_errors, least_shares
 from ..metrics.intervals import combined
 from ..metrics.limits import by_student
 from ..reports.measurement import Measurement
@@ -42,6 +42,9 @@ class Spread:
         variance, freedom = self.variance
         figure = by_student(self.value, variance**0.5, freedom).widened(within=(0, highest))
         return Measurement.with_error(figure, variance**0.5, freedom, **fields)
+
+    def times(self, factor: float) -> "Spread":
+        return Spread(factor * self.value, factor * self.by_round)
 
     def is_clearly_below(self, other: "Spread") -> bool:
         return combined(other.value, self.value, [other.variance, self.variance]).interval().low > 0
@@ -110,5 +113,6 @@ def _estimates(logits: Tensor, groups: Groups) -> dict[str, Tensor]:
     decoded = decode(logits, torch.ones_like(logits[0], dtype=torch.bool), groups)
     return {
         "estimated_error": estimated_errors(chances, logits > 0).mean(dim=0),
+        "least_share": least_shares(decoded, groups),
         "estimated_h_star": exact_share(decoded.to(chances.device).to(chances.dtype), chances, groups).mean()[None],
     }

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..fitting.linear import moments, precise
 from .decoding import Groups, free_concepts
-from .limits import bounded_mean
+from .limits import Estimate, Uncertain, proportion
 
 ROUNDS = 15
 RIDGE = 0.02
@@ -20,7 +20,9 @@ PRIOR_WEIGHT = 0.5
 TIED, FREE_AND_SHIFTED = "training ties concepts", "a shift hides errors of free concepts"
 """Why an estimate is known to run low."""
 _TINY = 1e-6
-_LOW_FACTOR, _HIGH_FACTOR, _MARGIN = 0.8, 1.3, 0.005
+_LEAST_IN_A_GROUP, _LEAST_IF_FREE, _EVEN_ENOUGH, _IMAGES_PER_CONCEPT = 0.7, 0.5, 0.5, 3
+_MOST_TIMES, _MOST_TIMES_FOR_A_CONCEPT, _MARGIN = 1.3, 2, 0.01
+"""These seven were chosen on draws 0 to 2 of the study `mixtures` and seed 0 of scripts/coverage_of_intervals.py."""
 
 
 def concept_chances(scores: Tensor, groups: Groups, logits: bool) -> Tensor:
@@ -45,10 +47,38 @@ def estimated_errors(chances: Tensor, decisions: Tensor) -> Tensor:
     return torch.where(decisions.to(chances.device), 1 - chances, chances)
 
 
-def error_limits(estimate: float, image_count: int, is_floor: bool) -> tuple[float, float]:
-    """A 95% interval for the true error. It allows for the choice of images, and for how far the estimate is off."""
-    low, high = map(float, bounded_mean(estimate, estimate * (1 - estimate) / image_count, 1 / image_count).limits())
-    return max(0, _LOW_FACTOR * low - _MARGIN), 1 if is_floor else min(1, _HIGH_FACTOR * high + _MARGIN)
+def least_shares(decoded: Tensor, groups: Groups) -> Tensor:
+    """The share (K,) of each concept's estimated error that is surely real, from the `decoded` concepts (n, K).
+
+    The fit splits the absences of a rare concept in two, and so finds errors where there are none. It does likewise
+    with few images for each concept, and with a free concept, which has no rivals to be checked against.
+    """
+    frequencies = decoded.double().mean(dim=0).cpu()
+    evenness = 2 * torch.minimum(frequencies, 1 - frequencies)
+    shares = torch.full_like(evenness, _LEAST_IF_FREE)
+    for group in groups:
+        evenness[group], shares[group] = len(group) * frequencies[group].min(), _LEAST_IN_A_GROUP
+    enough_images = max(0, 1 - _IMAGES_PER_CONCEPT * decoded.shape[1] / len(decoded))
+    return shares * (evenness / _EVEN_ENOUGH).clamp(max=1).square() * enough_images
+
+
+def true_error(estimate: Tensor | float, least_share: Tensor | float, image_count: int, is_floor: bool) -> Uncertain:
+    """An estimated error, or one for each concept (K,), with 95% limits for the true one.
+
+    They allow for the choice of images, and for how far the estimate can be off.
+    """
+    value, share = (torch.as_tensor(part).double().cpu().numpy().clip(0, 1) for part in (estimate, least_share))
+    over_images = proportion(value * image_count, image_count)
+    low, high = over_images.limits()
+    most_times = _MOST_TIMES_FOR_A_CONCEPT if value.ndim else _MOST_TIMES
+    return over_images.widened(
+        below=(1 - share) * low + _MARGIN, above=1 if is_floor else (most_times - 1) * high + _MARGIN
+    )
+
+
+def true_accuracy(estimate: float, least_share: float, image_count: int, is_at_most: bool) -> Estimate:
+    _, least_wrong, most_wrong = true_error(1 - estimate, least_share, image_count, is_at_most).interval()
+    return Estimate(estimate, 1 - most_wrong, 1 - least_wrong)
 
 
 def drawn_concepts(chances: Tensor, groups: Groups, seed: int) -> Tensor:

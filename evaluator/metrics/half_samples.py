@@ -67,7 +67,7 @@ class Halved:
 
     @property
     def figure(self) -> Uncertain:
-        """A figure that is higher on halves is too high on the whole too, so the limits leave room on the other side."""
+        """A figure that is higher on halves is too high on the whole too, so its limits reach further down."""
         bias = _BIAS_PER_DRIFT * (self.in_halves.nanmean(dim=0) - self.value).nan_to_num(0)
         parts = self.value, self.standard_error, bias.relu() + self.hidden_bias, (-bias).relu() + self.hidden_bias
         value, standard_error, below, above = (part.cpu().numpy() for part in parts)

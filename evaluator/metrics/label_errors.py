@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ..fitting.linear import precise, product
-from .half_samples import Halve, over_half_samples
+from .half_samples import Halve, Halved, over_half_samples
 
 PERMUTATIONS = 199
 LEVEL = 0.01
@@ -102,6 +102,12 @@ def error_correlations(
         return torch.stack(peaks).nan_to_num(0).amax(dim=(1, 2))
 
     return ErrorCorrelations(*overall, *within, *unsigned, over_half_samples(in_half, errors.device))
+
+
+def largest_correlation(peaks: Tensor, in_halves: Tensor, errors: Tensor) -> Halved:
+    """The largest of the concepts' `peaks` (K,). A few stray errors can make it, and show in few of the halves."""
+    fewest_labels = (~errors.isnan()).sum(dim=0).cpu()[~peaks.isnan().cpu()].min()
+    return Halved(peaks.nan_to_num(0).max(), in_halves, (0, 1), hidden_bias=float(fewest_labels) ** -0.5)
 
 
 def family_wise_p(*families: Tensor) -> float:

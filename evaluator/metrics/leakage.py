@@ -111,7 +111,7 @@ def leakage(scores: Tensor, losses: Tensor, truth: Tensor, classes: Tensor, clas
     # With few rows for each class, every bin seems to name one, on the whole as on its halves.
     known = ~truth.isnan().T
     class_entropy = entropy(classes[None], known, class_count)
-    bias = 2 * class_entropy.exp() / class_entropy / known.sum(dim=1)
+    bias = class_entropy.exp() / class_entropy / known.sum(dim=1)
     return Halved(on_rows(slice(None), 0, SHUFFLES), over_half_samples(in_half, truth.device), (0, 1), 0, bias)
 
 

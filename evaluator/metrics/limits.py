@@ -83,7 +83,8 @@ def _lower_limit(value: np.ndarray, variance: np.ndarray, weight: np.ndarray, to
     mean = value / (1 + weight)  # with one more row, which is 0
     spread = (variance + weight * (value - mean) ** 2 + (weight * mean) ** 2) / (1 + weight) / (1 + 2 * weight)
     rows = np.maximum(mean * (top - mean) / spread - 1, 1e-3)
-    return np.where(np.minimum(value, top) <= 0, 0, top * betaincinv(mean / top * rows, (1 - mean / top) * rows, risk))
+    limit = top * betaincinv(mean / top * rows, (1 - mean / top) * rows, risk)
+    return np.where(np.minimum(value, top) < 1e-12, 0, limit)
 
 
 def by_student(value: Any, standard_error: Any, freedom: float) -> Uncertain:

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from torch import Tensor
 
-from ..metrics.half_samples import Halved
-from ..metrics.label_errors import LEVEL, ErrorCorrelations, family_wise_p
+from ..metrics.label_errors import LEVEL, ErrorCorrelations, family_wise_p, largest_correlation
 from ..metrics.label_rules import RULE_LEVEL, Rule, find_rules, outright_faults
 from ..metrics.limits import Uncertain, bounded_mean, proportion
 from ..metrics.undefined import Undefined
@@ -65,21 +64,21 @@ def _share_wrong(wrong: Tensor) -> Uncertain:
     return proportion(wrong.nansum(dim=0).double().numpy(), (~wrong.isnan()).sum(dim=0).numpy())
 
 
-def rho(correlations: ErrorCorrelations) -> Measurement:
+def rho(correlations: ErrorCorrelations, rows: LabelledRows) -> Measurement:
     _require_varying(correlations)
     peaks = correlations.peaks[:, 0]
     return Measurement.of_half_samples(
-        Halved(peaks.nan_to_num(0).max(), correlations.in_halves[:, 0], (0, 1)),
+        largest_correlation(peaks, correlations.in_halves[:, 0], rows.errors),
         per_concept=peaks,
         detail={"rho": rounded(correlations.rho, 3)},
     )
 
 
-def rho_within(correlations: ErrorCorrelations) -> Measurement:
+def rho_within(correlations: ErrorCorrelations, rows: LabelledRows) -> Measurement:
     _require_varying_within(correlations)
     peaks = correlations.within_peaks[:, 0]
     return Measurement.of_half_samples(
-        Halved(peaks.nan_to_num(0).max(), correlations.in_halves[:, 1], (0, 1)),
+        largest_correlation(peaks, correlations.in_halves[:, 1], rows.errors),
         per_concept=peaks,
         detail={"rho_within": rounded(correlations.within, 3)},
     )

@@ -7,7 +7,16 @@ from torch import Tensor
 
 from ...metrics.concepts import is_two_valued
 from ...metrics.decoding import Groups, decode, exact_share, free_concepts
-from ...metrics.estimates import FREE_AND_SHIFTED, TIED, concept_chances, drawn_concepts, error_limits, estimated_errors
+from ...metrics.estimates import (
+    FREE_AND_SHIFTED,
+    TIED,
+    concept_chances,
+    drawn_concepts,
+    estimated_errors,
+    least_shares,
+    true_accuracy,
+    true_error,
+)
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement
 from ...reports.records import Remarks
@@ -53,9 +62,10 @@ def estimated_error(evaluation: Evaluation) -> Measurement:
     estimate = _estimate(evaluation)
     errors = estimated_errors(estimate.chances, estimate.decisions).mean(dim=0)
     errors = errors.masked_fill(~evaluation.model.has.to(errors.device), 0.5).cpu()
-    value, why = float(errors.mean()), _why_it_runs_low(evaluation)
-    low, high = error_limits(value, len(estimate.chances), is_floor=bool(why))
-    return Measurement(value, low, high, per_concept=errors, remarks={"floor": why} if why else {})
+    shares, why = least_shares(estimate.decoded, estimate.groups), _why_it_runs_low(evaluation)
+    mean = true_error(errors.mean(), shares.mean(), len(estimate.decoded), is_floor=bool(why))
+    each = true_error(errors, shares, len(estimate.decoded), is_floor=bool(why))
+    return Measurement(*mean.interval(), per_concept=each, remarks={"floor": why} if why else {})
 
 
 def _why_it_runs_low(evaluation: Evaluation) -> str | None:
@@ -65,7 +75,8 @@ def _why_it_runs_low(evaluation: Evaluation) -> str | None:
     if training.label_set:
         return "the model may have learned its labels' errors"
     has_free_concepts = free_concepts(_estimate(evaluation).groups, len(evaluation.concepts))
-    return FREE_AND_SHIFTED if has_free_concepts and training.home != evaluation.test.domain else None
+    is_shifted = training.home != evaluation.test.domain or training.declared_domain == "none"
+    return FREE_AND_SHIFTED if has_free_concepts and is_shifted else None
 
 
 def estimated_h_star(evaluation: Evaluation) -> Measurement:
@@ -83,11 +94,11 @@ def estimated_h_star(evaluation: Evaluation) -> Measurement:
     else:
         right = _through_the_rule(evaluation, estimate)
     when_decoded = (estimate.chances * decoded).sum(dim=0) / decoded.sum(dim=0)
-    value, why = float(right.mean()), _why_it_runs_low(evaluation)
-    least_wrong, most_wrong = error_limits(1 - value, len(right), is_floor=bool(why))
+    share, why = float(least_shares(decoded, estimate.groups).mean()), _why_it_runs_low(evaluation)
+    figure = true_accuracy(float(right.mean()), share, len(right), is_at_most=bool(why))
     per_concept = torch.where(decoded.sum(dim=0) > 0, when_decoded, torch.nan)
     remarks = Remarks(at_most=why) if why else Remarks()
-    return Measurement(value, 1 - most_wrong, 1 - least_wrong, per_concept=per_concept, remarks=remarks)
+    return Measurement(*figure, per_concept=per_concept, remarks=remarks)
 
 
 def _through_the_rule(evaluation: Evaluation, estimate: _Estimate) -> Tensor:

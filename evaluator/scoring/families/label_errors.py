@@ -6,8 +6,8 @@ from torch import Tensor
 
 from elements_gen import Part
 
-from ...metrics.half_samples import Halve, Halved, over_half_samples
-from ...metrics.label_errors import ErrorCorrelations, correlations
+from ...metrics.half_samples import Halve, over_half_samples
+from ...metrics.label_errors import ErrorCorrelations, correlations, largest_correlation
 from ...metrics.undefined import Undefined
 from ...reports import label_measurements
 from ...reports.label_measurements import LabelledRows
@@ -64,11 +64,11 @@ def _correlations(evaluation: Evaluation) -> ErrorCorrelations:
 
 
 def rho(evaluation: Evaluation) -> Measurement:
-    return label_measurements.rho(_correlations(evaluation))
+    return label_measurements.rho(_correlations(evaluation), _tested_rows(evaluation))
 
 
 def rho_within(evaluation: Evaluation) -> Measurement:
-    return label_measurements.rho_within(_correlations(evaluation))
+    return label_measurements.rho_within(_correlations(evaluation), _tested_rows(evaluation))
 
 
 def rho_p(evaluation: Evaluation) -> Measurement:
@@ -90,5 +90,5 @@ def rho_model(evaluation: Evaluation) -> Measurement:
         rows = halve(len(truth))
         return correlations(activations[rows], errors[rows], truth[rows])[1].nan_to_num(0).max()
 
-    largest = Halved(peaks.nan_to_num(0).max(), over_half_samples(in_half, evaluation.device), (0, 1))
+    largest = largest_correlation(peaks[:, 0], over_half_samples(in_half, evaluation.device), errors)
     return Measurement.of_half_samples(largest, per_concept=peaks[:, 0])

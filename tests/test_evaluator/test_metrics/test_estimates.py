@@ -8,7 +8,7 @@ from scipy import stats
 from evaluator import diagnose_labels, diagnose_shift, rank_auxiliary_sets
 from evaluator.metrics import directions, divergence
 from evaluator.metrics.decoding import exact_share
-from evaluator.metrics.estimates import concept_chances, estimated_errors
+from evaluator.metrics.estimates import concept_chances, estimated_errors, least_shares, true_error
 from evaluator.metrics.half_samples import over_half_samples
 from evaluator.metrics.label_rules import find_rules, outright_faults
 from evaluator.metrics.ties import exclusive_groups, find_ties
@@ -74,17 +74,56 @@ def test_exclusive_groups_are_found_in_any_order_of_columns(rng):
     assert exclusive_groups(labels) == [[0, 3, 6], [1, 4, 5]]
 
 
-def test_a_pair_that_excludes_itself_in_one_set_alone_is_a_tie_and_ranks_last(rng):
-    def rows(tied):
-        first = rng.integers(0, 2, 300)
-        labels = np.stack([first, 1 - first if tied else rng.integers(0, 2, 300)], axis=1)
-        return labels + rng.normal(0, 0.05 if tied else 0.4, labels.shape), labels
+def ranking_of_a_pair(rng, opposed):
+    """In one set the second concept is the opposite of the first, with the chance `opposed`."""
 
-    (tied, tied_labels), (fair, fair_labels), (task, _) = rows(True), rows(False), rows(False)
-    report = rank_auxiliary_sets({"tied": tied, "fair": fair}, task, {"tied": tied_labels, "fair": fair_labels})
+    def rows(opposed):
+        first = rng.integers(0, 2, 300)
+        labels = np.stack([first, np.where(rng.random(300) < opposed, 1 - first, rng.integers(0, 2, 300))], axis=1)
+        return labels + rng.normal(0, 0.05 if opposed else 0.4, labels.shape), labels
+
+    (tied, tied_labels), (fair, fair_labels), (task, _) = rows(opposed), rows(0), rows(0)
+    return rank_auxiliary_sets({"tied": tied, "fair": fair}, task, {"tied": tied_labels, "fair": fair_labels})
+
+
+def test_a_set_that_ties_a_pair_ranks_last(rng):
+    report = ranking_of_a_pair(rng, 0.9)
     ranked = report.detail["ranking"]["concept_0"]
     assert [(row["set"], row["rank"], row.get("floor")) for row in ranked] == [("fair", 1, None), ("tied", 2, True)]
     assert "tied concepts" in report.detail["sets"]["tied"]["metrics"]["bound"]["reason"]
+
+
+def test_a_pair_that_excludes_itself_in_one_set_alone_is_remarked_on(rng):
+    [note] = ranking_of_a_pair(rng, 1).notes
+    assert note.startswith("Every row of tied has exactly one of concept_0/concept_1, unlike those of another set.")
+
+
+def test_a_sets_figures_and_rank_do_not_depend_on_a_multi_object_set_beside_it(rng):
+    moves = rng.normal(size=(6, 16))
+    labels = {"good": draw(rng, 600), "bad": (rng.random((600, 6)) < 0.4).astype(float)}
+    sets = {name: values @ moves + rng.normal(0, 0.5, (600, 16)) for name, values in labels.items()}
+    sets["bad"] += rng.normal(0, 3, 16)
+    task = draw(rng, 600) @ moves + rng.normal(0, 0.5, (600, 16))
+    report, alone = rank_auxiliary_sets(sets, task, labels), diagnose_shift(sets["good"], task, labels["good"])
+    assert report.detail["sets"]["good"]["metrics"] == alone.model_dump()["metrics"]
+    assert {row["rank"] for rows in report.detail["ranking"].values() for row in rows if row["set"] == "good"} == {1}
+
+
+@pytest.mark.parametrize(("columns", "limits"), [(slice(None), ["", ""]), ([0, 3], ["≥", "≤"])])
+def test_under_a_shift_only_free_concepts_make_the_estimates_limits(rng, columns, limits):
+    labels, on_task = draw(rng, 600), draw(rng, 600)
+    aux, task = (values + rng.normal(0, 0.3, values.shape) for values in (labels, on_task))
+    report = diagnose_shift(aux, task + 0.1, labels[:, columns])
+    assert [report.estimated_error.limit, report.estimated_h_star.limit] == limits
+    assert (report.estimated_error.high == 1) == (report.estimated_h_star.low == 0) == bool(limits[0])
+
+
+def test_errors_found_among_the_absences_of_a_rare_concept_do_not_raise_the_lower_limit(rng):
+    truth = torch.eye(3)[rng.choice(3, 2000, p=[0.01, 0.495, 0.495])]
+    logits = 4 * truth - 2 + torch.tensor(rng.normal(size=(2000, 3)))
+    estimate = estimated_errors(concept_chances(logits, GROUPS[:1], logits=True), logits > 0).mean()
+    assert estimate > 2 * ((logits > 0) != truth).float().mean()
+    assert true_error(estimate, least_shares(truth, GROUPS[:1]).mean(), 2000, is_floor=False).interval().low == 0
 
 
 def test_a_rule_names_its_cue_direction_and_rows(rng):

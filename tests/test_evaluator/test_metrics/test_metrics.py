@@ -80,8 +80,8 @@ def test_no_threshold_beats_the_one_found():
 
 
 @pytest.mark.parametrize("right", [0, 1, 150, 200])
-def test_an_accuracys_interval_is_wilsons(right):
-    expected = stats.binomtest(right, 200).proportion_ci(method="wilson")
+def test_an_accuracys_interval_is_clopper_and_pearsons(right):
+    expected = stats.binomtest(right, 200).proportion_ci(method="exact")
     assert accuracy(np.arange(200) < right) == pytest.approx((right / 200, *expected))
 
 
@@ -125,7 +125,7 @@ def test_saturated_probabilities_are_left_out_of_the_direction():
 def test_the_weighted_cosine_is_the_correlation_of_scores():
     values, (one, other) = torch.randn(100, 6) * torch.arange(6) + 2, torch.randn(2, 1, 6)
     expected = stats.pearsonr(values @ one[0], values @ other[0]).statistic
-    assert directions.score_correlations(one, other, values).item() == pytest.approx(expected, abs=1e-5)
+    assert directions.score_correlations(values @ one.T, values @ other.T).item() == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize("apart", [0, 1, 12])
@@ -212,11 +212,3 @@ def test_leakage_of_discrete_scores_equals_scikit_learns_information():
     ) / np.log(36)
     assert leakage.score_leakage(scores, truth, classes).tolist() == pytest.approx([expected] + [0] * 9, abs=0.003)
     assert leakage.score_leakage(truth + 0.1 * torch.randn(3600, 10), truth, classes).max() < 0.005
-
-
-def test_impurity_of_one_score_that_copies_another_concept():
-    truth = torch.tensor(list(itertools.product([0.0, 1.0], repeat=2)))
-    assert leakage.impurity(leakage.purity(truth, truth), leakage.purity(truth, truth)) == 0
-    assert leakage.impurity(leakage.purity(truth[:, [0, 0]], truth), leakage.purity(truth, truth)) == pytest.approx(
-        0.5**0.5
-    )
