@@ -118,7 +118,7 @@ class Detail(TypedDict, total=False):
     responses: Matrix
     """(K, K): how each score moves when each concept is changed."""
     intervention: list[float | None]
-    """Accuracy with 0 to K concepts corrected."""
+    """Accuracy with ever more groups and free concepts corrected."""
     intervention_uncertain: list[float | None]
     intervention_noisy: list[float | None]
     purity: Matrix

@@ -44,7 +44,9 @@ CAUSES = {
     "missing concepts": Cause("missing", "It has no score for some concept"),
     "misnamed concepts": Cause("misnamed", "Its scores are good, but stand under the wrong names or signs"),
     "never learned": Cause("unlearned", "Its scores are no better than random directions"),
-    "beyond the backbone": Cause("backbone", "Probes with true labels fail there too, or the test's labels are wrong"),
+    "beyond the backbone": Cause(
+        "backbone", "Probes with true labels do as badly on these activations, or the test's labels are wrong"
+    ),
     "dead concepts": Cause("dead", "Some scores say next to nothing of their concept"),
     "systematic labels": Cause("labels", "Its training labels have errors that follow something in the image"),
     "offsets only": Cause("offsets", "Its scores rank the images well, and only their scale or threshold is off"),

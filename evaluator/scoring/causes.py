@@ -15,6 +15,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from elements_gen import Part
+
 from ..metrics.concepts import auroc, auroc_by_concept, best_thresholds, fewer_side
 from ..metrics.decoding import decode
 from ..metrics.detection import Decisions
@@ -27,6 +29,7 @@ from .evaluation import Evaluation
 from .families.concepts import rankings, within_class
 from .families.true_rule import right_once_calibrated
 
+RANKS_AT_ALL = 0.75
 INFORMATIVE = 0.8
 RESTORED = 0.9
 RANKS_WELL = 0.97
@@ -35,8 +38,10 @@ RANDOM_MEAN = 0.7
 """A random projection's mean AUROC stays below this, though a single score may be lucky."""
 CLEARLY_WORSE = 0.01
 """In the share of wrong concepts, and besides by three standard errors."""
-MANY_ERRORS = 0.05
-_FEWEST_REFERENCE_LABELS = 10
+MANY_ERRORS, SWAMPING_ERRORS = 0.05, 0.25
+"""Shares of wrong training labels."""
+_FEWEST_LABELS = 10
+_FEWEST_PARTED, _FEWEST_USUAL = 5, 10
 
 
 @dataclass(frozen=True)
@@ -90,17 +95,46 @@ class Case:
 
     @cached_property
     def is_explained(self) -> np.ndarray:
-        """(K,): the scores follow the training labels in the training domain, or those labels go wrong by rule."""
+        """(K,): the training labels are at fault, or the scores follow them in the training domain."""
         evaluation, report = self.evaluation, self.report
         rules = report.detail.get("label_rules", []) if report.systematic else []
         by_rule = [rule["concept"] for rule in rules if rule["rate"] >= 0.5]
         is_explained = np.isin(evaluation.concepts, [*report.error_rate.remarks.get("outright", {}), *by_rule])
         with suppress(Undefined):
-            part = evaluation.training.part(evaluation.test.split)
-            areas = auroc_by_concept(evaluation.model.of(part), evaluation.training.labels(part)).cpu().numpy()
-            if part != evaluation.test or evaluation.training.label_set:
-                is_explained |= areas >= INFORMATIVE
+            is_explained |= self.label_errors >= SWAMPING_ERRORS
+        with suppress(Undefined):
+            if evaluation.training.home != evaluation.test.domain or evaluation.training.label_set:
+                is_explained |= self._areas_at_home() >= INFORMATIVE
         return is_explained
+
+    def _areas_at_home(self) -> np.ndarray:
+        """(K,), against the labels trained with. The train rows stand in for a test that has too few of a concept."""
+        model, training = self.evaluation.model, self.evaluation.training
+        part = training.part(self.evaluation.test.split)
+        areas = auroc_by_concept(model.of(part), training.labels(part))
+        with suppress(Undefined):
+            on_train = auroc_by_concept(model.of(training.part("train")), training.labels(training.part("train")))
+            areas = torch.where(fewer_side(training.labels(part)) >= _FEWEST_LABELS, areas, on_train)
+        return areas.cpu().numpy()
+
+    @cached_property
+    def label_errors(self) -> np.ndarray:
+        """(K,): the share of each concept's training labels that are wrong."""
+        training, reader = self.evaluation.training, self.evaluation.reader
+        part = training.part("train")
+        return (training.labels(part) - reader.rows(part).truth).abs().nanmean(dim=0).cpu().numpy()
+
+    @cached_property
+    def at_fault(self) -> np.ndarray:
+        """(K,): the concepts that fail, or all if none does alone."""
+        failing = self.evidence.failing_concepts
+        return failing if failing.any() else np.ones_like(failing)
+
+    @cached_property
+    def following_the_class(self) -> np.ndarray:
+        """(K,): those that rank images well overall, and seem not to within a class."""
+        suspects = (within_class(self.evaluation).each.value < USELESS) & (self.areas >= RANKS_AT_ALL)
+        return suspects & ~self.evidence.holding_concepts
 
     @cached_property
     def rematched(self) -> dict[str, str]:
@@ -126,8 +160,7 @@ class Case:
                 scored = lost[concept] if areas[column, concept] > 0.5 else f"the absence of {lost[concept]}"
                 restored[lost[concept]] = f"{model.columns[columns[column]]} scores {scored}"
         # Among many columns that were never learned, a few fit some concept by luck.
-        lost_share, restored_share = len(lost) / len(evaluation.concepts), len(restored) / len(lost)
-        could_be_luck = (lost_share >= MOST and restored_share < MOST) or (lost_share >= 0.5 and restored_share <= 0.25)
+        could_be_luck = (self.areas < RESTORED).sum() - len(restored) > len(evaluation.concepts) / 2
         return {} if could_be_luck else restored
 
     @cached_property
@@ -145,7 +178,7 @@ class Case:
         model = _Reach.of(evaluation.scores, evaluation.ranked_truth)
         is_alike = 1 - self.areas <= 1.5 * (1 - probes.areas) + 0.02
         taught = fewer_side(evaluation.reader.labels(evaluation.reader.require("task", "reference"))).cpu().numpy()
-        is_weak = is_alike & ~probes.meets_the_lines & ~model.meets_the_lines & (taught >= _FEWEST_REFERENCE_LABELS)
+        is_weak = is_alike & ~probes.meets_the_lines & ~model.meets_the_lines & (taught >= _FEWEST_LABELS)
         if (failing := self.evidence.failing_concepts).any():
             return self.names(failing & is_weak) if (failing & is_weak).sum() >= failing.sum() / 2 else []
         # Only a mean fails. New thresholds must not mend it, and the probes must make about as many errors.
@@ -167,14 +200,17 @@ def find_causes(case: Case) -> tuple[dict[str, Finding], dict[str, str]]:
                 findings[cause] = finding
         except Undefined as reason:
             unchecked[cause] = str(reason)
-    if "follows the class" in findings and case.evaluation.training.home == case.evaluation.test.domain:
-        findings.pop("tied concepts", None)  # concepts of one class are tied by nature
-    if "offsets only" in findings:
-        findings.pop("noisy labels", None)
-        if origins := [cause for cause in ("systematic labels", "tied concepts", "shift") if cause in findings]:
-            origin, offsets = findings[origins[0]], findings.pop("offsets only")
-            explanation = f"{origin.explanation} That has only moved the offsets. {offsets.explanation}"
-            findings[origins[0]] = Finding(explanation, f"{offsets.advice} {origin.advice}")
+    if "follows the class" in findings:
+        if case.evaluation.training.home == case.evaluation.test.domain:
+            findings.pop("tied concepts", None)  # concepts of one class are tied by nature
+        if case.following_the_class.sum() >= (case.areas >= RANKS_AT_ALL).sum() / 2:
+            for symptom in ("dead concepts", "never learned"):  # of the concepts that no class tells
+                findings.pop(symptom, None)
+    origins = [cause for cause in ("systematic labels", "tied concepts", "shift", "noisy labels") if cause in findings]
+    if origins and "offsets only" in findings:
+        origin, offsets = findings[origins[0]], findings.pop("offsets only")
+        explanation = f"{origin.explanation} That has only moved the offsets. {offsets.explanation}"
+        findings[origins[0]] = Finding(explanation, f"{offsets.advice} {origin.advice}")
     return findings, unchecked
 
 
@@ -208,7 +244,7 @@ def _misnamed(case: Case) -> Finding | None:
 
 def _never_learned(case: Case) -> Finding | None:
     """A concept with few labels says little either way."""
-    is_telling = ~np.isnan(case.areas) & (fewer_side(case.evaluation.ranked_truth).cpu().numpy() >= 10)
+    is_telling = ~np.isnan(case.areas) & (fewer_side(case.evaluation.ranked_truth).cpu().numpy() >= _FEWEST_LABELS)
     is_telling = is_telling if is_telling.any() else ~np.isnan(case.areas)
     is_lost = (case.areas < RANKS_WELL) & ~case.is_explained
     if not is_telling.any() or is_lost[is_telling].mean() < MOST or case.rematched:
@@ -292,40 +328,31 @@ def _error_share(present: Tensor, labels: Tensor) -> float:
     return 1 - float(np.nanmean(Decisions(present, labels).accuracy.value))
 
 
-def _wrong_shares(evaluation: Evaluation, domain: str, exclusive: bool) -> np.ndarray:
-    """Each test image's share (n,) of wrong concepts in `domain`, by thresholds and if `exclusive` by decoding.
-
-    It is NaN for an image with no known concept.
-    """
+def _wrong_shares(case: Case, domain: str) -> np.ndarray:
+    """For each test image (n,) of `domain`, the share of the concepts at fault that are wrong, or else NaN."""
+    evaluation, exclusive = case.evaluation, _both_are_exclusive(case.evaluation)
     part = evaluation.reader.require(domain, evaluation.test.split)
-    rows, scores = evaluation.reader.rows(part), evaluation.model.of(part)
-    has_thresholds = not exclusive or evaluation.model.about.scale != "unscaled"
+    rows, thresholds = evaluation.reader.rows(part), evaluation.thresholds.each
     decided = [evaluation.decoded(part)] if exclusive else []
-    if has_thresholds:
-        decided.append(decode(scores, evaluation.model.has, [], evaluation.thresholds.each))
+    if not exclusive or evaluation.model.about.scale != "unscaled":
+        decided.append(decode(evaluation.model.of(part), evaluation.model.has, [], thresholds))
     wrong = torch.stack([(concepts - rows.truth).abs() for concepts in decided]).amax(dim=0)
-    return (
-        rows.only_scored(wrong.masked_fill(evaluation.thresholds.each.isnan(), torch.nan)).nanmean(dim=1).cpu().numpy()
-    )
+    wrong = rows.only_scored(wrong.masked_fill(thresholds.isnan(), torch.nan)).cpu()
+    return wrong[:, case.at_fault].nanmean(dim=1).numpy()
 
 
 def _both_are_exclusive(evaluation: Evaluation) -> bool:
     return all(map(evaluation.data.has_exclusive_groups, (evaluation.training.domain, evaluation.test.domain)))
 
 
-def _how_counted(evaluation: Evaluation) -> str:
-    """Words for `_wrong_shares`, where it differs from one less the concept accuracy."""
-    if not _both_are_exclusive(evaluation):
-        return ""
-    if evaluation.model.about.scale == "unscaled":
-        return ", by each group's top score"
-    return ", by their threshold or by their group's top score"
-
-
-def _here_and_at_home(evaluation: Evaluation) -> tuple[np.ndarray, Callable[[], np.ndarray]]:
-    """`_wrong_shares` in the test domain, and a way to get them alike in the training domain."""
-    home, here, exclusive = evaluation.training.domain, evaluation.test.domain, _both_are_exclusive(evaluation)
-    return _wrong_shares(evaluation, here, exclusive), lambda: _wrong_shares(evaluation, home, exclusive)
+def _what_is_counted(case: Case) -> str:
+    """Words for `_wrong_shares`."""
+    concepts = "the concepts" if case.at_fault.all() else "the failing concepts"
+    if not _both_are_exclusive(case.evaluation):
+        return f"{concepts} are wrong"
+    if case.evaluation.model.about.scale == "unscaled":
+        return f"{concepts} are wrong by their group's top score"
+    return f"{concepts} are wrong by threshold or by top score"
 
 
 def _is_clearly_worse(worse: np.ndarray, better: np.ndarray) -> bool:
@@ -338,23 +365,32 @@ def _is_clearly_worse(worse: np.ndarray, better: np.ndarray) -> bool:
 
 
 def _tied(case: Case) -> Finding | None:
-    evaluation = case.evaluation
-    ties = evaluation.training.ties
+    evaluation, at_fault = case.evaluation, set(case.names(case.at_fault))
+    ties = [tie for tie in evaluation.training.ties if {tie.concept, tie.other.name} & at_fault]
     if not ties:
         return None
-    values = dict(zip(evaluation.concepts, evaluation.truth.T.cpu().numpy(), strict=True))
-    values |= evaluation.reader.attributes(evaluation.test)
-    parted = np.any([tie.parts_in(values) for tie in ties], axis=0)
-    if parted.sum() < 10:
+
+    def where_they_part(part: Part) -> np.ndarray:
+        """(ties, n)."""
+        values = dict(zip(evaluation.concepts, evaluation.reader.rows(part).truth.T.cpu().numpy(), strict=True))
+        values |= evaluation.reader.attributes(part)
+        return np.array([tie.parts_in(values) for tie in ties])
+
+    by_tie, wrong = where_they_part(evaluation.test), _wrong_shares(case, evaluation.test.domain)
+    parted = by_tie.any(axis=0)
+    if parted.sum() < _FEWEST_PARTED:
         return None
-    wrong, at_home = _here_and_at_home(evaluation)
-    usual = wrong[~parted] if (~parted).sum() >= 30 else at_home()
+    usual = wrong[~parted]
+    if len(usual) < _FEWEST_USUAL:  # then the training domain may stand for the images in which ties hold
+        if where_they_part(evaluation.training.part("train")).any(axis=0).mean() > parted.mean() / 2:
+            return None
+        usual = _wrong_shares(case, evaluation.training.domain)
     if not _is_clearly_worse(wrong[parted], usual):
         return None
-    worst = max(ties, key=lambda tie: np.nansum(wrong[tie.parts_in(values)]))
+    worst = ties[int((by_tie @ np.nan_to_num(wrong)).argmax())]
     return Finding(
-        f"In training, {worst.words()}. Where such ties part, {np.nanmean(wrong[parted]):.0%} of the concepts are "
-        f"wrong, against {np.nanmean(usual):.0%} where they hold{_how_counted(evaluation)}.",
+        f"In training, {worst.words()}. Where such ties part, {np.nanmean(wrong[parted]):.0%} of "
+        f"{_what_is_counted(case)}, against {np.nanmean(usual):.0%} where they hold.",
         "If you can choose the training data, add the rare combinations.",
     )
 
@@ -363,17 +399,15 @@ def _shift(case: Case) -> Finding | None:
     evaluation = case.evaluation
     if evaluation.training.declared_domain in ("none", evaluation.test.domain):
         return None
-    wrong, at_home = _here_and_at_home(evaluation)
-    wrong_at_home = at_home()
+    home = evaluation.training.domain
+    wrong, wrong_at_home = _wrong_shares(case, evaluation.test.domain), _wrong_shares(case, home)
     if not _is_clearly_worse(wrong, wrong_at_home):
         return None
-    home = evaluation.training.domain
     if step := evaluation.data.swept.get(home):
         home = f"{step['sweep']} at {step['setting']} {step['value']}"
     return Finding(
-        f"The model is clearly better in {home}, where it was trained: "
-        f"{np.nanmean(wrong_at_home):.0%} of the concepts are wrong there, and {np.nanmean(wrong):.0%} here"
-        f"{_how_counted(evaluation)}.",
+        f"The model is clearly better in {home}, where it was trained: {np.nanmean(wrong):.0%} of "
+        f"{_what_is_counted(case)} here, and {np.nanmean(wrong_at_home):.0%} there.",
         "If you can choose the training data, take images nearer to the test's.",
     )
 
@@ -389,26 +423,25 @@ def _leakage(case: Case) -> Finding | None:
 
 def _noisy_labels(case: Case) -> Finding | None:
     report = case.report
-    if report.systematic is not False or report.error_rate < MANY_ERRORS or case.weak_on_the_backbone:
+    if report.systematic is not False or case.weak_on_the_backbone:
+        return None
+    if not (share := float(np.nanmean(case.label_errors[case.at_fault]))) >= MANY_ERRORS:
         return None
     if not (case.evidence.failing_concepts.any() or any(one.fails for one in case.evidence.overall)):
         return None
+    whose = "" if case.at_fault.all() else " of the failing concepts"
     return Finding(
-        f"{report.error_rate:.0%} of the training labels are wrong. The errors pass for random, and probes with true "
+        f"{share:.0%} of the training labels{whose} are wrong. The errors pass for random, and probes with true "
         "labels do better on the same activations.",
         "Train on more rows, or with a stronger penalty: random errors average out.",
     )
 
 
 def _follows_the_class(case: Case) -> Finding | None:
-    if not case.evaluation.class_task.exists:
-        return None
-    suspects = (within_class(case.evaluation).each.value < USELESS) & (case.areas >= 0.75)
-    suspects &= ~case.evidence.holding_concepts
-    if not suspects.any():
+    if not case.evaluation.class_task.exists or not (suspects := case.following_the_class).any():
         return None
     value, _, high = within_class(case.evaluation, np.flatnonzero(suspects).tolist()).mean.interval()
-    if high >= 0.75:
+    if high >= RANKS_AT_ALL:
         return None
     return Finding(
         f"The scores of {some(case.names(suspects))} rank images well overall, but among those of one class their "

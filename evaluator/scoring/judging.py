@@ -6,7 +6,7 @@ import numpy as np
 
 from ..reports.records import Verdict
 from ..reports.report import Report
-from ..reports.verdict import CAUSES, H_STAR, USELESS, some
+from ..reports.verdict import CAUSES, H_STAR, LEAST_EXCESS, USELESS, some
 from .causes import Case, Finding, find_causes
 from .conditions import Condition, Evidence, gather
 from .evaluation import Evaluation
@@ -74,6 +74,10 @@ def _sentence(words: str) -> str:
 def _faithful(report: Report) -> Verdict:
     figure = f"AUROC is {report.auroc.text(2)}" if report.h_star.value is None else f"h* is {report.h_star.text(2)}"
     explanation = f"{figure}, every condition holds, and no concept or group of images fails."
+    if (report.excess.low or 0) > LEAST_EXCESS:
+        explanation += (
+            f" Class accuracy exceeds the ceiling by {report.excess.text(2)}: a risk of leakage, but no proof."
+        )
     if report.systematic:
         explanation += " The training labels' errors are systematic, but did little harm."
     return Verdict(status="faithful", cause="none found", causes=[], explanation=explanation, advice="")
