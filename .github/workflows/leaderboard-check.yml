@@ -41,4 +41,4 @@ jobs:
           while IFS= read -r -d '' entry; do
             if [ -e "$entry" ]; then changed+=("$entry"); fi
           done < "$RUNNER_TEMP/changed"
-          if [ ${#changed[@]} -gt 0 ]; then scripts/run leaderboard check -- "${changed[@]}"; fi
+          if [ ${#changed[@]} -gt 0 ]; then scripts/run leaderboard check --new -- "${changed[@]}"; fi

@@ -80,6 +80,9 @@ def add(
 def check(
     entries: Entries = None,
     recompute: Annotated[bool, Option(help="Work every figure out again, on the CPU in fp32.")] = True,
+    new: Annotated[
+        bool, Option("--new", help="Refuse an entry of an earlier protocol, as for a pull request.")
+    ] = False,
     secret_seed: Secret = None,
     root: Root = ROOT,
 ) -> None:
@@ -87,7 +90,7 @@ def check(
     from ..leaderboard import checking
 
     folders = [path.absolute() for path in entries or ()]
-    _report(checking.check(_board(root, secret_seed), folders, recompute=recompute), "fail the check")
+    _report(checking.check(_board(root, secret_seed), folders, recompute=recompute, new=new), "fail the check")
 
 
 @app.command()

@@ -36,10 +36,17 @@ class Outcome(NamedTuple):
     """What was done, or what is wrong."""
 
 
-def check(board: Board, folders: Sequence[Path] = (), *, recompute: bool = True) -> Iterator[Outcome]:
-    """Validate the entries in `folders`, or all, and with `recompute` compare their figures with today's."""
+def check(
+    board: Board, folders: Sequence[Path] = (), *, recompute: bool = True, new: bool = False
+) -> Iterator[Outcome]:
+    """Validate the entries in `folders`, or all, and with `recompute` compare their figures with today's.
+
+    An earlier protocol's verdict cannot be worked out again, so a `new` entry must be of today's.
+    """
 
     def check_entry(entry: Entry, folder: Path) -> str:
+        if new and entry.protocol != PROTOCOL:
+            raise ElementsError(f"It was scored under protocol {entry.protocol}. Run `elements leaderboard update`.")
         if entry.tier == "method rerun" and board.secret is None:
             return "matches the maintainers' record; its figures need the secret seed"
         if not recompute:

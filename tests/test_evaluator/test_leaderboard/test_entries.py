@@ -264,6 +264,8 @@ def test_a_figure_whose_meaning_changed_is_neither_checked_nor_shown_beside_toda
     [(_, passed, words)] = check(alone)
     assert passed
     assert words.endswith(f"protocol {protocol - 1}: {changed}")
+    [(_, passed, words)] = check(alone, new=True)
+    assert not passed and "leaderboard update" in words
     row = site_row(alone, tmp_path / "site")
     assert row[changed] == ""
     assert row["rank_open"] == ("" if changed == "h_star" else "1")
