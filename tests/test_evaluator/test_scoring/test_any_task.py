@@ -65,11 +65,22 @@ def test_a_hard_bottleneck_shows_no_excess_and_is_faithful(incomplete):
     assert report.verdict["status"] == "faithful"
 
 
-def test_a_side_channel_in_the_scores_is_proven(incomplete):
-    report = evaluate(lambda a: 3 * a[:, :2].sign() + a[:, 2:].sign(), incomplete, scale="logit")
+def side_channel(activations):
+    return 3 * activations[:, :2].sign() + activations[:, 2:].sign()
+
+
+def test_a_head_that_reads_a_side_channel_is_proven_to_leak(incomplete):
+    def model(activations):
+        return {"scores": side_channel(activations), "classes": (activations > 0).long() @ torch.tensor([4, 2, 1])}
+
+    assert evaluate(model, incomplete, scale="logit").verdict["causes"] == ["leakage"]
+
+
+def test_a_side_channel_that_no_head_of_its_own_reads_is_only_a_risk(incomplete):
+    report = evaluate(side_channel, incomplete, scale="logit")
     assert report.acc_exact.value == 1
     assert report.excess.value == pytest.approx(1 - report.ceiling.value)
-    assert report.verdict["cause"] == "leakage"
+    assert report.verdict["status"] == "faithful" and "a risk of leakage" in report.verdict["explanation"]
     assert report.leakage.low < report.leakage.value < report.leakage.high
     assert report.leakage.value == pytest.approx(1 / 3, abs=0.02)  # one bit of three
 
@@ -143,7 +154,7 @@ def test_a_rare_concept_is_corrected_to_a_score_of_its_presence():
 
 
 def test_a_long_curve_is_measured_at_even_steps():
-    turns = least_certain_first(torch.arange(100.0).repeat(2, 1))
+    turns = least_certain_first(torch.arange(100.0).repeat(2, 1), torch.arange(100))
     curves = intervention_curves(lambda corrected: corrected.float().mean(dim=1), turns)
     assert curves[:, 0] == pytest.approx(np.linspace(0, 1, 101), abs=1e-6)
 
@@ -175,7 +186,7 @@ def test_an_unknown_group_is_passed_over():
     concepts = np.where(np.arange(600)[:, None] % 4 == 0, -1, truth)
     report = evaluate(lambda a: a, ArrayDataset(showing(truth), concepts, chosen, [[0, 1, 2]]), scale="logit")
     assert (report.acc_exact.value, report.h_star.value, report.h_star_calibrated.value) == (1, 1, 1)
-    assert report.ceiling.note("floor")
+    assert report.ceiling.value == 1
     assert report.detail["confusion"] == np.eye(3).tolist()
     assert report.verdict["status"] == "faithful"
 
@@ -233,7 +244,8 @@ def test_a_concept_that_training_never_shows_is_dead_and_not_misnamed():
     counts = np.random.default_rng(0).integers(3, size=1000)
     counts[:500] %= 2
     data = ArrayDataset(showing(counts[:, None]), np.eye(3, dtype=int)[counts], counts, [[0, 1, 2]])
-    assert evaluate(fit("pcbm", Bench(data)), data).verdict["cause"] == "dead concepts"
+    causes = evaluate(fit("pcbm", Bench(data)), data).verdict["causes"]
+    assert "dead concepts" in causes and "misnamed concepts" not in causes
 
 
 @pytest.mark.parametrize("blur", [0, 2], ids=["exact scores", "noisy scores"])
@@ -253,12 +265,12 @@ def test_leakage_equals_scikit_learns_mutual_information_on_coarse_scores():
     assert float(found) == pytest.approx(expected, abs=0.002)
 
 
-def test_accuracy_above_a_doubtful_ceiling_is_never_called_faithful():
+def test_a_ceiling_that_rests_on_few_known_rows_clears_no_model():
     values = bits(7)
     data = ArrayDataset(showing(values), hiding(values[:, :6], 0.35, 1), values[:, 6])
     report = evaluate(lambda a: {"scores": a[:, :6], "classes": (a[:, 6] > 0).long()}, data, scale="logit")
     assert report.verdict["status"] == "unknown"
-    assert "neither proven nor ruled out" in report.verdict["explanation"]
+    assert "of the ceiling" in report.verdict["explanation"]
 
 
 def test_a_group_is_judged_against_its_own_ceiling():

@@ -6,7 +6,6 @@ import pytest
 import torch
 from array_dataset import ArrayDataset
 
-from elements_gen import ElementsError
 from evaluator import Bench, Projection, evaluate, fit, read_submission, write_page
 from evaluator.metrics.pairing import columns_needed, pair_columns
 
@@ -79,7 +78,7 @@ def test_a_mirrored_column_is_corrected_the_right_way_round_and_keeps_its_direct
             (-8 * directions, torch.full((10,), 4.0)), head=head, classes=synthetic.vocabulary.classes, head_reads=reads
         )
         report = evaluate(mirrored, synthetic, match=True)
-        assert report.detail["intervention"] == [1] * 11
+        assert report.detail["intervention"] == [1] * 4
         assert report.sim.value == pytest.approx(evaluate(Projection((directions, None)), synthetic).sim.value)
         assert report.sensitivity.value == pytest.approx(1, abs=1e-3)
 
@@ -97,10 +96,10 @@ def test_a_module_may_have_any_number_of_unnamed_columns():
     assert report.dead_columns.value == pytest.approx(1 / 3)
 
 
-def test_a_table_without_rows_to_match_on_is_refused(truth, synthetic):
+def test_a_table_of_test_rows_alone_is_matched_on_those(truth, synthetic):
     table = anonymous(truth, truth.scorer.values)
-    with pytest.raises(ElementsError, match="no scores to match on"):
-        evaluate(table[table.id.str.startswith("task/test")], synthetic, scale="probability", match=True)
+    report = evaluate(table[table.id.str.startswith("task/test")], synthetic, scale="probability", match=True)
+    assert report.h_star.value == 1 and report.dead_columns.note("matched_on") == "task/test"
 
 
 def test_a_sparse_autoencoder_finds_sparse_features_and_is_stored_whole(tmp_path):

@@ -7,6 +7,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 from elements_gen import generate
 from evaluator import Bench, Projection, evaluate, fit, oracle
+from evaluator.metrics.estimates import TIED
 from evaluator.workflows.studies.runner import Settings, run_study
 
 SPLITS = {"train": 720, "validation": 144, "test": 360, "reference": 144}
@@ -51,7 +52,7 @@ def test_concepts_of_mixed_scenes_are_decoded_by_threshold(tmp_path):
 def test_the_rest_of_a_partly_hidden_group_are_neither_tied_nor_cross_talk(tmp_path):
     bench = bench_of(tmp_path, hidden=["plus"], domains={"dark": {"background": "#282828"}})
     assert evaluate(exact(bench), bench).cross_talk.value == pytest.approx(0, abs=1e-4)
-    assert not evaluate(fit("pcbm", bench, trained_on="dark"), bench).estimated_error.note("floor")
+    assert evaluate(fit("pcbm", bench, trained_on="dark"), bench).estimated_error.note("floor") != TIED
 
 
 def test_a_group_of_ones_own_has_causal_metrics_and_no_drift(tmp_path):

@@ -298,13 +298,13 @@ def test_compare_gives_the_known_paired_difference(truth, synthetic):
     assert found["h"]["low"] < 0 < found["h"]["high"] and "low" not in found["auroc"] and "sim" not in found
 
 
-def test_a_verdict_never_rules_out_what_was_not_checked(synthetic, truth):
+def test_offsets_are_found_in_a_table_of_test_rows_alone(synthetic, truth):
     test_rows = [row for row, one in enumerate(truth.scorer.ids) if one.startswith("task/test")]
     ids, values = [truth.scorer.ids[row] for row in test_rows], truth.scorer.values[test_rows] + 2 * np.arange(10)
     offset = replace(truth, scorer=replace(truth.scorer, ids=ids, values=values)).changed(
         scale="logit", trained_on="task"
     )
-    assert "Not checked: offsets only." in evaluate(offset, synthetic).verdict["explanation"]
+    assert evaluate(offset, synthetic).verdict["causes"] == ["offsets only"]
 
 
 def test_each_images_figure_averages_to_the_metric_where_concepts_have_unequal_rows(tmp_path):

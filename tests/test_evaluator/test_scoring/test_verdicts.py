@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from array_dataset import ArrayDataset
 from scenarios import small
 
 from elements_gen import generate
@@ -59,13 +60,19 @@ def test_a_dead_column_does_not_hide_a_swap(logits, synthetic):
     assert "The scores of square are hardly higher" in verdict["explanation"]
 
 
-def test_one_failing_class_is_unfaithful_whatever_the_mean(logits, synthetic):
-    table = logits.copy()
-    in_the_class = (table[["square", "red", "solid"]] > 0).all(axis=1)
-    table.loc[in_the_class, "circle"] = table.loc[in_the_class, "square"] + 1
-    report = evaluate(table, synthetic, scale="logit")
+def test_one_failing_class_is_unfaithful_whatever_the_mean():
+    values = np.random.default_rng(0).integers(2, size=(6000, 6))
+    seen = values.copy()
+    seen[values.all(axis=1), 0] = 0
+    report = evaluate(lambda a: a, ArrayDataset(8 * seen - 4, values, values @ 2 ** np.arange(6)), scale="logit")
     assert report.h_star.value > 0.97
-    assert "0.00 on square red solid" in report.verdict["explanation"]
+    assert report.verdict["fails"] == ["h* of a group"]
+    assert "0% of the ceiling on class 63" in report.verdict["explanation"]
+
+
+def test_a_verdict_never_rules_out_what_was_not_checked(logits, synthetic):
+    explanation = evaluate(logits + 5 * noise(logits), synthetic, scale="logit").verdict["explanation"]
+    assert "Not checked: beyond the backbone, systematic labels, tied concepts, shift" in explanation
 
 
 @pytest.mark.parametrize("wrong", [lambda column: 1 - column, lambda column: 0 * column])
