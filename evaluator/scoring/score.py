@@ -25,7 +25,7 @@ from ..runtime.devices import exact_fp32
 from ..submissions.submission import Submission
 from ..submissions.template import parts_to_score
 from .evaluation import Evaluation
-from .judging import judged
+from .judging import NEEDED, judged
 
 TEST = Part("task", "test")
 
@@ -36,6 +36,11 @@ class Metrics:
 
     definitions: Mapping[str, Definition]
     has_verdict: bool
+
+    @classmethod
+    def for_a_verdict(cls, *more: str) -> "Metrics":
+        """The fewest that give one, and `more`."""
+        return cls(cls.named([*NEEDED, *more]).definitions, has_verdict=True)
 
     @classmethod
     def named(cls, only: str | Iterable[str] | None = None) -> "Metrics":
