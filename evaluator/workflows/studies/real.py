@@ -1,5 +1,6 @@
 """The paper's experiments on a dataset of one's own."""
 
+from collections import Counter
 from functools import partial
 
 import numpy as np
@@ -15,6 +16,7 @@ from .real_experiments import ACCURACIES, DIVERGENCES, LABEL_FIGURES
 from .runner import Fit, Job, Line, Settings
 
 METRICS = (*ACCURACIES, *DIVERGENCES)
+ON_CONCEPTS, ON_CLASSES_TOO = ("pcbm", "pcbm-svm", "pattern-cav", "random"), ("joint", "class-readback")
 STRENGTHS = (0.4, 0.7, 1.0)
 ROW_COUNTS = (40, 80, 160, 320, 640)
 UNTIED_SHARES = (0.15, 0.02, 0)
@@ -37,11 +39,17 @@ def jobs(bench: Bench, settings: Settings) -> list[Job]:
         for name in domains
         for one in plan_of("pcbm", bench, trained_on=name).with_seeds(seeds)
     ]
-    if space.classes and data.has_classes("task"):
+    if has_classes := space.classes and data.has_classes("task"):
         widths = sorted(
             {len(space.concepts), *(2**power for power in (3, 5, 7, 9) if 2**power <= min(width, _MOST_WIDTH))}
         )
         planned += [(experiments.random_projection, {"width": K, "seed": seed}) for K in widths for seed in seeds]
+    planned += [
+        (experiments.built_in_method, {"method": method, "domain": domain, "seed": seed})
+        for method in (*ON_CONCEPTS, *(ON_CLASSES_TOO if has_classes else ()))
+        for domain in domains
+        for seed in seeds
+    ]
     counts = [count for count in ROW_COUNTS if count < train_rows]
     planned += [(experiments.few_rows, {"count": count, "seed": seed}) for count in counts for seed in seeds]
     if len(experiments.units(space)) > 1:
@@ -71,6 +79,17 @@ def _agreement(name: str, members: list[Line]) -> Line:
     return {"sets": name, "n": len(members), "r": pearson(estimated, true)} | {k: float(v) for k, v in figures.items()}
 
 
+def _verdicts(rows: list[Line]) -> list[Line]:
+    outcomes: dict[str, Counter[str]] = {}
+    for row in [row for row in rows if "status" in row]:
+        name = f"{row['name']} labels" if row["part"] == "labels" else row["name"]
+        outcomes.setdefault(name, Counter())[row["cause"] if row["status"] == "unfaithful" else row["status"]] += 1
+    return [
+        {"models": name, "status, or first cause": ", ".join(f"{word} {n}" for word, n in counts.most_common())}
+        for name, counts in outcomes.items()
+    ]
+
+
 def summary(rows: list[Line]) -> dict[str, list[Line]]:
     kinds, domains = _training_sets(rows), _part(rows, "domain")
     kinds["all"] = [row for members in kinds.values() for row in members]
@@ -85,6 +104,7 @@ def summary(rows: list[Line]) -> dict[str, list[Line]]:
             {key: row[key] for key in ("name", "rows", *label_keys)} for row in _part(rows, "labeller")
         ],
         "the estimated error": [_agreement(name, members) for name, members in kinds.items() if members],
+        "verdicts": _verdicts(rows),
     }
 
 

@@ -15,6 +15,7 @@ from ...bench.bench import Bench
 from ...labellers.labelling import LabellingJob
 from ...metrics.decoding import free_concepts
 from ...reports.report import Report
+from ...running.fits import fit
 from ...scoring.score import Metrics, score
 from ...submissions.submission import Submission
 from ...submissions.tables import Table
@@ -35,7 +36,15 @@ def _of_report(keys: tuple[str, ...], report: Report) -> Line:
 
 
 def _figures(keys: tuple[str, ...], submission: Submission, bench: Bench) -> Line:
-    return _of_report(keys, score(submission, bench, metrics=Metrics.named([*keys, "acc_task"])))
+    report = score(submission, bench, metrics=Metrics.for_a_verdict(*keys))
+    return _of_report(keys, report) | {key: report.verdict.get(key) for key in ("status", "cause")}
+
+
+def built_in_method(bench: Bench, method: str, domain: str, seed: int) -> list[Line]:
+    model = fit(method, bench, trained_on=domain, seed=seed, unlabelled=True)
+    return [
+        {"part": "method", "name": method, "trained_on": domain, "seed": seed} | _figures(("h_star",), model, bench)
+    ]
 
 
 def _probes(bench: Bench, labels: Tensor) -> Submission:

@@ -143,7 +143,8 @@ def test_the_study_repeats_the_experiments_and_leaves_the_folder_alone(ready, cl
     strongest = rows[(rows.part == "labels") & (rows.strength == 1)].groupby("name")[["h_star", "error_rate"]].mean()
     assert strongest.h_star["random"] > strongest.h_star["systematic"] + 0.1
     assert strongest.error_rate["random"] == pytest.approx(strongest.error_rate["systematic"], abs=0.02)
-    assert set(rows.part) == {"projection", "domain", "labels", "subset"}
+    assert set(rows.part) == {"projection", "domain", "method", "labels", "subset"}
+    assert set(rows[rows.name == "random"].query("part == 'method'").status) == {"unfaithful"}
     assert sorted(ready.path.rglob("*")) == before
     assert cli("study", "real", "--out", tmp_path).refused("takes a dataset folder")
     assert cli("study", "shift", ready.path, "--out", tmp_path).refused("draws its own data")
