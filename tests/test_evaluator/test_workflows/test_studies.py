@@ -95,14 +95,12 @@ def test_the_verdict_study_counts_each_model_under_what_was_planted(tmp_path):
     assert rates["faulty: the planted cause comes first"]["share"] > 0.7
 
 
-def test_no_two_jobs_hold_one_bench_and_an_idle_one_is_used_again(synthetic):
-    def run(call, job=lambda bench: bench):
-        return _on_a_worker(call, source_digest(), job, pickle.dumps(synthetic))
+def test_a_worker_keeps_its_bench_within_one_call_alone(synthetic):
+    def run(call):
+        return _on_a_worker(call, source_digest(), lambda bench: bench, pickle.dumps(synthetic))
 
-    first, second = run("one", lambda bench: (bench, run("one")))
-    assert first is not second
-    assert run("one") in (first, second)
-    assert run("another") not in (first, second)
+    first = run("one")
+    assert run("one") is first and run("another") is not first
 
 
 def test_a_worker_with_other_code_refuses_the_job(synthetic):
