@@ -22,7 +22,7 @@ from evaluator.metrics.concepts import correct
 from evaluator.metrics.decoding import Groups, decode, exact_share
 from evaluator.metrics.detection import Decisions, areas, average_precision
 from evaluator.metrics.half_samples import Halved
-from evaluator.metrics.intervals import paired_difference
+from evaluator.metrics.intervals import of_average_precision, paired_difference
 from evaluator.metrics.label_errors import error_correlations
 from evaluator.metrics.limits import Estimate, Uncertain, mean_of_cells, proportion, share_of, stacked
 from evaluator.metrics.undefined import Undefined
@@ -126,7 +126,7 @@ def concept_figures(images: Images) -> Figures:
     for key in ("accuracy", "balanced_accuracy", "precision", "recall"):
         yield f"each {key}", getattr(decided, key)
     positives = (truth == 1).sum(dim=0).numpy()
-    yield "each average_precision", proportion(average_precision(scores, truth).numpy() * positives, positives)
+    yield "each average_precision", of_average_precision(average_precision(scores, truth).numpy(), positives)
 
 
 def class_figures(images: Images) -> Figures:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -64,7 +64,8 @@ class Changes:
         """A concept that never varies among the test rows gives its score no unit to be measured in."""
         among = torch.arange(len(self.scores)) if among is None else among
         drops, chosen = self._drops(among)
-        return response_matrix(drops, removed[chosen]).masked_fill(self.truth[among].std(dim=0) == 0, torch.nan)
+        varies = (self.truth[among] != self.truth[among[0]]).any(dim=0)
+        return response_matrix(drops, removed[chosen]).masked_fill(~varies, torch.nan)
 
     def _halved(self, figures: Callable[[Tensor], Tensor], scene_counts: Tensor | int, lowest: float = 0) -> Halved:
         """One more scene, in which a score makes a whole move, is allowed for."""
@@ -82,6 +83,9 @@ class Changes:
         return self._halved(mean_move, len(self.rows.unique()))
 
     def drift(self) -> Halved:
-        return self._halved(
-            lambda among: with_missing(self._drops(among)[0].abs().mean(dim=0), self.has), len(self.rows)
-        )
+        """In a rare scene all scores may move at once, so their mean is no safer than each."""
+
+        def mean_moves(among: Tensor) -> Tensor:
+            return with_missing(self._drops(among)[0].abs().mean(dim=0), self.has)
+
+        return replace(self._halved(mean_moves, len(self.rows)), hidden_bias=1.5 / len(self.rows))

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 from scipy.special import stdtrit
 
-from .limits import Estimate, Uncertain, mean_of_cells
+from .limits import Estimate, Uncertain, mean_of_cells, proportion
 
 T = TypeVar("T")
 Z = 1.959963984540054
@@ -23,6 +23,11 @@ def accuracy(correct: np.ndarray) -> Estimate:
 def paired_difference(differences: np.ndarray) -> Uncertain:
     """The same for the `differences` of two sets of answers, which lie from -1 to 1."""
     return mean_of_cells((differences + 1) / 2).through(lambda mean: 2 * mean - 1)
+
+
+def of_average_precision(precisions: np.ndarray, positives: np.ndarray) -> Uncertain:
+    """As a share of the positives (Boyd et al., 2013), but of half of them: high-scoring negatives vary as much."""
+    return proportion(precisions * positives / 2, positives / 2)
 
 
 def student_quantile(level: float, freedom: float) -> float:

@@ -107,7 +107,7 @@ def error_correlations(
 def largest_correlation(peaks: Tensor, in_halves: Tensor, errors: Tensor) -> Halved:
     """The largest of the concepts' `peaks` (K,). A few stray errors can make it, and show in few of the halves."""
     fewest_labels = (~errors.isnan()).sum(dim=0).cpu()[~peaks.isnan().cpu()].min()
-    return Halved(peaks.nan_to_num(0).max(), in_halves, (0, 1), hidden_bias=float(fewest_labels) ** -0.5)
+    return Halved(peaks.nan_to_num(0).max(), in_halves, (0, 1), hidden_bias=2 / float(fewest_labels) ** 0.5)
 
 
 def family_wise_p(*families: Tensor) -> float:
