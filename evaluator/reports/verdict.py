@@ -56,6 +56,9 @@ CAUSES = {
     "noisy labels": Cause("noise", "Its training labels have more random errors than their number can outweigh"),
     "follows the class": Cause("class", "It infers concepts from the class, and does not see them in the image"),
     "wrong head": Cause("head", "Its concepts are right, and its own head makes the wrong class of them"),
+    "weak fit": Cause(
+        "fit", "Plain probes make clearly more of the same activations, with no shift or labels to blame"
+    ),
     "unexplained": Cause("?", "None of the known causes has enough evidence"),
 }
 """In the order in which they are named."""

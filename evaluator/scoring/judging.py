@@ -7,7 +7,9 @@ import numpy as np
 from ..reports.records import Verdict
 from ..reports.report import Report
 from ..reports.verdict import CAUSES, H_STAR, LEAST_EXCESS, USELESS, some
-from .causes import Case, Finding, find_causes
+from .case import Case, Finding
+from .causes import find_causes
+from .comparing_errors import LOOK_AT_THE_FIT
 from .conditions import Condition, Evidence, gather
 from .evaluation import Evaluation
 
@@ -112,7 +114,7 @@ def _unexplained(case: Case, unchecked: dict[str, str]) -> Finding:
         advice = "Say what it was `trained_on` and name its `backbone` or `layer`, so that every cause can be checked."
     if "beyond the backbone" not in unchecked and not case.weak_on_the_backbone:
         sentences.append("Probes with true labels do better on the same activations, so the backbone is not at fault.")
-        advice = "Look at the method, its options and the number of its training rows. `pcbm` shows what is possible."
+        advice = LOOK_AT_THE_FIT
     return Finding(" ".join(sentences), advice)
 
 

@@ -167,6 +167,9 @@ class Planter:
         )
         return Planted("permuted classes", self._clean, predicted=np.where(is_wrong, renamed[classes], classes))
 
+    def weak_fit(self) -> Planted:
+        return Planted("much noise", self._clean + self._noise() * self._gaps() * self._dice.uniform(0.3, 0.6))
+
     def _one_of(self, *ways: str) -> str:
         return str(self._dice.choice(ways))
 
@@ -223,5 +226,6 @@ PLANTERS: dict[str, Callable[[Planter], Planted]] = {
     "noisy labels": Planter.noisy_labels,
     "follows the class": Planter.follows_the_class,
     "wrong head": Planter.wrong_head,
+    "weak fit": Planter.weak_fit,
 }
 """By the cause that a right verdict names."""

@@ -150,6 +150,13 @@ def test_concepts_that_the_activations_hardly_show_are_beyond_the_backbone(dice)
     assert verdict["causes"] == ["beyond the backbone"] and "as badly on c2." in verdict["explanation"]
 
 
+def test_a_method_that_makes_less_of_the_activations_than_probes_is_a_weak_fit(dice):
+    truth = dice.integers(2, size=(3000, 2))
+    nuisance = dice.normal(size=(3000, 1))
+    bench = Bench(ArrayDataset(np.c_[truth + nuisance / 2, nuisance], truth, truth[:, 0]))
+    assert evaluate(fit("pattern-cav", bench), bench).verdict["causes"] == ["weak fit"]
+
+
 def test_a_fit_on_many_random_errors_has_noisy_labels(tmp_path):
     noisy = {"noisy": [{"kind": "flip", "rate": 0.42}]}
     bench = Bench(

@@ -99,7 +99,7 @@ def test_a_tie_is_named_voids_the_bound_and_makes_the_estimate_a_floor(tmp_path)
 def test_a_saturated_discriminator_alone_is_no_shift(logits, synthetic):
     report = evaluate(logits + 5 * noise(logits), synthetic, scale="logit", trained_on="ood", backbone="synthetic")
     assert report.d_discriminator.value > 1.9
-    assert report.verdict["causes"] == ["unexplained"]
+    assert report.verdict["causes"] == ["weak fit"]
 
 
 def test_a_model_that_is_better_at_home_is_shifted(logits, synthetic):

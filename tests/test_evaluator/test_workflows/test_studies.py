@@ -1,6 +1,7 @@
 import json
 import pickle
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -12,6 +13,7 @@ from evaluator.runtime.versions import source_digest
 from evaluator.workflows.studies import runner
 from evaluator.workflows.studies.projections import reconstruct
 from evaluator.workflows.studies.runner import Settings, run_study
+from evaluator.workflows.studies.simulated import random_task
 
 
 def study(name, out, scheduler=None, **settings):
@@ -87,12 +89,23 @@ def test_the_shift_study_covers_every_kind_and_its_estimates_follow_the_error(tm
     assert correlations["estimated_error"] > 0.5
 
 
-def test_the_verdict_study_counts_each_model_under_what_was_planted(tmp_path):
-    result = study("verdicts", tmp_path, draws=12)
-    rates = {row["of the models"]: row for row in result["summary"]["rates"]}
+def test_the_verdict_study_holds_each_verdict_against_the_population(tmp_path):
+    result = study("verdicts", tmp_path, draws=8, draw=3)
+    rows, [everywhere, *_] = result["rows"], result["summary"]["wrong verdicts"]
+    assert [row["drawn"] for row in rows] == [True] * 4 + [False] * 4
+    assert everywhere["meet every line"] > 0 == everywhere["convicted"]
+    assert everywhere["clearly bad"] > 0 == everywhere["cleared"]
     counted = sum(sum(list(row.values())[1:]) for row in result["summary"]["planted against named"])
-    assert counted == rates["faulty: called faithful"]["n"] + rates["clean: called faithful"]["n"] >= 6
-    assert rates["faulty: the planted cause comes first"]["share"] > 0.7
+    assert counted == sum(row["planted"] != "none found" and row["status"] == "unfaithful" for row in rows) > 0
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_simulated_tasks_best_rule_is_as_good_as_counting(seed):
+    task = next(task for task in map(random_task, [np.random.default_rng(seed)] * 99) if len(task.tables) < 6)
+    concepts, classes, _ = task.fresh_labels("other", 50_000)
+    combinations = np.unique(concepts, axis=0, return_inverse=True)[1].ravel()
+    by_counting = pd.crosstab(combinations, classes).max(axis=1).sum() / len(classes)
+    assert (task.best_rule("other")(concepts).argmax(axis=1) == classes).mean() == pytest.approx(by_counting, abs=0.02)
 
 
 def test_a_worker_keeps_its_bench_within_one_call_alone(synthetic):
