@@ -53,7 +53,7 @@ def least_shares(decoded: Tensor, groups: Groups) -> Tensor:
     The fit splits the absences of a rare concept in two, and so finds errors where there are none. It does likewise
     with few images for each concept, and with a free concept, which has no rivals to be checked against.
     """
-    frequencies = decoded.double().mean(dim=0).cpu()
+    frequencies = decoded.mean(dim=0).cpu().double()
     evenness = 2 * torch.minimum(frequencies, 1 - frequencies)
     shares = torch.full_like(evenness, _LEAST_IF_FREE)
     for group in groups:
@@ -67,7 +67,9 @@ def true_error(estimate: Tensor | float, least_share: Tensor | float, image_coun
 
     They allow for the choice of images, and for how far the estimate can be off.
     """
-    value, share = (torch.as_tensor(part).double().cpu().numpy().clip(0, 1) for part in (estimate, least_share))
+    value, share = (
+        torch.as_tensor(part, dtype=torch.float64, device="cpu").numpy().clip(0, 1) for part in (estimate, least_share)
+    )
     over_images = proportion(value * image_count, image_count)
     low, high = over_images.limits()
     most_times = _MOST_TIMES_FOR_A_CONCEPT if value.ndim else _MOST_TIMES

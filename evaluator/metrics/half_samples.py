@@ -48,6 +48,12 @@ class Halved:
     hidden_bias: Tensor | float = 0
     """How far it may be off, either way, without the halves showing it."""
 
+    def on_cpu(self) -> "Halved":
+        """In one transfer, since each makes the host wait for a GPU."""
+        parts = [torch.zeros_like(self.value) + part for part in (self.value, self.least_error, self.hidden_bias)]
+        stacked = torch.cat([torch.stack(parts), self.in_halves.to(self.value)]).cpu().double()
+        return Halved(stacked[0], stacked[3:], self.within, stacked[1], stacked[2])
+
     @property
     def mean(self) -> "Halved":
         """Over the concepts that have a figure. One that a half lacks stays at its value there."""

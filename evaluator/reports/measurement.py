@@ -106,6 +106,7 @@ class Measurement:
     @classmethod
     def of_half_samples(cls, figures: Halved, **fields: Any) -> "Measurement":
         """A figure, or the mean of one for each concept, with intervals from random halves of the rows."""
+        figures = figures.on_cpu()
         if figures.value.ndim:
             fields["per_concept"] = figures.figure
         mean = figures.mean
