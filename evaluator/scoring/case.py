@@ -142,26 +142,26 @@ class Case:
         could_be_luck = len(lost) - len(restored) > max(1, len(evaluation.concepts) / 4)
         return {} if could_be_luck else restored
 
-    @cached_property
-    def reference(self) -> tuple[Tensor, Tensor]:
-        """The logits of the reference probes, which every report with `sim` has fitted, and the labels; on the task."""
+    def reference(self, domain: str) -> tuple[Tensor, Tensor]:
+        """The logits of the reference probes, which every report with `sim` has fitted, and the true labels."""
         evaluation = self.evaluation
-        part = evaluation.reader.require("task", evaluation.test.split)
+        part = evaluation.reader.require(domain, evaluation.test.split)
         scores = evaluation.diagnostics.reference()(evaluation.diagnostics.activations(part))
         return scores, evaluation.reader.labels(part)
 
     @cached_property
     def weak_on_the_backbone(self) -> list[str]:
         """The concepts at fault, if probes with true labels do about as badly on most of them."""
-        evaluation, probes = self.evaluation, _Reach.of(*self.reference)
+        evaluation, probes = self.evaluation, _Reach.of(*self.reference("task"))
         model = _Reach.of(evaluation.scores, evaluation.ranked_truth)
         is_alike = 1 - self.areas <= 1.5 * (1 - probes.areas) + 0.02
         taught = fewer_side(evaluation.reader.labels(evaluation.reader.require("task", "reference"))).cpu().numpy()
         is_weak = is_alike & ~probes.meets_the_lines & ~model.meets_the_lines & (taught >= FEWEST_LABELS)
-        if (failing := self.evidence.failing_concepts).any():
-            return self.names(failing & is_weak) if (failing & is_weak).sum() >= failing.sum() / 2 else []
-        # Only a mean fails. New thresholds must not mend it, and the probes must make about as many errors.
-        if not any(one.fails for one in self.evidence.overall) or np.isnan(self.areas).all():
+        failing = self.evidence.failing_concepts
+        if failing.any() and (failing & is_weak).sum() >= failing.sum() / 2:
+            return self.names(failing & is_weak)
+        # Or a mean fails. New thresholds must not mend it, and the probes must make about as many errors.
+        if not any(one.fails for one in self.evidence.overall) or not is_alike[failing].all() or not is_alike.any():
             return []
         wrong = 1 - (self.report.acc_task.value or 0)
         if not model.wrong > wrong / 2 or model.wrong > 1.5 * probes.wrong:

@@ -16,7 +16,7 @@ from ..metrics.concepts import fewer_side
 from ..metrics.detection import Decisions
 from ..metrics.undefined import Undefined
 from ..reports.label_measurements import label_faults
-from ..reports.verdict import USELESS, some
+from ..reports.verdict import H_STAR, USELESS, some
 from .case import FEWEST_LABELS, RANKS_AT_ALL, RANKS_WELL, Case, Finding
 from .comparing_errors import shift, tied, weak_fit
 from .conditions import concept_conditions, h_star_condition
@@ -143,14 +143,15 @@ def _offsets(case: Case) -> Finding | None:
     if any(condition.fails.any() for condition in concept_conditions(evaluation, Decisions(present, labels))):
         return None
     calibrated, h_star = case.report.h_star_calibrated, case.report.h_star
-    if calibrated.value is not None and h_star_condition(evaluation, right_once_calibrated).fails:
+    h_star_fails = any(condition.terms is H_STAR for condition in evidence.failed)
+    if h_star_fails and calibrated.value is not None and h_star_condition(evaluation, right_once_calibrated).fails:
         return None
     before, after = (Decisions(decided, labels).balanced_accuracy.value for decided in (evaluation.decisions, present))
     halves_errors = _error_share(present, labels) < 0.6 * _error_share(evaluation.decisions, labels)
     finds_more = np.nan_to_num(after - before)[evidence.failing_concepts].sum() >= 0.05
     if not (halves_errors or finds_more or (calibrated.value or 0) - (h_star.value or 0) >= 0.01):
         return None
-    restored = "" if calibrated.value is None else f", with h* {calibrated.text(2)}"
+    restored = "" if calibrated.value is None or not h_star_fails else f", with h* {calibrated.text(2)}"
     return Finding(
         f"Every concept ranks the images well, and a new scale and offset for each restores the decisions{restored}.",
         "If you may use a few labelled task images, calibrate on them.",

@@ -114,14 +114,15 @@ def shift(case: Case) -> Finding | None:
 def weak_fit(case: Case) -> Finding | None:
     """With the reference probes' own activations and true labels, and no shift to blame, only the fit is left."""
     evaluation, training = case.evaluation, case.evaluation.training
-    if evaluation.test.domain != "task" or training.label_set:
+    here = evaluation.test.domain
+    if training.label_set:
         return None
-    (scores, labels), has = case.reference, torch.ones_like(evaluation.model.has)
+    (scores, labels), has = case.reference(here), torch.ones_like(evaluation.model.has)
     by_probes = _wrong_among(case, [decode(scores, has, groups) for groups in _ways_to_decode(evaluation)], labels)
-    wrong, wrong_at_home = _wrong_shares(case, "task"), _wrong_shares(case, training.domain)
+    wrong, wrong_at_home = _wrong_shares(case, here), _wrong_shares(case, training.domain)
     if not _is_clearly_worse(wrong, by_probes) or np.nanmean(wrong_at_home) < np.nanmean(wrong) / 1.5:
         return None
-    at_home = "" if training.domain == "task" else f" It does little better in {training.domain}, where it was trained."
+    at_home = "" if training.domain == here else f" It does little better in {training.domain}, where it was trained."
     return Finding(
         f"{np.nanmean(wrong):.1%} of {_what_is_counted(case)}, against {np.nanmean(by_probes):.1%} for plain probes "
         f"on the same activations.{at_home}",

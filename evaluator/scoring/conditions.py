@@ -10,6 +10,7 @@ from torch import Tensor
 
 from elements_gen import Part
 
+from ..metrics.concepts import best_thresholds
 from ..metrics.detection import Decisions
 from ..metrics.limits import Uncertain, mean_of_cells, proportion, share_of, stacked
 from ..metrics.undefined import Undefined
@@ -37,9 +38,13 @@ class Condition:
     """False where the dataset can never have the figure."""
     reason: str = ""
     """Why it has none."""
+    is_excused: np.ndarray | bool = False
+    """True where it may not fail."""
 
     def _fails(self, times: float = 1) -> np.ndarray:
-        return (self.figure.limits(self.risk, times)[1] < self.terms.line) & self.applies
+        return (
+            (self.figure.limits(self.risk, times)[1] < self.terms.line) & self.applies & np.logical_not(self.is_excused)
+        )
 
     def _holds(self, times: float = 1) -> np.ndarray:
         is_not_bad = self.figure.limits(terms.RISK_OF_CLEARING, times)[0] > self.terms.clearly_bad
@@ -97,6 +102,8 @@ def gather(evaluation: Evaluation) -> Evidence:
         useless = replace(ranks, terms=Line(ranks.terms.title, terms.USELESS, 0))
         return Evidence([useless], [], _wrong_head(evaluation), missing, is_by_class=True)
     of_concepts = concept_conditions(evaluation, decisions(evaluation))
+    if evaluation.model.about.scale == "unscaled":
+        of_concepts = _excused_by_other_thresholds(evaluation, of_concepts)
     overall = [_overall(terms.MEAN_ACCURACY, lambda: _mean_accuracy(evaluation))]
     if evaluation.task.exists:
         overall.insert(0, h_star_condition(evaluation, right_by_rule))
@@ -116,6 +123,14 @@ def concept_conditions(evaluation: Evaluation, decided: Decisions) -> list[Condi
     risk = terms.RISK_OF_CONCEPTS / len(figures) / len(evaluation.concepts)
     names = tuple(evaluation.concepts)
     return [Condition(terms.OF_EACH_CONCEPT[key], figure, risk, names, applies) for key, figure in figures.items()]
+
+
+def _excused_by_other_thresholds(evaluation: Evaluation, conditions: list[Condition]) -> list[Condition]:
+    """The thresholds of unscaled scores are our choice, and a model does not fail for an unlucky one."""
+    scores, labels = evaluation.scores, evaluation.decided_truth
+    at_best = concept_conditions(evaluation, Decisions(scores > best_thresholds(scores, labels), labels))
+    pairs = zip(conditions, at_best, strict=True)
+    return [replace(condition, is_excused=best.figure.value >= best.terms.line) for condition, best in pairs]
 
 
 def _can_vary(evaluation: Evaluation) -> np.ndarray:

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from ...metrics import concepts
 from ...metrics.detection import ByConcept, Decisions, areas, average_precision
+from ...metrics.intervals import of_average_precision
 from ...metrics.limits import Uncertain, proportion
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement
@@ -63,13 +64,13 @@ def acc_aux(evaluation: Evaluation) -> Measurement:
     else:
         thresholds = evaluation.thresholds.each
     right = concepts.correct(scores > thresholds, labels, model.has)
-    return Measurement.of_accuracy(right, on_test_rows=False, per_concept=right.nanmean(dim=0))
+    return Measurement.of_accuracy(right, on_test_rows=False, per_concept=_each_accuracy(right.cpu()))
 
 
 def auroc(evaluation: Evaluation) -> Measurement:
     precisions = average_precision(evaluation.scores.cpu(), evaluation.ranked_truth.cpu()).double().numpy()
     positives = (evaluation.ranked_truth == 1).sum(dim=0).cpu().numpy()
-    with_limits = proportion(precisions * positives, positives)  # as Boyd et al. (2013) do
+    with_limits = of_average_precision(precisions, positives)
     return Measurement.by_concept(rankings(evaluation), more_per_concept={"average_precision": with_limits})
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from ...metrics.calibration import fit_calibration
 from ...metrics.concepts import fewer_side
 from ...metrics.decoding import confusion, decode, exact_share, free_concepts, tie_share
-from ...metrics.limits import mean_of_cells, stacked
+from ...metrics.limits import mean_of_cells, proportion, stacked
 from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement, rounded
 from ...reports.records import Remarks
@@ -81,9 +81,9 @@ def acc_exact(evaluation: Evaluation) -> Measurement:
     measurement = Measurement.of_accuracy(exact_share(concepts, truth, groups))
     if groups:
         matrix = confusion(concepts, truth, groups).cpu()
-        has_share = (truth == 1).any(dim=0).cpu()
-        has_share[free_concepts(groups, len(matrix))] = False
-        measurement.more_per_concept["wins_its_group"] = matrix.diagonal().masked_fill(~has_share, torch.nan)
+        positives = (truth == 1).sum(dim=0).cpu().numpy()
+        positives[free_concepts(groups, len(matrix))] = 0
+        measurement.more_per_concept["wins_its_group"] = proportion(matrix.diagonal().numpy() * positives, positives)
         measurement.detail["confusion"] = rounded(matrix, 4)
     measurement.detail["worst_images"] = worst_images(evaluation, concepts)
     return measurement

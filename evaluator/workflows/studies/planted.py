@@ -201,7 +201,10 @@ class Planter:
         return fit_probes(inputs, targets, penalty=self._penalty)(torch.from_numpy(self._data.activations)).numpy()
 
     def _fitted_in(self, kind: str) -> Planted:
-        domain = self._one_of(*(domain for domain in self._data.domains if domain.startswith(kind)))
+        """A domain that never shows some concept would plant a dead one, so another is taken if there is any."""
+        domains = [domain for domain in self._data.domains if domain.startswith(kind)]
+        whole = [domain for domain in domains if self._data.concepts(domain, "train").any(axis=0).all()]
+        domain = self._one_of(*whole or domains)
         return Planted(domain, self._fitted(self._data.truth, domain), trained_on=domain)
 
     def _head(self, inputs: np.ndarray) -> np.ndarray:

@@ -90,6 +90,13 @@ def test_unscaled_scores_get_their_thresholds_from_the_rows_that_have_labels(unk
     assert (report.acc_task.value, report.verdict["status"]) == (1, "faithful")
 
 
+def test_an_unlucky_threshold_of_ours_fails_no_concept(dice):
+    truth = (dice.random((3000, 2)) < [0.5, 0.1]).astype(int)
+    scores = logits(truth)
+    scores[1500:1800, 1] += 8.5  # in validation alone, which puts the threshold above the test's positives
+    assert judged(scores, truth, scale="unscaled").concepts["c1"]["status"] == "unknown"
+
+
 def test_a_threshold_from_the_test_does_not_flatter_noise(dice):
     labels = np.full((1000, 200), -1)
     labels[600:620] = np.arange(20)[:, None] % 2
