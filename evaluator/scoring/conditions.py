@@ -16,6 +16,7 @@ from ..metrics.limits import Uncertain, mean_of_cells, proportion, share_of, sta
 from ..metrics.undefined import Undefined
 from ..reports import verdict as terms
 from ..reports.verdict import Line
+from ..runtime.devices import on_cpu
 from .evaluation import Evaluation
 from .families.concepts import decisions, rankings, right_cells
 from .families.heads import right_by_own_head
@@ -155,7 +156,7 @@ def _mean_accuracy(evaluation: Evaluation) -> Uncertain:
 
 def h_star_condition(evaluation: Evaluation, right: Callable[[Evaluation], Tensor]) -> Condition:
     def share() -> Uncertain:
-        return share_of(right(evaluation).cpu().numpy(), rule_on_true_concepts(evaluation).cpu().numpy())
+        return share_of(*map(Tensor.numpy, on_cpu(right(evaluation), rule_on_true_concepts(evaluation))))
 
     return _overall(terms.H_STAR, share)
 

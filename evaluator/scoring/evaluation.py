@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property, wraps
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -17,6 +17,7 @@ from ..metrics.decoding import decode, free_concepts
 from ..metrics.ties import Tie
 from ..metrics.undefined import Undefined
 from ..reports.verdict import some
+from ..runtime.devices import on_cpu
 from ..runtime.memo import Memo
 from ..submissions.submission import Submission
 from .concept_scores import ConceptScores, OwnActivations
@@ -27,6 +28,16 @@ from .training import Training
 T = TypeVar("T")
 
 THRESHOLDS = {"logit": 0.0, "probability": 0.5}
+
+
+class OnHost(NamedTuple):
+    """An evaluation's tensors (n, K) of the same names, on the CPU. They are shared, and must not be changed."""
+
+    scores: Tensor
+    truth: Tensor
+    ranked_truth: Tensor
+    decided_truth: Tensor
+    decisions: Tensor
 
 
 class Evaluation:
@@ -122,6 +133,11 @@ class Evaluation:
     def decided_truth(self) -> Tensor:
         """The same for decisions. A concept without a threshold has none either."""
         return self.ranked_truth.masked_fill(self.thresholds.each.isnan() & self.model.has, torch.nan)
+
+    @cached_property
+    def on_host(self) -> OnHost:
+        """For limits, which are worked out on the CPU. They leave a GPU together."""
+        return OnHost(*on_cpu(self.scores, self.truth, self.ranked_truth, self.decided_truth, self.decisions))
 
     def decoded(self, part: Part) -> Tensor:
         """The share (n, K) with which the model asserts each concept. Only free concepts need thresholds."""

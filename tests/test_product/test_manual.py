@@ -39,6 +39,7 @@ SHELL_BLOCKS = {
     "pip install": "test_real_backbone.py",
     "python scripts/bench_": "test_the_speed_benchmarks_run",
     "python scripts/null_": "test_the_speed_benchmarks_run",
+    "python scripts/coverage_": "test_the_speed_benchmarks_run",
     "elements ingest ": "test_layouts.py",
     "elements study real ": "test_real_data.py",
     "git clone ": "is no command of ours",
@@ -153,7 +154,9 @@ def test_the_example_models_train_and_are_scored(name, tmp_path, monkeypatch, ca
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "script", sorted([*ROOT.glob("scripts/bench_*.py"), ROOT / "scripts/null_rate.py"]), ids=lambda script: script.name
+    "script",
+    sorted([*ROOT.glob("scripts/bench_*.py"), ROOT / "scripts/null_rate.py", *ROOT.glob("scripts/coverage_*.py")]),
+    ids=lambda script: script.name,
 )
 def test_the_speed_benchmarks_run(script, tmp_path):
     printed = subprocess.check_output([sys.executable, script, "--scale", "0.05"], cwd=tmp_path, text=True)

@@ -22,12 +22,12 @@ def right_cells(evaluation: Evaluation) -> Tensor:
 
 @shared
 def decisions(evaluation: Evaluation) -> Decisions:
-    return Decisions(evaluation.decisions, evaluation.decided_truth)
+    return Decisions(evaluation.on_host.decisions, evaluation.on_host.decided_truth)
 
 
 @shared
 def rankings(evaluation: Evaluation) -> ByConcept:
-    return areas(evaluation.scores, evaluation.ranked_truth)
+    return areas(evaluation.on_host.scores, evaluation.on_host.ranked_truth)
 
 
 def _each_accuracy(right: Tensor) -> Uncertain:
@@ -63,13 +63,13 @@ def acc_aux(evaluation: Evaluation) -> Measurement:
         thresholds, labels = chosen.on_scored_rows, labels.masked_fill(chosen.each.isnan() & model.has, torch.nan)
     else:
         thresholds = evaluation.thresholds.each
-    right = concepts.correct(scores > thresholds, labels, model.has)
-    return Measurement.of_accuracy(right, on_test_rows=False, per_concept=_each_accuracy(right.cpu()))
+    right = concepts.correct(scores > thresholds, labels, model.has).cpu()
+    return Measurement.of_accuracy(right, on_test_rows=False, per_concept=_each_accuracy(right))
 
 
 def auroc(evaluation: Evaluation) -> Measurement:
-    precisions = average_precision(evaluation.scores.cpu(), evaluation.ranked_truth.cpu()).double().numpy()
-    positives = (evaluation.ranked_truth == 1).sum(dim=0).cpu().numpy()
+    scores, labels = evaluation.on_host.scores, evaluation.on_host.ranked_truth
+    precisions, positives = average_precision(scores, labels).double().numpy(), (labels == 1).sum(dim=0).numpy()
     with_limits = of_average_precision(precisions, positives)
     return Measurement.by_concept(rankings(evaluation), more_per_concept={"average_precision": with_limits})
 
@@ -82,9 +82,10 @@ def f1(evaluation: Evaluation) -> Measurement:
 
 
 def within_class(evaluation: Evaluation, columns: list[int] | slice = slice(None)) -> ByConcept:
-    classes = evaluation.classes_of(evaluation.test)
-    labels = evaluation.ranked_truth.masked_fill((classes < 0)[:, None], torch.nan)
-    return areas(evaluation.scores[:, columns], labels[:, columns], classes.clamp(min=0))
+    evaluation.classes_of(evaluation.test)
+    classes, on_host = torch.from_numpy(evaluation.rows.classes_on_host), evaluation.on_host
+    labels = on_host.ranked_truth.masked_fill((classes < 0)[:, None], torch.nan)
+    return areas(on_host.scores[:, columns], labels[:, columns], classes.clamp(min=0))
 
 
 def auroc_within_class(evaluation: Evaluation) -> Measurement:

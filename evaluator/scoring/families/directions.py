@@ -44,7 +44,7 @@ def sim_scores(evaluation: Evaluation) -> Measurement:
     ours, reference = _directions(evaluation).weight, evaluation.diagnostics.reference().weight
     centred = precise(evaluation.activations - evaluation.activations.mean(dim=0))
     scores, reference_scores = on_cpu(*(centred @ precise(weight).T for weight in (ours, reference)))
-    each = agreement(scores, reference_scores, evaluation.truth.cpu())
+    each = agreement(scores, reference_scores, evaluation.on_host.truth)
     each = replace(each, value=_where_defined(evaluation, each.value))
     return Measurement.of_half_samples(each, remarks=_remarks(evaluation))
 

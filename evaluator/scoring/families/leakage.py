@@ -36,8 +36,12 @@ def leakage(evaluation: Evaluation) -> Measurement:
 
 
 def impurity(evaluation: Evaluation) -> Measurement:
-    truth, embeddings, has = evaluation.truth, evaluation.model.embeddings(evaluation.test), evaluation.model.has.cpu()
-    matrices = measures.purity(evaluation.scores[..., None] if embeddings is None else embeddings, truth)
+    truth, embeddings, has = (
+        evaluation.on_host.truth,
+        evaluation.model.embeddings(evaluation.test),
+        evaluation.model.has.cpu(),
+    )
+    matrices = measures.purity(evaluation.on_host.scores[..., None] if embeddings is None else embeddings, truth)
     ideals = evaluation.reader.memo.once(("purity", evaluation.test), lambda: measures.purity(truth[..., None], truth))
     figure, error = measures.impurity_over_folds(matrices, ideals, has)
     detail = {"purity": rounded(matrices.nanmean(dim=0), 4)}

@@ -81,7 +81,7 @@ def acc_exact(evaluation: Evaluation) -> Measurement:
     measurement = Measurement.of_accuracy(exact_share(concepts, truth, groups))
     if groups:
         matrix = confusion(concepts, truth, groups).cpu()
-        positives = (truth == 1).sum(dim=0).cpu().numpy()
+        positives = (evaluation.on_host.truth == 1).sum(dim=0).numpy()
         positives[free_concepts(groups, len(matrix))] = 0
         measurement.more_per_concept["wins_its_group"] = proportion(matrix.diagonal().numpy() * positives, positives)
         measurement.detail["confusion"] = rounded(matrix, 4)
@@ -97,12 +97,12 @@ def rule_on_true_concepts(evaluation: Evaluation) -> Tensor:
 
 
 def ceiling(evaluation: Evaluation) -> Measurement:
-    right, remarks = rule_on_true_concepts(evaluation), task_remarks(evaluation)
+    right, remarks = rule_on_true_concepts(evaluation).cpu(), task_remarks(evaluation)
     if right.isnan().all():
         raise Undefined("No test image has its class and all its concepts known.")
     if evaluation.space.class_rule is None or remarks:
         remarks["fitted"] = True
-    if (evaluation.task.new_to_the_rule() & (right.reshape(len(right), -1) < 1).any(dim=1)).any():
+    if (evaluation.task.new_to_the_rule().cpu() & (right.reshape(len(right), -1) < 1).any(dim=1)).any():
         remarks["floor"] = "some combinations are new to the rule"
     return Measurement.of_accuracy(right, remarks=remarks)
 
