@@ -7,13 +7,14 @@ import numpy as np
 from elements_gen import ElementsError
 from elements_gen.common.lazy import DISPLAYS
 
-from ..metrics.intervals import combined, difference, over_seeds
+from ..metrics.intervals import Variance, Z, combined, over_images, over_seeds
 from .records import Comparison
 from .report import Report
 from .seeds import seeds_of_one
 
 Runs = Report | Sequence[Report]
 """One report, or one for each seed of a method."""
+_FREEDOM_OF_AN_INTERVAL = 30
 
 
 def same_images(first: list[Report], second: list[Report]) -> bool:
@@ -29,6 +30,24 @@ def means_the_same(key: str, reports: list[Report]) -> bool:
 def per_image(runs: list[Report], key: str) -> np.ndarray:
     """(seeds, n)."""
     return np.stack([report.images(key) for report in runs])
+
+
+def over_rows(sides: list[list[Report]], metric: str) -> list[Variance]:
+    """The variance that one side's figure, or the difference of two, owes to the rows. Shared images are paired."""
+    stored = [side[0].metric(metric).variance_over_rows() for side in sides]
+    if None not in stored:
+        return [variance for variance in stored if variance]
+    if all(metric in report.per_image for side in sides for report in side):
+        first = per_image(sides[0], metric)
+        if len(sides) == 1:
+            return over_images(first, np.zeros_like(first), paired=True)
+        return over_images(first, per_image(sides[1], metric), paired=same_images(*sides))
+    variances: list[Variance] = []
+    for side in sides:  # without a figure for each image, the side's own interval must do
+        figure = side[0].metric(metric)
+        standard_error = ((figure.high or 0) - (figure.low or 0)) / (2 * Z)
+        variances.append((standard_error**2, _FREEDOM_OF_AN_INTERVAL))
+    return variances
 
 
 class Comparisons(dict[str, Comparison]):
@@ -91,8 +110,10 @@ def _compare_metric(key: str, first: list[Report], second: list[Report]) -> Comp
             return comparison
         interval = combined(first_mean, second_mean, [variances[0], variances[1]]).interval()
         over = "rows"
-    elif all(key in report.per_image for report in first + second):
-        interval = difference(per_image(first, key), per_image(second, key)).interval()
+    elif variances_of_rows := [variance for variance in over_rows([first, second], key) if variance[0]]:
+        interval = combined(
+            first_mean, second_mean, variances_of_rows + over_seeds(first_values, second_values)
+        ).interval()
         over = "images and seeds" if has_seeds else "images"
     elif has_seeds and max(np.ptp(first_values), np.ptp(second_values)) > 0:  # seeds that all agree show no spread
         interval = combined(first_mean, second_mean, over_seeds(first_values, second_values)).interval()

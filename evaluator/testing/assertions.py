@@ -7,8 +7,8 @@ import numpy as np
 from elements_gen import ElementsError
 from elements_gen.common.errors import suggestion
 
-from ..metrics.intervals import Difference, Variance, Z, combined, over_images, over_seeds
-from ..reports.comparison import Runs, means_the_same, per_image, same_images
+from ..metrics.intervals import Difference, combined, over_seeds
+from ..reports.comparison import Runs, means_the_same, over_rows
 from ..reports.registry import definitions
 from ..reports.report import Report
 from ..reports.seeds import seed_of, seeds_of_one
@@ -39,30 +39,12 @@ def _seeds(side: Side) -> list[int | None]:
     return [seed_of(report) for report in side]
 
 
-def _over_rows(sides: list[Side], metric: str) -> list[Variance]:
-    """Paired over images where the sides share them."""
-    of_the_data = [side[0].metric(metric).variance_over_rows() for side in sides]
-    if None not in of_the_data:
-        return [variance for variance in of_the_data if variance]
-    if all(metric in report.per_image for side in sides for report in side):
-        first = per_image(sides[0], metric)
-        if len(sides) == 1:
-            return over_images(first, np.zeros_like(first), paired=True)
-        return over_images(first, per_image(sides[1], metric), paired=same_images(*sides))
-    variances: list[Variance] = []
-    for side in sides:  # a figure on other rows than the test's may have an interval of its own
-        figure = side[0].metric(metric)
-        standard_error = ((figure.high or 0) - (figure.low or 0)) / (2 * Z)
-        variances.append((standard_error**2, MIN_IMAGES))
-    return variances
-
-
 def _difference(sides: list[Side], constant: float, metric: str) -> Difference:
     """Between the two sides, or between the only one and `constant`. It is paired over seeds where they share them."""
     values = [_values(side, metric) for side in sides]
     are_paired = len(sides) == 2 and _seeds(sides[0]) == _seeds(sides[1])
     varying = [values[0] - values[1]] if are_paired else values
-    variances = over_seeds(*varying, new_training_set=True) + _over_rows(sides, metric)
+    variances = over_seeds(*varying, new_training_set=True) + over_rows(sides, metric)
     return combined(values[0].mean(), values[1].mean() if len(sides) == 2 else constant, variances)
 
 

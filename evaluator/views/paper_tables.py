@@ -97,7 +97,7 @@ def comparison_claim(comparisons: Comparisons) -> str:
         claim = f"With {first} and {second} seeds, they are evidence about the two methods."
     else:
         claim = "With a single run on a side, they are evidence about these two models, and not about their methods."
-    return f"Intervals are paired over test images. {claim}"
+    return f"Intervals allow for the choice of test images. {claim}"
 
 
 def _outcome(comparison: Comparison, better: str | None) -> str:

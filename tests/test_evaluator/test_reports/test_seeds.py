@@ -3,7 +3,7 @@
 import pytest
 from made_up_reports import made_up
 
-from evaluator import ElementsError, compare, evaluate, fit, plot_grid, to_frame, to_latex, write_page
+from evaluator import ElementsError, Metric, compare, evaluate, fit, plot_grid, to_frame, to_latex, write_page
 from evaluator.reports.seeds import seed_groups, seeds_of_one
 from evaluator.testing import Inconclusive, assert_greater
 
@@ -127,3 +127,15 @@ def test_a_method_keeps_its_colour_and_its_backbone_its_name_over_two_scenarios(
     lines = [container.lines[0] for container in legend.figure.axes[0].containers]
     assert lines[0].get_color() == lines[2].get_color() != lines[1].get_color() == lines[3].get_color()
     assert lines[0].get_linestyle() != lines[2].get_linestyle()
+
+
+def test_seeds_that_agree_do_not_make_the_luck_of_the_test_rows_a_difference():
+    def side(name, value):
+        figures = [{"value": value + seed / 1e4, "low": value - 0.03, "high": value + 0.03} for seed in range(3)]
+        return [
+            made_up(name, seed).model_copy(update={"metrics": {"auroc": Metric(**one)}})
+            for seed, one in enumerate(figures)
+        ]
+
+    found = compare(side("a", 0.91), side("b", 0.9))["auroc"]
+    assert found["low"] < 0 < found["high"] and found["over"] == "images and seeds"

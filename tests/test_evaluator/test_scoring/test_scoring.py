@@ -295,7 +295,8 @@ def test_the_datasets_own_label_column_is_refused_among_scores(truth, synthetic)
 def test_compare_gives_the_known_paired_difference(truth, synthetic):
     found = compare(evaluate(truth, synthetic), evaluate(truth.with_columns_swapped("red", "green"), synthetic))
     assert found["h_star"]["low"] < found["h_star"]["value"] == pytest.approx(2 / 3) and found["h_star"]["low"] > 0.55
-    assert found["h"]["low"] < 0 < found["h"]["high"] and "low" not in found["auroc"] and "sim" not in found
+    assert found["h"]["low"] < 0 < found["h"]["high"] and "sim" not in found
+    assert 0 < found["auroc"]["low"] < found["auroc"]["value"] and found["auroc"]["over"] == "images"
 
 
 def test_offsets_are_found_in_a_table_of_test_rows_alone(synthetic, truth):
