@@ -59,13 +59,13 @@ class Decisions:
     @property
     def f1(self) -> ByConcept:
         """Among the images that have a concept or are said to, the hits are a plain share, and F1 rises with it."""
-        involved = np.where(self.positives > 0, self.positives + self.false_alarms, 0)
+        involved = self.positives + self.false_alarms
         each = proportion(self.hits, involved).through(lambda share: 2 * share / (1 + share))
         totals = (involved + self.hits).clip(min=1)
         influences = (2 * (1 - each.value) * self._hit - each.value * self._wrong) / totals
         mean = _by_concept(each, influences, 1 / totals[None]).mean
         # A rare concept counts only in tests that happen to hold a positive, and those flatter its precision.
-        luck = np.nansum(each.value * np.exp(-self.positives)) / max(1, np.count_nonzero(self.positives))
+        luck = np.nansum(each.value * np.exp(-self.positives)) / max(1, np.count_nonzero(involved))
         return ByConcept(each, mean.widened(below=luck))
 
 

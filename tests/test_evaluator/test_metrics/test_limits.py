@@ -100,7 +100,9 @@ def test_detection_figures_equal_scikit_learns_on_the_known_labels(rng, rows, pr
     for concept, is_known in enumerate(~np.isnan(labels.T)):
         true, score = truth[is_known, concept], scores[is_known, concept]
         if not true.any():
-            assert np.isnan(found[concept, :5]).all()
+            assert np.isnan(found[concept, :4]).all()
+            f1 = metrics.f1_score(true, score > 0, zero_division=np.nan)
+            assert found[concept, 4] == pytest.approx(f1, nan_ok=True)
         elif not true.all():
             expected = [rank(true, score) for rank in (metrics.average_precision_score, metrics.roc_auc_score)]
             decisions = metrics.balanced_accuracy_score, metrics.recall_score, metrics.f1_score
