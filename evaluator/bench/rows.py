@@ -1,5 +1,6 @@
 """A dataset's ids and labels, as tensors that are read once."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +16,8 @@ from ..runtime.devices import exact_fp32
 from ..runtime.memo import Memo
 
 _FRESH_SCENES = 100_000
+_MOST_DEPARTURES = 0.005
+"""Of labels from their class's, as a share of all the rarer labels. So few are slips, or single corrections."""
 _FEWEST_REPEATS = 20
 """Of labels in a class that already has one. Fewer may agree by chance."""
 
@@ -33,7 +36,7 @@ class Rows:
     scored: Tensor
     """(n, K): the cells that are fitted and scored. In a probe domain, each row has one."""
     likeliest: Tensor
-    """`truth` with the likeliest value where it is unknown. It is what the oracle answers."""
+    """`truth` with the likeliest value where it is unknown."""
     is_guessed: Tensor
     """(n,): whether the row has an unknown concept that its class does not settle."""
 
@@ -67,23 +70,25 @@ class RowReader:
 
     @cached_property
     def is_labelled_by_class(self) -> bool:
-        """Whether free concepts only repeat the class, as in CUB-112, so that no label says what an image shows.
+        """Whether the concept labels only repeat the class, as in CUB-112, so that none says what an image shows.
 
-        That is not so where every combination of them is a class: the class then says what the image shows.
+        That is not so where most combinations of the concepts are classes: the class then says what the image shows.
         """
-        free, parts = free_concepts(self.space.groups, len(self.space.concepts)), self.parts_of("task")
-        if not free or not self.space.classes or self.data.fresh_labels("task", 1):
+        space, parts = self.space, self.parts_of("task")
+        if not space.classes or space.class_is_the_combination or self.data.fresh_labels("task", 1):
             return False
         classes = np.concatenate([self.rows(part).classes_on_host for part in parts])
-        truth = torch.cat([self.rows(part).truth[:, free] for part in parts]).cpu().numpy()
-        counts = np.zeros((2, len(self.space.classes) + 1, len(free)))  # the last row takes the unknown classes
+        truth = torch.cat([self.rows(part).truth for part in parts]).cpu().numpy()
+        counts = np.zeros((2, len(space.classes) + 1, len(space.concepts)))  # the last row takes the unknown classes
         for value in (0, 1):
             np.add.at(counts[value], classes, truth == value)
         absent, present = counts[:, :-1]
         repeats = (absent + present - 1).clip(min=0).sum(axis=0)
-        if ((absent > 0) & (present > 0)).any() or repeats.max() < _FEWEST_REPEATS:
+        departures, could_depart = np.minimum(absent, present).sum(), np.minimum(absent.sum(0), present.sum(0)).sum()
+        if departures > _MOST_DEPARTURES * could_depart or repeats.max() < _FEWEST_REPEATS:
             return False
-        return len(np.unique(present[(absent + present).any(axis=1)] > 0, axis=0)) < 2 ** len(free)
+        combinations = math.prod(map(len, space.groups)) << len(free_concepts(space.groups, len(space.concepts)))
+        return 2 * len(np.unique((present > absent)[(absent + present).any(axis=1)], axis=0)) <= combinations
 
     def parts_of(self, domain: str) -> list[Part]:
         splits = ("train", "validation", "reference", "test")
