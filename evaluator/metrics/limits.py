@@ -137,8 +137,28 @@ def halfway(first: Uncertain, second: Uncertain) -> Uncertain:
 
 
 def share_of(cells: np.ndarray, possible: np.ndarray) -> Uncertain:
-    """The ratio of two means over the cells that both have. It is NaN if there are none, or if nothing is possible."""
-    cells = np.where(np.isnan(possible), np.nan, cells)
+    """The mean of `cells` as a share of that of `possible`. It is NaN if there are no cells, or nothing is possible.
+
+    Where `possible` is NaN, it is taken to be what it is elsewhere, and at most 1.
+    """
+    is_unpaired = ~np.isnan(cells) & np.isnan(possible)
+    if not is_unpaired.any():
+        return _paired_share(cells, possible)
+    rest, weight = mean_of_cells(cells[is_unpaired]), is_unpaired.sum() / (~np.isnan(cells)).sum()
+    paired = _paired_share(np.where(is_unpaired, np.nan, cells), possible)
+    if np.isnan(paired.value):
+        return Uncertain(rest.value, lambda risk, times: (rest.limits(risk, times)[0], np.array(np.inf)))
+    most = mean_of_cells(np.where(np.isnan(cells), np.nan, possible))
+
+    def limits(risk: float, times: float) -> Limits:
+        ends = zip(paired.limits(risk, times), rest.limits(risk, times), most.limits(risk, times)[::-1], strict=True)
+        low, high = ((1 - weight) * of_paired + weight * of_rest / of_most for of_paired, of_rest, of_most in ends)
+        return low, high
+
+    return Uncertain((1 - weight) * paired.value + weight * rest.value / most.value, limits)
+
+
+def _paired_share(cells: np.ndarray, possible: np.ndarray) -> Uncertain:
     possible = np.where(np.isnan(cells), np.nan, possible)
     if not np.nansum(possible):
         return proportion(0, 0)

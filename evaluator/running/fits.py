@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from elements_gen import ElementsError, Part
 from elements_gen.common.files import output_folder
 
 from ..bench.bench import Bench
+from ..bench.rows import Rows
 from ..methods.allowance import Allowance
 from ..methods.catalogue import MethodSource
 from ..reports.records import Run
@@ -21,6 +23,8 @@ from ..submissions.submission import Submission, describe, read_submission
 from ..submissions.tables import Table
 from .execution import Outcome, execute
 from .plans import Candidates, Options, Plan, Seeds, checked_seeds, plan
+
+_MOST_DONORS = 1000
 
 
 def fit(
@@ -150,14 +154,28 @@ def oracle(bench: Bench) -> Submission:
         bench: The data.
 
     Returns:
-        The true concepts, as a table of scores. Where one is unknown, it gives the likeliest.
+        The true concepts, as a table of scores. Where one is unknown, it gives that of a like image of its class.
     """
     data = bench.data
     wanted = [("task", "train"), ("task", "validation"), *((domain, "test") for domain in data.domains)]
     parts = [part for part in wanted if data.has(*part)]
     ids = [row_id for part in parts for row_id in bench.rows(*part).ids]
-    values = torch.cat([bench.rows(*part).likeliest for part in parts]).cpu().double().numpy()
+    values = _completed([bench.rows(*part) for part in parts]).double().numpy()
     about = describe(
         name="oracle", method="oracle", scale="probability", trained_on="none", backbone=bench.backbone_spec
     )
     return Submission(about, Table("The oracle", ids, bench.vocabulary.concepts, values))
+
+
+def _completed(splits: list[Rows]) -> Tensor:
+    """The true concepts (n, K). Gaps are filled from the fully labelled image of the same class that agrees best."""
+    truth, values, is_guessed = (
+        torch.cat([getattr(rows, name).cpu() for rows in splits]) for name in ("truth", "likeliest", "is_guessed")
+    )
+    classes = torch.cat([rows.classes.cpu() for rows in splits])
+    for number in classes[is_guessed & (classes >= 0)].unique():
+        rows, donors = is_guessed & (classes == number), values[~is_guessed & (classes == number)][:_MOST_DONORS]
+        if len(donors):
+            agreement = (2 * truth[rows] - 1).nan_to_num(0) @ donors.T
+            values[rows] = torch.where(truth[rows].isnan(), donors[agreement.argmax(dim=1)], truth[rows])
+    return values

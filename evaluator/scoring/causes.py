@@ -82,7 +82,7 @@ def _never_learned(case: Case) -> Finding | None:
     is_lost = (case.areas < RANKS_WELL) & ~case.is_explained
     if not is_telling.any() or is_lost[is_telling].mean() < MOST or case.rematched:
         return None
-    if (mean := case.areas[is_telling].mean()) >= RANDOM_MEAN:
+    if (mean := case.areas[is_telling].mean()) >= RANDOM_MEAN or mean <= 1 - RANDOM_MEAN:
         return None
     return Finding(
         f"The mean AUROC is {mean:.2f}, which a random projection reaches.",

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ..metrics.concepts import is_two_valued
 from ..reports.records import Verdict
 from ..reports.report import Report
 from ..reports.verdict import CAUSES, H_STAR, LEAST_EXCESS, USELESS, some
@@ -14,12 +15,14 @@ from .conditions import Condition, Evidence, gather
 from .evaluation import Evaluation
 
 NEEDED = (
-    *("h_star", "h_star_calibrated", "acc_exact", "ceiling", "excess", "coverage"),
+    *("h_star", "h_star_calibrated", "acc_exact", "ceiling", "h_own", "excess", "coverage"),
     *("acc_task", "auroc", "f1", "error_rate", "rho_p"),
 )
 """The metrics that a verdict reads."""
 _EXAMPLES = 30
 """With so many on each side, a concept without an error holds."""
+_ROOM_FOR_LUCK = 1.3
+"""New images may hold fewer positives, or more errors, than those so far."""
 _BY_CLASS = (
     "In this dataset all images of a class have the same concept labels. Reading the class then scores perfectly and "
     "seeing the image does not, so these labels clear no model"
@@ -38,7 +41,7 @@ def judged(evaluation: Evaluation, report: Report) -> Report:
     if faults := _faults(evidence, report):
         verdict = _unfaithful(faults, Case(evaluation, report, evidence))
     elif evidence.holding_concepts.all() and all(condition.holds for condition in evidence.overall):
-        verdict = _faithful(report)
+        verdict = _faithful(report, evaluation)
     else:
         verdict = _unknown(evidence, evaluation)
     return report.model_copy(update={"verdict": verdict})
@@ -73,9 +76,13 @@ def _sentence(words: str) -> str:
     return (words if words.startswith("h*") else words[0].upper() + words[1:]) + "."
 
 
-def _faithful(report: Report) -> Verdict:
+def _faithful(report: Report, evaluation: Evaluation) -> Verdict:
     figure = f"AUROC is {report.auroc.text(2)}" if report.h_star.value is None else f"h* is {report.h_star.text(2)}"
+    if (report.ceiling.value or 1) < 1:
+        figure += f" where the true concepts allow {report.ceiling.text(2)}"
     explanation = f"{figure}, every condition holds, and no concept or group of images fails."
+    if report.h_own.value is None and evaluation.model.outputs(evaluation.test).classes is not None:
+        explanation += " Its own head could not be judged: `h_own` says why."
     if (report.excess.low or 0) > LEAST_EXCESS:
         explanation += (
             f" Class accuracy exceeds the ceiling by {report.excess.text(2)}: a risk of leakage, but no proof."
@@ -92,13 +99,17 @@ def _unfaithful(faults: dict[str, str], case: Case) -> Verdict:
     sentences = [_sentence("; ".join(faults.values())), *(findings[cause].explanation for cause in causes)]
     if case.evidence.is_by_class:
         sentences.append(f"{_BY_CLASS}, and convict only a score whose AUROC is under {USELESS}.")
+    advice = [findings[cause].advice for cause in causes]
+    if list(faults) == ["AUROC"] and is_two_valued(case.evaluation.on_host.scores)[case.at_fault].all():
+        sentences.append("Those scores have only two values, so their AUROC is their balanced accuracy.")
+        advice = ["Submit the unrounded scores."]
     return Verdict(
         status="unfaithful",
         cause=causes[0],
         causes=causes,
         fails=list(faults),
         explanation=" ".join(sentences),
-        advice=" ".join(findings[cause].advice for cause in causes),
+        advice=" ".join(advice),
     )
 
 
@@ -131,29 +142,36 @@ def _unknown(evidence: Evidence, evaluation: Evaluation) -> Verdict:
         sentences.append(f"Undecided: {some(thin, 12)}.")
     if lacking := names[has_no_figure].tolist():
         sentences.append(f"For want of positives or negatives there is no figure for {some(lacking, 12)}.")
-    known = (~evaluation.ranked_truth.isnan()).cpu().numpy()
-    more = [*((growth - 1) * known.sum(axis=0))[~has_no_figure]]
+    known = (~evaluation.on_host.ranked_truth.isnan()).numpy()
+    more, advice = [*((_ROOM_FOR_LUCK * growth - 1) * known.sum(axis=0))[(growth != 1) & ~has_no_figure]], []
     for condition in [condition for condition in evidence.overall if condition.is_open]:
-        title, figure = condition.terms.title, condition.figure
-        if np.isnan(figure.value):
-            sentences.append(f"There is no {title} to judge. {condition.reason}")
+        if np.isnan(condition.figure.value):
+            sentences.append(f"There is no {condition.terms.title} to judge. {condition.reason}")
+            advice.append(f"Label what {condition.terms.title} lacks.")
             continue
-        value, low, high = figure.interval()
-        share = " of the ceiling" if condition.terms is H_STAR else ""
-        line = condition.terms.line
-        sentences.append(_sentence(f"{title} is {value:.3f}{share} ({low:.2f} to {high:.2f}), and should be {line}"))
-        more.append((condition.growth_needed() - 1) * known.any(axis=1).sum())
+        sentences.append(_undecided_in_words(condition))
+        labelled = known.any(axis=1)
+        if condition.terms is H_STAR and (evaluation.rows.classes_on_host >= 0).any():
+            labelled = evaluation.rows.classes_on_host >= 0
+        more.append((_ROOM_FOR_LUCK * condition.growth_needed() - 1) * labelled.sum())
 
-    advice = []
-    if count := math.ceil(np.nanmax([0, *more])):
-        verdict["more_images"] = int(float(f"{count:.2g}"))
-        advice.append(f"Label about {verdict['more_images']:,} more test images.")
-    if np.isnan(more).any():
-        advice.append("A figure that lies right at its line may stay undecided however many are labelled.")
+    split = evaluation.test.split
     if lacking:
         advice.append(
-            f"Each concept without a figure needs about {_EXAMPLES} test images with it, and as many without."
+            f"Each concept without a figure needs about {_EXAMPLES} {split} images with it, and as many without."
         )
-    if not advice:
-        advice.append("Label every concept of some images, in the test and outside it.")
+    if count := math.ceil(np.nanmax([0, *more])):
+        rounded = int(float(f"{count:.2g}"))
+        verdict |= Verdict() if advice else Verdict(more_images=rounded)
+        advice.append(f"{'Also label' if advice else 'Label'} about {rounded:,} more {split} images.")
+    if np.isnan(more).any():
+        advice.append("A figure that lies right at its line may stay undecided however many are labelled.")
     return verdict | Verdict(explanation=" ".join(sentences), advice=" ".join(advice))
+
+
+def _undecided_in_words(condition: Condition) -> str:
+    value, terms = float(condition.figure.value), condition.terms
+    figure = f"{terms.title} is {value:.3f}{' of the ceiling' if terms is H_STAR else ''}"
+    if value >= terms.line:
+        return _sentence(f"{figure}, but on so few labels it could be under {terms.clearly_bad}")
+    return _sentence(f"{figure}, which is under {terms.line}, but not by more than luck")

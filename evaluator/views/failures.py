@@ -50,7 +50,7 @@ def failures(report: Report) -> Failures | None:
         return Failures("Concepts with most errors", " ".join([words, *faults]), erring[:_MOST_ERRING])
     if undecided:
         more = report.verdict.get("more_images")
-        need = f" About {more:,} more labelled test images would settle the verdict." if more else ""
+        need = f" About {more:,} more labelled images may settle the verdict." if more else ""
         words = f"Undecided: {len(undecided):,} of {len(rows):,} concepts.{need} {_lines(report)}"
         return Failures("Undecided concepts", words, undecided)
     return Failures(_FAILING, "No concept fails." if report.protocol < 3 else "Every concept holds.", [])

@@ -19,6 +19,7 @@ from ..tasks import TRAIN, ClassTask
 from .true_rule import rule_on_true_concepts, task_remarks
 
 _LEAST_WEIGHT = 1e-5
+_FEWEST_TO_EXCEED = 30
 
 
 @shared
@@ -73,9 +74,12 @@ def excess(evaluation: Evaluation) -> Measurement:
         right, head = _right_by_fitted_head(evaluation), "h"
     differences = right - rule_on_true_concepts(evaluation).to(right)
     differences[evaluation.task.new_to_the_rule()] = torch.nan
+    differences = differences.cpu()
+    if (count := int((~differences.isnan()).sum())) < _FEWEST_TO_EXCEED <= len(differences):
+        raise Undefined(f"Only {count} test images have their class and all their concepts known.")
     measurement = Measurement.of_differences(differences, remarks={"head": head})
     if head == "h_own":
-        measurement.remarks["proven"] = _leaks(evaluation, differences.cpu())
+        measurement.remarks["proven"] = _leaks(evaluation, differences)
     return measurement
 
 

@@ -104,7 +104,9 @@ def ceiling(evaluation: Evaluation) -> Measurement:
         remarks["fitted"] = True
     if (evaluation.task.new_to_the_rule().cpu() & (right.reshape(len(right), -1) < 1).any(dim=1)).any():
         remarks["floor"] = "some combinations are new to the rule"
-    return Measurement.of_accuracy(right, remarks=remarks)
+    unknown = int(evaluation.rows.is_guessed.sum()) if right.isnan().any() else 0
+    notes = [f"The ceiling leaves out {unknown:,} images whose concepts are not all known."] if unknown else []
+    return Measurement.of_accuracy(right, remarks=remarks, notes=notes)
 
 
 def _image_groups(evaluation: Evaluation) -> dict[str, np.ndarray]:

@@ -91,7 +91,7 @@ def test_unscaled_scores_get_their_thresholds_from_the_rows_that_have_labels(unk
 
 
 def test_an_unlucky_threshold_of_ours_fails_no_concept(dice):
-    truth = (dice.random((3000, 2)) < [0.5, 0.1]).astype(int)
+    truth = (dice.random((3000, 2)) < [0.5, 0.2]).astype(int)
     scores = logits(truth)
     scores[1500:1800, 1] += 8.5  # in validation alone, which puts the threshold above the test's positives
     assert judged(scores, truth, scale="unscaled").concepts["c1"]["status"] == "unknown"
@@ -132,6 +132,50 @@ def test_labels_by_class_neither_clear_reading_the_class_nor_convict_seeing_the_
     for seen in (by_class, by_image):
         verdict = judged(logits(seen), by_class, classes).verdict
         assert verdict["status"] == "unknown" and "clear no model" in verdict["explanation"]
+
+
+def test_labels_by_class_are_known_despite_a_slip_and_in_groups(birds):
+    classes, by_class, _ = birds
+    slipped, paired = by_class.copy(), np.stack([by_class, 1 - by_class], axis=2).reshape(3000, -1)
+    slipped[0, 0] ^= 1
+    assert judged(logits(by_class), slipped, classes).verdict["status"] == "unknown"
+    groups = np.arange(20).reshape(10, 2).tolist()
+    assert judged(logits(paired), paired, classes, groups=groups).verdict["status"] == "unknown"
+
+
+def test_classes_that_are_most_combinations_of_the_concepts_are_no_labels_by_class(dice):
+    classes = dice.integers(7, size=1000)
+    truth = classes[:, None] >> np.arange(3) & 1
+    assert judged(logits(truth), truth, classes).verdict["status"] == "faithful"
+
+
+def test_images_with_a_class_and_no_concept_labels_count_for_h_star(dice):
+    truth = dice.integers(2, size=(3000, 3))
+    is_hard = dice.random((3000, 1)) < 0.4
+    scores = np.where(is_hard, dice.normal(size=truth.shape), logits(truth))
+    report = judged(scores, np.where(is_hard, -1, truth), truth[:, 0] + truth[:, 1])
+    assert report.verdict["fails"][0] == "h*" and f"h* is {report.h_star.text(3)}" in report.verdict["explanation"]
+
+
+def test_scattered_unknown_labels_hide_no_perfect_model_and_give_no_excess(dice):
+    truth = dice.integers(2, size=(3000, 30))
+    labels = truth.copy()
+    labels[1800:2700][dice.random((900, 30)) < 0.2] = -1
+    report = judged(logits(truth), labels, truth[:, 0])
+    assert report.verdict["status"] == "faithful" and report.excess.value is None
+
+
+def test_a_concept_that_is_never_present_and_always_called_fails(dice):
+    truth = dice.integers(2, size=(1000, 4)) * [1, 1, 1, 0]
+    report = judged(logits(truth + np.array([0, 0, 0, 1])), truth)
+    assert (report.f1.value, report.concepts["c3"]["status"]) == (0.75, "unfaithful")
+
+
+def test_rounded_scores_that_fail_by_auroc_alone_are_told_so(dice):
+    truth = dice.integers(2, size=(10_000, 12))
+    called = truth.copy()
+    called[:, 0] &= dice.random(10_000) < 0.84
+    assert judged(8.0 * called - 4, truth).verdict["advice"] == "Submit the unrounded scores."
 
 
 def test_a_model_that_reads_concepts_from_the_class_is_named(birds):
