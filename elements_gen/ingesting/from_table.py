@@ -29,6 +29,7 @@ class Roles:
     domain: str | None = None
     task: str | None = None
     unknown: str | None = None
+    blank: str | None = None
 
     @property
     def other_than_concepts(self) -> list[str]:

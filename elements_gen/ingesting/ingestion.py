@@ -34,6 +34,7 @@ def ingest(
     domain: Any = None,
     task: object = None,
     unknown: object = None,
+    blank: str | None = None,
     labels: str | Path | None = None,
     label_sets: Mapping[str, Any] | None = None,
     size: int | None = None,
@@ -62,6 +63,7 @@ def ingest(
         domain: A column, or a value for each image. Each value is a domain.
         task: The value of `domain` in the rows of the task.
         unknown: A value that marks an unknown label in the table, besides an empty cell.
+        blank: What an empty cell of a free concept means: `absent` or `unknown`. It is needed only if in doubt.
         labels: A YAML file of a scenario's `labels`: errors to make in the true labels.
         label_sets: Surrogate labels by name, each (n, K) in the order of the images and of the dataset's concepts.
         size: The side at which backbones read the images. By default 224, or less for small images.
@@ -84,7 +86,7 @@ def ingest(
     out = Path(out).expanduser()
     columns = {"classes": classes, "split": split, "together": together, "domain": domain}
     roles, arrays = _roles(concepts, columns)
-    roles = replace(roles, file=file, task=_text(task), unknown=_text(unknown))
+    roles = replace(roles, file=file, task=_text(task), unknown=_text(unknown), blank=_text(blank))
     if (domain is None) != (task is None):
         raise ElementsError("--domain and --task go together: a column, and its value in the rows of the task.")
 
