@@ -1,10 +1,6 @@
 """The fast route on a CPU: a network exported once, and run by ONNX Runtime."""
 
-import io
-import logging
-import warnings
 from collections.abc import Callable
-from contextlib import redirect_stderr
 from importlib.metadata import version
 from typing import Any
 
@@ -13,7 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from ..runtime.cache import cached
-from ..runtime.devices import computing_in, is_out_of_memory
+from ..runtime.devices import computing_in
+from ..runtime.memory import is_out_of_memory
+from ..runtime.quiet_export import quietly
 
 FEWEST_PIXELS = 500 * 128 * 128
 """A smaller job would not repay the seconds that an export takes."""
@@ -79,20 +77,13 @@ class _Encoding(nn.Module):
 
 def _export(encoding: _Encoding, images: Tensor) -> Tensor:
     """The graph's bytes. There are none if it cannot be exported, which is worth remembering too."""
-    content, logging_level = b"", logging.root.manager.disable
-    logging.disable()
+    content = b""
     try:
-        with (
-            warnings.catch_warnings(action="ignore"),
-            redirect_stderr(io.StringIO()),
-            computing_in("fp32", _CPU),
-        ):
+        with quietly(), computing_in("fp32", _CPU):
             program = torch.onnx.export(encoding.eval(), (images,), dynamo=True, verbose=False)
         assert program is not None
         content = program.model_proto.SerializeToString()
     except torch.onnx.OnnxExporterError as error:
         if is_out_of_memory(error.__cause__ or error):
             raise
-    finally:
-        logging.disable(logging_level)
     return torch.from_numpy(np.frombuffer(content, np.uint8).copy())

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from elements_gen import ElementsError
 from elements_gen.common.errors import suggestion
 
-from ..runtime.devices import is_out_of_memory
+from ..runtime.memory import is_out_of_memory
 from ..runtime.torch_settings import uncompiled
 from .spec import Layout
 

@@ -11,7 +11,8 @@ from torch import nn
 from elements_gen import DrawnDataset, ElementsError, RowDataset
 from elements_gen.common.yaml_files import Document
 
-from ..runtime.devices import computing_in, exact_fp32, is_out_of_memory
+from ..runtime.devices import computing_in, exact_fp32
+from ..runtime.memory import is_out_of_memory
 from ..runtime.torch_settings import seeded
 from .cnn import trained_cnn
 from .deferred import load_when_needed, remember

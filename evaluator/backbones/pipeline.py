@@ -10,7 +10,7 @@ from torch import Tensor
 
 from elements_gen.common.workers import progress
 
-from ..runtime.devices import is_out_of_memory
+from ..runtime.memory import is_out_of_memory
 
 # A CPU is fastest when a batch's feature maps stay in its cache, and in memory that the allocator reuses;
 # a GPU, when it is kept full.

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from elements_gen import ElementsError
 
-from ..runtime.devices import is_out_of_memory
+from ..runtime.memory import is_out_of_memory
 from .libraries import Published, file_checksum, import_extra
 from .spec import BackboneSpec
 from .weights import folder_checksum, load_weights, model_folder, named_weight_files, read_config, weight_files

@@ -15,7 +15,7 @@ from elements_gen import ElementsError
 from elements_gen.common.files import checksum
 from elements_gen.dataset.hub_failures import hub_failure_kind
 
-from ..runtime.devices import is_out_of_memory
+from ..runtime.memory import is_out_of_memory
 from .layers import uncompiled_name
 
 MAX_BYTES = 8 << 30

@@ -10,7 +10,6 @@ import numpy as np
 
 from elements_gen import ElementsError, Part
 
-from ..bench.backbone_views import BackboneView
 from ..bench.bench import Bench
 from ..reports.report import Report
 from ..running.fits import oracle
@@ -21,8 +20,6 @@ from .board import Board
 from .entries import Entry, Tier, require_seeds, slim
 from .hub_files import fetch
 from .tracks import Track
-
-_BATCH_TOLERANCE = 1e-2
 
 
 def reference_row(name: str, bench: Bench, track: Track) -> Submission:
@@ -87,18 +84,9 @@ def score_runs(runs: Sequence[Submission], benches: list[Bench], track: Track, c
             raise ElementsError(f"{run.about.name} was fitted on other data than the track's. Fit it with --track.")
         report = score(run, bench, test)
         _check_figures(report, track, control)
-        if run.scorer.can_be_rerun:
-            _check_one_image_at_a_time(run, bench.views.through(run.about.backbone), test)
         reports.append(slim(report, track.ranked_by, first=number == 0))
         require_seeds(reports, reports[0].name, track)
     return reports
-
-
-def _check_one_image_at_a_time(run: Submission, view: BackboneView, test: Part) -> None:
-    """A model that reads the rest of its batch would learn from the test images."""
-    alone, among_others = (run.scorer.outputs(view.sample_images(test, count)).scores for count in (1, 8))
-    if (alone[0] - among_others[0]).abs().max() > _BATCH_TOLERANCE * among_others.abs().max():
-        raise ElementsError(f"{run.about.name} scores an image differently beside other images. Each must stand alone.")
 
 
 def _check_figures(report: Report, track: Track, control: bool) -> None:

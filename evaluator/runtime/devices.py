@@ -13,6 +13,7 @@ from torch import Tensor
 from elements_gen import ElementsError
 from elements_gen.common.errors import suggestion
 
+from .memory import is_out_of_memory
 from .torch_settings import plain_float32
 
 PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -48,14 +49,14 @@ def _is_available(kind: str) -> bool:
 def _best_device() -> torch.device:
     for kind in ("cuda", "mps"):
         if fault := gpu_fault(kind):
-            _say_once(f"{fault} The CPU is used.")
+            say_once(f"{fault} The CPU is used.")
         elif _is_available(kind):
             return torch.device(kind)
     return torch.device("cpu")
 
 
 @cache
-def _say_once(message: str) -> None:
+def say_once(message: str) -> None:
     print(message, file=sys.stderr)
 
 
@@ -89,14 +90,6 @@ def _nvidia_gpu() -> str | None:
     except (OSError, subprocess.SubprocessError):
         return None
     return listing.strip().partition("\n")[0] or None
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    """CUDA has a type for it. MPS and the CPU's allocator raise a RuntimeError that says so."""
-    if isinstance(error, torch.OutOfMemoryError | MemoryError):
-        return True
-    words = ("out of memory", "can't allocate memory", "not enough memory")
-    return isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in words)
 
 
 def checked_precision(precision: str) -> str:

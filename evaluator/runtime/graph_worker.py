@@ -12,9 +12,9 @@ import onnxruntime
 
 from .graph_contents import Refused, checked_model, head_tensors, weights_digest
 from .graph_contract import MAX_ANSWER_BYTES, Arrays, Message, receive, send
+from .memory import is_out_of_memory
 
 _CUDA = "CUDAExecutionProvider"
-_OUT_OF_MEMORY = ("bad_alloc", "bad allocation", "failed to allocate", "out of memory", "overflow")
 
 
 class Worker:
@@ -39,7 +39,11 @@ class Worker:
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self.session = onnxruntime.InferenceSession(content, options, providers)
         inputs, outputs = _ports(self.session.get_inputs()), _ports(self.session.get_outputs())
-        return {"inputs": inputs, "outputs": outputs, "digest": digest}, head
+        cuda = {
+            "has_cuda": _CUDA in onnxruntime.get_available_providers(),
+            "on_gpu": _CUDA in self.session.get_providers(),
+        }
+        return {"inputs": inputs, "outputs": outputs, "digest": digest} | cuda, head
 
     def run(self, arrays: Arrays) -> Message:
         names = [port.name for port in self.session.get_outputs()]
@@ -57,7 +61,7 @@ class Worker:
         except Refused as reason:
             return {"problem": str(reason)}, {}
         except Exception as error:  # protobuf, ONNX and ONNX Runtime share no type of error
-            if isinstance(error, MemoryError) or any(words in str(error).lower() for words in _OUT_OF_MEMORY):
+            if is_out_of_memory(error) or "overflow" in str(error).lower():
                 return {"out_of_memory": True}, {}
             fault = "is damaged, or no valid ONNX graph" if fields["task"] == "load" else "fails on its inputs"
             words = "".join(letter if letter.isprintable() else " " for letter in str(error)[:400])

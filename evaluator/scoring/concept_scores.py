@@ -128,6 +128,7 @@ class ConceptScores:
 
     def check(self, test: Part, parts: list[Part]) -> None:
         """Refuse a model that cannot score the `test` rows, or whose scores for `parts` cannot be what it declares."""
+        self.scorer.check_batches(self._view.images(test))
         scored = []
         for part in parts:
             with suppress(Undefined):

@@ -18,6 +18,7 @@ from ..runtime.torch_settings import uncompiled
 from .frozen_graphs import fixed_batch_size
 from .graphs import Graph
 from .model_inputs import as_input, input_batches
+from .model_outputs import by_name, unwrapped
 from .models import LiveModel, ModelParts
 from .networks import StoredNetwork, activations_output
 from .schema import HEAD, NETWORK
@@ -26,6 +27,8 @@ from .scorer import Images
 TOLERANCE = 1e-3
 """Of the largest difference, as a share of the largest value."""
 _EXAMPLE_ROWS = 4
+_FIXED_ROWS = 64
+"""The batch size of a graph that needs a fixed one, and takes neither images nor feature maps."""
 
 
 class NotExportable(ElementsError):
@@ -84,17 +87,24 @@ class ExportingModel(LiveModel):
         finally:
             self.precision = precision
 
-    def _example(self, values: Tensor) -> Tensor:
-        count = fixed_batch_size(self._borrowed.modules) or _EXAMPLE_ROWS
-        return values[torch.arange(count) % len(values)].contiguous()
-
     def _traced(self, function: Callable[..., Mapping[str, Tensor]], inputs: dict[str, Tensor], *rest: Any) -> bytes:
+        """For any batch size, or else for one."""
         from .tracing import graph_of  # onnx is slow to import
 
         assert self._form is not None
-        with self._calling(self._form.device):
-            examples = {name: self._example(values).to(self._form.device) for name, values in inputs.items()}
-            return graph_of(function, self._borrowed.modules, examples, *rest)
+        device, modules = self._form.device, self._borrowed.modules
+
+        def graph(count: int, any_batch: bool) -> bytes:
+            rows = torch.arange(fixed_batch_size(modules) or count)
+            examples = {name: values[rows % len(values)].contiguous().to(device) for name, values in inputs.items()}
+            with self._calling(device):
+                return graph_of(function, modules, examples, *rest, any_batch=any_batch)
+
+        try:
+            return graph(_EXAMPLE_ROWS, any_batch=True)
+        except ElementsError:
+            takes_images = any(values.ndim == 4 for values in inputs.values())
+            return graph(_EXAMPLE_ROWS if takes_images else _FIXED_ROWS, any_batch=False)
 
     def _graph(self, outputs: list[str]) -> Graph:
         assert self._form is not None
@@ -106,7 +116,7 @@ class ExportingModel(LiveModel):
             for step in steps:
                 inputs = step(inputs)
             result, activations = self._call(inputs.to(dtype), self._tap.traced)
-            given = dict(result) if isinstance(result, Mapping) else {"scores": result}
+            given = {name: unwrapped(values) for name, values in by_name(result).items()}
             return given | {"scores": given["scores"].float(), activations_name: activations}
 
         example = as_input(next(input_batches(images, reads, _EXAMPLE_ROWS)))
@@ -136,7 +146,8 @@ class ExportingModel(LiveModel):
         dtype = outputs.get("embeddings", outputs["scores"]).dtype
 
         def forward(bottleneck: Tensor, truth: Tensor, corrected: Tensor) -> dict[str, Tensor]:
-            return {"classes": intervene(bottleneck.to(dtype).clone(), truth.to(dtype).clone(), corrected.clone())}
+            classes = intervene(bottleneck.to(dtype).clone(), truth.to(dtype).clone(), corrected.clone())
+            return {"classes": unwrapped(classes)}
 
         return Graph(self._traced(forward, inputs, ["classes"], {}), HEAD, contract.HEAD_SECONDS_PER_IMAGE)
 

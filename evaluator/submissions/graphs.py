@@ -14,6 +14,7 @@ from torch import Tensor
 from elements_gen import ElementsError
 
 from ..runtime import graph_contract as contract
+from ..runtime.devices import say_once
 from ..runtime.graph_contract import Message
 from ..runtime.graph_process import GraphProcess
 from .frozen_graphs import in_batches_of
@@ -28,6 +29,8 @@ _TYPES = {
 _MOST_PROCESSES = 4
 """A leaderboard holds hundreds of graphs. Those not used of late give up their process, and start anew if asked."""
 _MOST_FIXED_BATCH = 1024
+_NO_CUDA = "this ONNX Runtime is built without CUDA. docs/networks.md says how to add `onnxruntime-gpu`."
+_CUDA_FAILS = "ONNX Runtime could not start CUDA. Install an `onnxruntime-gpu` that fits torch's version of CUDA."
 _processes: "weakref.WeakKeyDictionary[Graph, GraphProcess]" = weakref.WeakKeyDictionary()
 _lock = threading.RLock()
 
@@ -75,7 +78,10 @@ class Graph:
         request = {"task": "load", "gpu": gpu, "threads": torch.get_num_threads(), "memory": contract.MAX_MEMORY_BYTES}
         arrays = {"graph": np.frombuffer(self.content, np.uint8)}
         seconds = contract.SECONDS_TO_LOAD
-        return _processes[self].ask(request, arrays, seconds, f"{seconds:g} s to load")
+        loaded, tensors = _processes[self].ask(request, arrays, seconds, f"{seconds:g} s to load")
+        if gpu is not None and not loaded["on_gpu"]:
+            say_once(f"Stored networks run on the CPU, since {_CUDA_FAILS if loaded['has_cuda'] else _NO_CUDA}")
+        return loaded, tensors
 
     def run(self, inputs: dict[str, Tensor], device: torch.device) -> dict[str, Tensor]:
         """Its outputs, on the CPU. It takes those of `inputs` that it has, and works on `device` if it can."""

@@ -17,8 +17,36 @@ MAX_WIDTH = 65_536
 """Of unnamed columns, and of a graph's activations."""
 
 
+def unwrapped(value: Any) -> Any:
+    """The tensor inside a wrapper, such as pytorch-concepts' `AnnotatedTensor`. Anything else stays as it is."""
+    inner = getattr(value, "tensor", None)
+    return inner if isinstance(inner, Tensor) else value
+
+
+def by_name(result: Any) -> dict[str, Any]:
+    """What a model returns. A library's own type of output has the scores as `logits`, or else as `probs`."""
+    if isinstance(result, Mapping) and ("scores" in result or not hasattr(result, "logits")):
+        return {key: value for key, value in result.items() if value is not None}
+    inner = [] if isinstance(result, Tensor) else [getattr(result, name, None) for name in ("logits", "probs")]
+    scores = next((value for value in (*inner, result) if value is not None), None)
+    return {} if scores is None else {"scores": scores}
+
+
+def require_columns_in_order(result: Any, concepts: list[str]) -> None:
+    """An `AnnotatedTensor` names its columns, which need not come in the order in which they were asked for."""
+    labels = list(getattr(getattr(by_name(result).get("scores"), "annotations", None), "labels", ()))
+    places = {name: place for place, name in enumerate(concepts)} if len(labels) == len(concepts) else {}
+    for place, label in enumerate(labels):
+        if places.get(label, place) != place:
+            raise ElementsError(
+                f"The model's output calls column {place} {label}, and {concepts[place]} is expected there. "
+                "Select its columns by name, as in `output.logits[names]`, or pass their order as `concepts`."
+            )
+
+
 def as_tensor(value: Any, subject: str) -> Tensor:
     """From a tensor, an array or nested lists of numbers. `subject` says in a message what `value` is."""
+    value = unwrapped(value)
     if isinstance(value, Tensor):
         return value.detach()
     if isinstance(value, np.ndarray | list) and not _holds_tensors(value):
@@ -26,10 +54,10 @@ def as_tensor(value: Any, subject: str) -> Tensor:
             return torch.from_numpy(np.array(value))
         except (TypeError, ValueError):
             pass
-    raise ElementsError(
-        f"{subject} must be one tensor or array of numbers, not this {type(value).__name__}. "
-        "`torch.cat(outputs, dim=1)` joins a tensor for each concept."
-    )
+    mend = "`torch.cat(outputs, dim=1)` joins a tensor for each concept."
+    if not isinstance(value, list | tuple):
+        mend = "Pass a function that takes the tensor out of it."
+    raise ElementsError(f"{subject} must be one tensor or array of numbers, not this {type(value).__name__}. {mend}")
 
 
 def as_names(names: Any, argument: str) -> list[str] | None:
@@ -64,8 +92,7 @@ def read_outputs(result: Any, image_count: int, concept_count: int | None, class
             '`lambda images: model(images)[0]`, or {"scores": ..., "classes": ...}. '
             "`torch.cat(outputs, dim=1)` joins a tensor for each concept."
         )
-    result = result if isinstance(result, Mapping) else {"scores": result}
-    given = {key: value for key, value in result.items() if value is not None}
+    given = by_name(result)
     if unknown := [key for key in given if key not in OUTPUTS]:
         raise ElementsError(f"The model returns {unknown[0]!r}. {suggestion(str(unknown[0]), OUTPUTS)}")
     if "scores" not in given:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +16,23 @@ from elements_gen import ElementsError
 
 from ..backbones.layers import LayerTap, Layout
 from ..backbones.pipeline import batch_size, run_batches
-from ..runtime.devices import computing_in, is_out_of_memory
-from ..runtime.torch_settings import default_dtype, uncompiled
+from ..runtime.devices import computing_in
+from ..runtime.memory import is_out_of_memory
+from ..runtime.torch_settings import default_dtype, seeded, uncompiled
+from .batch_independence import TRIED_IMAGES, require_independent_images
 from .borrowing import BorrowedModules
 from .frozen_graphs import fixed_batch_size, in_batches_of, refuse_training_graphs, runnable
 from .linear_heads import linear_head
 from .model_inputs import Reads, as_input, input_batches
-from .model_outputs import MAX_WIDTH, as_tensor, check_classes, class_predictions, read_outputs, unnamed_columns
+from .model_outputs import (
+    MAX_WIDTH,
+    as_tensor,
+    check_classes,
+    class_predictions,
+    read_outputs,
+    require_columns_in_order,
+    unnamed_columns,
+)
 from .reachable_modules import modules_behind
 from .scorer import ClassPredictions, Corrections, Images, Outputs, Scorer
 from .tables import Table
@@ -174,6 +184,7 @@ class LiveModel(Scorer):
     def _forward(self, inputs: Tensor) -> dict[str, Tensor]:
         with self._calling(inputs.device):
             result, activations = self._call(inputs, self._tap.run)
+        require_columns_in_order(result, self.parts.concepts or [])
         column_count = None if self.parts.concepts is None else len(self.parts.concepts)
         outputs = read_outputs(result, len(inputs), column_count, self.class_count)
         if activations is not None:
@@ -222,22 +233,38 @@ class LiveModel(Scorer):
         raise ElementsError(
             f"The model fails on {inputs.dtype} inputs of shape {tuple(inputs.shape)} on {inputs.device}: "
             f"{type(failure).__name__}: {first_line}\n"
-            f"It must take the {self.parts.reads} alone."
+            f"It must take the {self.parts.reads} alone. Give it any other arguments in a lambda."
             + (" If it needs another size or form, pass `preprocess`." if self.parts.reads == "images" else "")
         ) from failure
 
-    def _run(self, images: Images) -> dict[str, Tensor]:
-        """The model's outputs, where and in the type that it gave them."""
+    def _form_for(self, images: Images) -> InputForm:
         if self._form is None:
             self._form = self._try_out(next(self._batches(images, 2)))
-        form = self._form
+        return self._form
+
+    def _batch_size(self, images: Images) -> int:
+        if self.parts.reads == "activations":
+            return _ACTIVATION_ROWS
+        return batch_size(self._form_for(images).device, images.side)
+
+    def _run(self, images: Images) -> dict[str, Tensor]:
+        """The model's outputs, where and in the type that it gave them."""
+        form = self._form_for(images)
 
         def forward(batch: Batch) -> dict[str, Tensor]:
             return self._forward_any_batch(self._inputs(batch, form))
 
-        size = _ACTIVATION_ROWS if self.parts.reads == "activations" else batch_size(form.device, images.side)
-        batches = self._batches(images, size)
+        batches = self._batches(images, self._batch_size(images))
         return run_batches(forward, batches, images.count, f"Scoring {images.name}")
+
+    def check_batches(self, images: Images) -> None:
+        with self:
+            form = self._form_for(images)
+            with uncompiled(), seeded(0, form.device):  # the caller's random numbers stay as they were
+                batches = list(islice(self._batches(images, 1), TRIED_IMAGES))
+                first = torch.cat(batches) if isinstance(batches[0], Tensor) else list(chain(*batches))  # type: ignore[arg-type]
+                inputs = self._inputs(first, form)
+                require_independent_images(self._forward_any_batch, inputs, self._batch_size(images), self.source)
 
     def _on_split(self, images: Images) -> dict[str, Tensor]:
         """What `outputs` last found for these very images."""

@@ -1,6 +1,8 @@
 """A whole network, stored as ONNX graphs: one from images to scores, and perhaps a head that takes interventions."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from elements_gen.common.errors import suggestion
 
 from ..backbones.pipeline import batch_size, run_batches
 from ..runtime import graph_contract as contract
+from .batch_independence import TRIED_IMAGES, require_independent_images
 from .graphs import Graph
 from .linear_heads import makes_the_classes
 from .model_inputs import READS, Reads, as_input, input_batches
@@ -107,9 +110,20 @@ class StoredNetwork(Scorer):
             raise ElementsError(f"{self.source}: activations must be finite, and (n, d) with d up to {MAX_WIDTH:,}.")
         return outputs | {"activations": activations.float()}
 
+    def _batch_size(self, images: Images) -> int:
+        size = min(_MOST_IMAGES, batch_size(images.device, images.side)) if self.reads == "images" else _MOST_IMAGES
+        return self.graph.fixed_batch_size or size
+
+    def check_batches(self, images: Images) -> None:
+        inputs = torch.cat(list(islice(input_batches(images, self.reads, 1), TRIED_IMAGES)))
+        require_independent_images(self._forward_for(images), inputs, self._batch_size(images), self.source)
+
     def run(self, images: Images) -> dict[str, Tensor]:
         """The graph's outputs by name. `check` comes first."""
-        size = min(_MOST_IMAGES, batch_size(images.device, images.side)) if self.reads == "images" else _MOST_IMAGES
+        batches = input_batches(images, self.reads, self._batch_size(images))
+        return run_batches(self._forward_for(images), batches, images.count, f"Scoring {images.name}")
+
+    def _forward_for(self, images: Images) -> Callable[[Tensor], dict[str, Tensor]]:
         shapes: dict[str, torch.Size] = {}
 
         def forward(batch: Tensor) -> dict[str, Tensor]:
@@ -118,8 +132,7 @@ class StoredNetwork(Scorer):
                 raise ElementsError(f"{self.source} gives outputs whose shape changes from batch to batch.")
             return outputs
 
-        batches = input_batches(images, self.reads, self.graph.fixed_batch_size or size)
-        return run_batches(forward, batches, images.count, f"Scoring {images.name}")
+        return forward
 
     def outputs(self, images: Images) -> Outputs:
         given, classes = self.run(images), None

@@ -107,6 +107,9 @@ class Scorer(Protocol):
         """Refuse a dataset that it was not made for. Returns notes for the report."""
         return []
 
+    def check_batches(self, images: Images) -> None:
+        """Refuse a model whose outputs for one of `images` depend on the rest of its batch."""
+
     def in_use(self) -> AbstractContextManager[object]:
         """Holds whatever it needs to make ready, so that several calls share that."""
         return nullcontext()

@@ -1,10 +1,6 @@
 """Turning a live model into the bytes of ONNX graphs."""
 
-import contextlib
-import io
-import logging
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import onnx
@@ -14,6 +10,7 @@ from torch import Tensor, nn
 from elements_gen import ElementsError
 
 from ..runtime.graph_contents import without_exporters_remarks
+from ..runtime.quiet_export import quietly
 
 OPSET = 18
 
@@ -41,18 +38,19 @@ def graph_of(
     inputs: dict[str, Tensor],
     outputs: list[str],
     tensors: Mapping[str, Tensor],
+    any_batch: bool,
 ) -> bytes:
     """The ONNX file of a `function` that runs `modules`, and gives tensors by name, of which `outputs` are kept.
 
-    `inputs` holds an example of each of its arguments, by name. Their number of rows stays open unless the function
-    fixes it. `tensors` are stored in the graph beside its weights.
+    `inputs` holds an example of each of its arguments, by name. With `any_batch`, their number of rows stays open
+    unless the function fixes it. `tensors` are stored in the graph beside its weights.
     """
     traced, examples = _Traced(function, modules, outputs), tuple(inputs.values())
     if any(isinstance(part, torch.jit.ScriptModule) for part in traced.modules()):
         raise ElementsError("torch does not export TorchScript. Pass the module from which it was made.")
     try:
-        with _quietly():
-            open_rows = (tuple({0: torch.export.Dim.AUTO} for _ in examples),)
+        with quietly():
+            open_rows = (tuple({0: torch.export.Dim.AUTO} for _ in examples),) if any_batch else None
             program = torch.export.export(traced, examples, dynamic_shapes=open_rows, strict=False)
             names: dict[str, Any] = {"input_names": [f"in:{name}" for name in inputs]}
             names["output_names"] = [f"out:{name}" for name in outputs]
@@ -82,15 +80,3 @@ def _first_cause(error: BaseException) -> str:
     first_line = str(error).strip().partition("\n")[0][:300].rstrip(".")
     hint = " It branches on its input's values." if "data-dependent" in first_line else ""
     return f"torch's exporter stops with {type(error).__name__}: {first_line}.{hint}"
-
-
-@contextlib.contextmanager
-def _quietly() -> Iterator[None]:
-    """The exporter remarks on much that does not matter, and prints the whole graph when it fails."""
-    before = logging.root.manager.disable
-    logging.disable(logging.CRITICAL)
-    try:
-        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
-            yield
-    finally:
-        logging.disable(before)

@@ -93,7 +93,7 @@ class Centring(nn.Module):
 
 @pytest.mark.slow
 def test_a_model_that_reads_the_rest_of_its_batch_is_refused(board):
-    with pytest.raises(ElementsError, match="differently beside other images"):
+    with pytest.raises(ElementsError, match="beside other images"):
         enter([Centring()], "hard", name="centring", root=board.root, scale="logit")
 
 

@@ -1,5 +1,7 @@
 """An exported module gets the report that it got live."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import timm
@@ -11,6 +13,7 @@ from torchvision.models import ResNet18_Weights
 from torchvision.transforms import v2
 
 from evaluator import ElementsError, evaluate, module_submission, read_submission
+from evaluator.runtime.quiet_export import quietly
 from evaluator.submissions.graph_preprocessing import as_tensor_steps
 
 NORMALISE = v1.Normalize([0.5, 0.4, 0.3], [0.2, 0.3, 0.4])
@@ -106,3 +109,34 @@ def test_a_graph_that_is_not_the_model_is_not_saved(synthetic, tmp_path, model, 
     with pytest.raises(ElementsError, match=words):
         module_submission(model, synthetic, scale="logit").save(tmp_path)
     assert not (tmp_path / "submission.yaml").exists()
+
+
+class Annotated:
+    """Like pytorch-concepts' `AnnotatedTensor`: no tensor itself, and it needs its batch size as a number."""
+
+    def __init__(self, tensor, labels):
+        self.tensor, self.annotations = tensor, SimpleNamespace(labels=labels)
+        self.sizes = {tensor.shape[0]}
+
+
+def test_a_librarys_own_output_is_exported_at_a_fixed_batch_size_and_in_silence(synthetic, tmp_path, capsys):
+    def model(activations):
+        return SimpleNamespace(logits=Annotated(activations[:, :10], synthetic.vocabulary.concepts))
+
+    live = evaluate(model, synthetic, scale="logit", reads="activations", save=tmp_path, export=True, only="auroc")
+    assert read_submission(tmp_path).scorer.graph.fixed_batch_size
+    assert evaluate(tmp_path, synthetic, only="auroc").auroc.value == pytest.approx(live.auroc.value)
+    assert capsys.readouterr().out == ""
+
+
+def test_an_output_that_names_its_columns_in_another_order_is_refused(synthetic):
+    with pytest.raises(ElementsError, match="calls column 0"):
+        evaluate(
+            lambda images: Annotated(colours(images), synthetic.vocabulary.concepts[::-1]), synthetic, scale="logit"
+        )
+
+
+def test_the_exporter_prints_nothing(capsys):
+    with quietly():
+        print("Applied 2 of general pattern rewrite rules.")
+    assert capsys.readouterr() == ("", "")

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import onnxruntime
 import psutil
 import pytest
 import torch
@@ -13,6 +14,7 @@ from onnx import TensorProto, helper
 from elements_gen import Part
 from evaluator import ElementsError, evaluate, read_submission
 from evaluator.runtime import graph_contract
+from evaluator.runtime.devices import say_once
 
 
 def test_a_handmade_graph_with_a_fixed_batch_scores_as_its_formula(synthetic, tmp_path):
@@ -126,3 +128,13 @@ def test_an_endless_graph_ends_with_its_caller(tmp_path):
             return
     worker.kill()
     pytest.fail("The graph outlived its caller.")
+
+
+def test_a_graph_that_cannot_use_the_gpu_says_so_once(tmp_path, capsys):
+    if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+        pytest.skip("this ONNX Runtime has CUDA")
+    say_once.cache_clear()
+    for name in ("first", "second"):
+        graph = read_submission(submit(colour_model(), tmp_path / name)).scorer.graph
+        graph.run({"images": torch.zeros(1, 3, 8, 8)}, torch.device("cuda"))
+    assert capsys.readouterr().err.count("run on the CPU, since this ONNX Runtime is built without CUDA") == 1
