@@ -68,6 +68,15 @@ def test_the_main_job_runs_on_the_lowest_versions_of_the_direct_dependencies(roo
     report = json.loads(run(elements, "evaluate", "pcbm", "--data", "run/data", "--json", cwd=tmp_path))
     assert 0 < report["metrics"]["h_star"]["value"] <= 1
 
+    export = (
+        "import evaluator; from torch import nn\n"
+        "model = nn.Sequential(nn.Conv2d(3, 10, 5, 4), nn.BatchNorm2d(10), nn.AdaptiveAvgPool2d(1), nn.Flatten())\n"
+        "evaluator.evaluate(model, 'run/data', scale='logit', only='auroc', save='network', export=True)"
+    )
+    assert run(python, "-c", export, cwd=tmp_path) == ""
+    assert "model.onnx" in (tmp_path / "network" / "submission.yaml").read_text()
+    assert json.loads(run(elements, "evaluate", "network", "--data", "run/data", "--json", cwd=tmp_path))["metrics"]
+
     pd.DataFrame({"id": ["a", "b"], "red": [0, 1]}).to_excel(tmp_path / "labels.xlsx", index=False)
     (tmp_path / "labels.csv").write_text("id;red\na;0,0\nb;1,0\n")
     read = (
