@@ -1,15 +1,41 @@
 """Finding and reading users' image files."""
 
+import io
 import os
+import re
+import struct
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, JpegImagePlugin, UnidentifiedImageError
 
+from .deep_images import Deep, PixelRange
 from .errors import ElementsError, SettingError
 from .files import is_desktop_litter
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif"}
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".avif"}
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "AVIF", "PPM", "JPEG2000")
+MAX_JPEG_PIXELS = 400_000_000
+"""A JPEG is decoded at a fraction of its size, so it may be larger than Pillow allows for other formats."""
+UNREADABLE = (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError)
+"""What Pillow raises for a file that is damaged or is no image."""
+
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+"""What sets an image of each EXIF orientation upright."""
+_OTHER_BYTE = {"16B": "16L", "16L": "16B", "16N": "16B" if sys.byteorder == "little" else "16L"}
+_PHOTOMETRIC, _SIGNED, _WHITE_IS_ZERO = ExifTags.Base.PhotometricInterpretation, 2, 0
 
 
 def list_images(folder: Path, limit: int) -> list[Path]:
@@ -33,21 +59,87 @@ def _is_image(name: str) -> bool:
     return not name.startswith(".") and Path(name).suffix.lower() in IMAGE_SUFFIXES
 
 
-def as_seen(image: Image.Image) -> Image.Image:
-    """The image as a viewer shows it: upright, in 8-bit RGB, with white behind any transparency."""
-    image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I"):
-        image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
+def opened(file: bytes) -> Image.Image:
+    """An image file, not yet decoded."""
+    if not file.startswith(b"\xff\xd8\xff"):
+        return Image.open(io.BytesIO(file), formats=FORMATS)
+    image = JpegImagePlugin.JpegImageFile(io.BytesIO(file))
+    if image.width * image.height > MAX_JPEG_PIXELS:
+        raise ValueError(f"{image.width:,} by {image.height:,} is past the limit of {MAX_JPEG_PIXELS:,} pixels")
+    return image
+
+
+def turn_of(image: Image.Image) -> Image.Transpose | None:
+    """No other tag is read, since sound photographs often have a mistyped one."""
+    with suppress(*UNREADABLE, TypeError, struct.error):
+        return _TURNS.get(int(image.getexif().get(ExifTags.Base.Orientation, 1)))
+    return None
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    image.load()  # which already turns a TIFF
+    turn = turn_of(image)
+    return image if turn is None else image.transpose(turn)
+
+
+def decoded(image: Image.Image, file: bytes | None = None) -> Image.Image | Deep:
+    """The image upright: its values if it has more than 8 bits, and else in RGB with white behind any transparency.
+
+    Pillow keeps only the upper 8 bits of a colour. The lower are read from the image's `file`, if that is at hand.
+    """
+    tags = getattr(image, "tag_v2", {})
+    is_signed, from_white = (
+        _SIGNED in tags.get(ExifTags.Base.SampleFormat, ()),
+        tags.get(_PHOTOMETRIC) == _WHITE_IS_ZERO,
+    )
+    lower_bytes = _lower_bytes(file) if file and _has_16_bit_colors(image) else None
+    image = _upright(image)
+    if lower_bytes is not None:
+        return Deep(np.asarray(image)[..., :3].astype(np.uint16) << 8 | lower_bytes[..., :3])
+    if image.mode == "F" or image.mode.startswith("I") or (is_signed and image.mode == "L"):
+        values = np.asarray(image)
+        if tags and image.mode in ("I", "L"):  # Pillow reads 32 bits as signed, and 8 as unsigned
+            values = values.view(f"{'i' if is_signed else 'u'}{values.itemsize}")
+        return Deep(values, from_white)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
 
 
-def open_image(path: str | Path, at_least: int) -> Image.Image:
-    """Read an image file `as_seen`. A large JPEG is decoded at a fraction of its size, down to `at_least` a side."""
+def _raw_mode(tile: Any) -> str:
+    return str(tile.args[0] if isinstance(tile.args, tuple) else tile.args)
+
+
+def _has_16_bit_colors(image: Image.Image) -> bool:
+    tiles = getattr(image, "tile", ())
+    return bool(tiles) and all(re.fullmatch("RGB[AX]?;16[BLN]", _raw_mode(tile)) for tile in tiles)
+
+
+def _lower_bytes(file: bytes) -> np.ndarray:
+    """A decoder that is told the other byte order keeps the other byte."""
+    image: Any = opened(file)
+    for place, tile in enumerate(image.tile):
+        mode = _raw_mode(tile)[:-3] + _OTHER_BYTE[_raw_mode(tile)[-3:]]
+        image.tile[place] = tile._replace(args=(mode, *tile.args[1:]) if isinstance(tile.args, tuple) else mode)
+    return np.asarray(_upright(image))
+
+
+def in_rgb(image: Image.Image | Deep, pixel_range: Callable[[], PixelRange]) -> Image.Image:
+    """`pixel_range` is asked only for an image of more than 8 bits."""
+    return Image.fromarray(image.in_8_bits(pixel_range())).convert("RGB") if isinstance(image, Deep) else image
+
+
+def read_image(source: str | Path | bytes, at_least: int, name: str | None = None) -> Image.Image | Deep:
+    """An image file, `decoded`. A large JPEG is decoded at a fraction of its size, down to `at_least` a side."""
     try:
-        with Image.open(path) as image:
-            image.draft("RGB", (at_least, at_least))
-            return as_seen(image)
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise ElementsError(f"{path} cannot be read as an image ({error}). Replace or remove it.") from None
+        file = source if isinstance(source, bytes) else Path(source).read_bytes()
+        image = opened(file)
+        image.draft("RGB", (at_least, at_least))
+        return decoded(image, file)
+    except UNREADABLE as error:
+        cause = "no known format" if isinstance(error, UnidentifiedImageError) else error
+        raise ElementsError(f"{name or source!s} cannot be read as an image ({cause}). Replace or remove it.") from None
+
+
+def extents_of(images: Iterable[Image.Image | Deep]) -> list[np.ndarray]:
+    return [image.extent() for image in images if isinstance(image, Deep)]

@@ -7,7 +7,8 @@ import numpy as np
 import xxhash
 from PIL import Image, ImageOps
 
-from .images import list_images, open_image
+from .deep_images import PixelRange, common_range
+from .images import extents_of, in_rgb, list_images, read_image
 
 MAX_PHOTOS = 20_000
 
@@ -25,7 +26,19 @@ def central_square(path: str, side: int) -> np.ndarray:
 
 def _read_square(path: str, side: int, _modified: int) -> np.ndarray:
     wide = side + side // 4
-    return np.asarray(ImageOps.fit(open_image(path, wide), (wide, wide), Image.Resampling.BICUBIC))
+    image = in_rgb(read_image(path, wide), lambda: _range_of(Path(path).parent))
+    return np.asarray(ImageOps.fit(image, (wide, wide), Image.Resampling.BICUBIC))
+
+
+def _range_of(folder: Path) -> PixelRange:
+    """That of the folder's photos of more than 8 bits."""
+    return _common_range(tuple((path, Path(path).stat().st_mtime_ns) for path in list_photos(folder)))
+
+
+@lru_cache(maxsize=8)
+def _common_range(photos: tuple[tuple[str, int], ...]) -> PixelRange:
+    extents = extents_of(read_image(path, 1) for path, _ in photos)
+    return common_range(extents, f"Save the photos of {Path(photos[0][0]).parent} with 8 bits.")
 
 
 _small_squares = lru_cache(maxsize=320)(_read_square)

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from .manifest import Manifest
 
-INGEST_VERSION = 1
+INGEST_VERSION = 2
 """Raise it when the same inputs come to give other rows."""
 MIN_SIDE, MAX_SIDE = 16, 1024
 
@@ -20,6 +20,8 @@ class IngestedManifest(Manifest):
     side: Annotated[int, Field(ge=MIN_SIDE, le=MAX_SIDE)]
     activation_width: int | None
     """If the rows hold activations in place of images, how many each has."""
+    pixel_range: tuple[float, float] | None = None
+    """The values that became black and white, if any original had more than 8 bits."""
     groups: dict[str, list[str]]
     """The concepts of each exclusive group. The others are free."""
     phrases: dict[str, str]

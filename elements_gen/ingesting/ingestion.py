@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..common.deep_images import checked_range
 from ..common.errors import ElementsError
 from ..dataset.ingested_manifest import MAX_SIDE, MIN_SIDE
 from ..dataset.ingested_reader import IngestedDataset
@@ -38,6 +39,8 @@ def ingest(
     labels: str | Path | None = None,
     label_sets: Mapping[str, Any] | None = None,
     size: int | None = None,
+    pixel_range: Sequence[float] | str | None = None,
+    find_copies: bool = True,
     seed: int = 0,
     name: str | None = None,
     credit: str | None = None,
@@ -67,6 +70,8 @@ def ingest(
         labels: A YAML file of a scenario's `labels`: errors to make in the true labels.
         label_sets: Surrogate labels by name, each (n, K) in the order of the images and of the dataset's concepts.
         size: The side at which backbones read the images. By default 224, or less for small images.
+        pixel_range: The values of black and white in images of more than 8 bits. By default, the least and greatest.
+        find_copies: Whether copies that were resized or saved again are kept in one split, as identical ones are.
         seed: Decides the splits and the order of their rows.
         name: The dataset's name; by default that of `out`.
         credit: Who made the data, and its licence, for the card.
@@ -83,7 +88,7 @@ def ingest(
         raise ElementsError(f"--size must be between {MIN_SIDE} and {MAX_SIDE}, not {size}.")
     if majority and (layout or "").lower() != "cub":
         raise ElementsError("--majority goes with --layout cub.")
-    out = Path(out).expanduser()
+    out, stated_range = Path(out).expanduser(), checked_range(pixel_range)
     columns = {"classes": classes, "split": split, "together": together, "domain": domain}
     roles, arrays = _roles(concepts, columns)
     roles = replace(roles, file=file, task=_text(task), unknown=_text(unknown), blank=_text(blank))
@@ -101,7 +106,16 @@ def ingest(
     if labels is not None:
         surrogates |= injected_errors(Path(labels).expanduser(), rows, int(seed), taken=surrogates)
     credits = " ".join(filter(None, (rows.credit, credit)))
-    job = Job(rows, surrogates, name or out.resolve().name, credits, size and int(size), int(seed))
+    job = Job(
+        rows,
+        surrogates,
+        name or out.resolve().name,
+        credits,
+        size and int(size),
+        int(seed),
+        stated_range,
+        bool(find_copies),
+    )
     return write_folder(job, originals, out, workers)
 
 

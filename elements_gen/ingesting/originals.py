@@ -10,16 +10,17 @@ import numpy as np
 import xxhash
 from PIL import Image
 
+from ..common.deep_images import Deep
 from ..common.errors import ElementsError
-from ..common.images import as_seen
+from ..common.images import decoded
 from ..dataset.digests import shaped_hash
 from .image_files import find_files
 
 MAX_FILE_BYTES = 1 << 30
 MAX_ACTIVATIONS = 1 << 20
 
-Original = bytes | np.ndarray
-"""An image file, pixels (height, width, 3) of uint8, or activations (d,) of float32."""
+Original = bytes | np.ndarray | Deep
+"""An image file, pixels (height, width, 3) of uint8, activations (d,) of float32, or values of more than 8 bits."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,10 @@ class Originals:
     def fingerprint(self, row: int) -> bytes:
         """A hash of the content, so that no time stamp has to be trusted."""
         original = self.read(row)
+        if isinstance(original, Deep):
+            return xxhash.xxh3_128_digest(
+                shaped_hash(original.values) + f"{original.values.dtype} {original.counts_from_white}".encode()
+            )
         return xxhash.xxh3_128_digest(original) if isinstance(original, bytes) else shaped_hash(original)
 
 
@@ -68,10 +73,11 @@ def images_in_memory(images: Any) -> Originals:
     return Originals(len(images), lambda row: _pixels(images[row], f"images[{row}]"))
 
 
-def _pixels(image: Any, name: str) -> np.ndarray:
+def _pixels(image: Any, name: str) -> np.ndarray | Deep:
     if isinstance(image, Image.Image):
         try:
-            return np.asarray(as_seen(image))
+            seen = decoded(image)
+            return seen if isinstance(seen, Deep) else np.asarray(seen)
         except (OSError, ValueError) as error:
             raise ElementsError(f"{name} cannot be read ({error}). Replace or remove it.") from None
     pixels = as_array(image)
@@ -82,14 +88,18 @@ def _pixels(image: Any, name: str) -> np.ndarray:
             f"{name} has the shape {pixels.shape}. An image is (height, width), perhaps with 1, 3 or 4 channels. "
             "Pass activations as `activations`."
         )
+    if pixels.dtype in (np.uint16, np.int16) and pixels.shape[2:] != (4,):
+        return Deep(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
     if pixels.dtype.kind in "fb" and pixels.min() >= 0 and pixels.max() <= 1:
         pixels = np.rint(pixels * 255.0)
     elif pixels.dtype.kind not in "iu" or pixels.min() < 0 or pixels.max() > 255:
-        raise ElementsError(f"{name} must hold whole numbers up to 255, or floats from 0 to 1. Undo any normalising.")
+        raise ElementsError(
+            f"{name} must hold whole numbers up to 255, 16-bit ones, or floats from 0 to 1. Undo any normalising."
+        )
     pixels = pixels.astype(np.uint8)
     if pixels.shape[2:] == (3,):
         return pixels
-    return np.asarray(as_seen(Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)))
+    return np.asarray(decoded(Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)))
 
 
 def as_array(values: Any) -> np.ndarray:

@@ -14,20 +14,28 @@ import numpy as np
 import xxhash
 from PIL import UnidentifiedImageError
 
+from ..common.deep_images import Deep, PixelRange, common_range
 from ..common.errors import ElementsError
 from ..common.files import atomically
+from ..common.images import UNREADABLE
 from ..common.workers import progress
 from ..dataset.ingested_manifest import INGEST_VERSION
 from .annotations import listed
+from .copies import SKETCH_LENGTH, pairs_of_copies
 from .originals import Originals
-from .stored_images import UNREADABLE, store, whole_identity
+from .splitting import linked
+from .stored_images import store, whole_identity
 
 T = TypeVar("T")
 
 _CHUNK_ROWS = 64
 _RECORD = np.dtype(
-    [("start", "<i8"), ("length", "<i8"), ("hashed", "V16"), ("identity", "V16"), ("sides", "<i4", 2), ("draft", "?")]
+    [
+        *[("start", "<i8"), ("length", "<i8"), ("hashed", "V16"), ("identity", "V16"), ("sides", "<i4", 2)],
+        *[("sketch", "<f2", SKETCH_LENGTH), ("encoding", "<u4"), ("draft", "?"), ("deep", "?"), ("extent", "<f8", 4)],
+    ]
 )
+"""Where a row is in its chunk, and then the fields of `Stored`. A `deep` row has only its `extent`, as yet."""
 
 
 def _each(pool: Executor, work: Callable[[range], T], parts: list[range], description: str) -> Iterator[T]:
@@ -51,7 +59,15 @@ def fingerprints(originals: Originals, pool: Executor) -> np.ndarray:
 class Prepared:
     """The stored form of every row. `records` describes each, and `content` reads it."""
 
-    def __init__(self, originals: Originals, hashes: np.ndarray, side: int, folder: Path, pool: Executor) -> None:
+    def __init__(
+        self,
+        originals: Originals,
+        hashes: np.ndarray,
+        side: int,
+        pixel_range: PixelRange | None,
+        folder: Path,
+        pool: Executor,
+    ) -> None:
         self._originals, self._hashes, self._side, self._folder = originals, hashes, side, folder
         folder.mkdir(exist_ok=True)
         # A chunk starts where the content says, so that taking a row out changes only one chunk.
@@ -60,17 +76,33 @@ class Prepared:
         self._chunk_of_row = np.cumsum(is_start) - 1
         starts = np.flatnonzero(is_start).tolist()
         chunks = list(itertools.starmap(range, itertools.pairwise([*starts, len(hashes)])))
-        self._paths = list(map(self._path, chunks))
-        results = list(_each(pool, self._prepare, chunks, "Reading"))
-        if failures := [failure for _, failed in results for failure in failed]:
+        self._paths: dict[int, Path] = {}
+        self.records = np.zeros(len(hashes), _RECORD)
+        self.pixel_range: PixelRange | None = None
+        """If any image has more than 8 bits. Those are read twice, since the first reading finds it."""
+        self._prepare_all(chunks, pool, "Reading")
+        if (is_deep := self.records["deep"].copy()).any():
+            self.pixel_range = pixel_range or common_range(self.records["extent"][is_deep])
+            self._prepare_all([rows for rows in chunks if is_deep[rows.start : rows.stop].any()], pool, "Scaling")
+        elif pixel_range:
+            raise ElementsError("--pixel-range is for images of more than 8 bits, and there are none. Leave it out.")
+
+    def _prepare_all(self, chunks: list[range], pool: Executor, description: str) -> None:
+        self._paths |= {int(self._chunk_of_row[rows.start]): self._path(rows) for rows in chunks}
+        failures = []
+        for rows, (records, failed) in zip(chunks, _each(pool, self._prepare, chunks, description), strict=True):
+            self.records[rows.start : rows.stop] = records
+            failures += failed
+        if failures:
             raise ElementsError(
-                f"{len(failures):,} of {len(hashes):,} files cannot be read as images: {listed(failures)}. "
+                f"{len(failures):,} of {len(self._hashes):,} files cannot be read as images: {listed(failures)}. "
                 "Replace them or remove their rows, and run it again: the others are kept."
             )
-        self.records = np.concatenate([records for records, _ in results])
 
     def _path(self, rows: range) -> Path:
-        name = xxhash.xxh3_128_hexdigest(self._hashes[rows.start : rows.stop].tobytes())
+        name = xxhash.xxh3_128_hexdigest(
+            self._hashes[rows.start : rows.stop].tobytes() + repr(self.pixel_range).encode()
+        )
         return self._folder / f"{INGEST_VERSION}-{self._side}-{name}"
 
     def _prepare(self, rows: range) -> tuple[np.ndarray, list[str]]:
@@ -82,20 +114,23 @@ class Prepared:
             for place, row in enumerate(rows):
                 original = self._originals.read(row)
                 try:
-                    stored = store(original, self._side)
+                    stored = store(original, self._side, self.pixel_range)
                 except UNREADABLE as error:
                     cause = "no known format" if isinstance(error, UnidentifiedImageError) else error
                     failures.append(f"{self._originals.name(row)} ({cause})")
                     continue
-                records[place] = (file.tell(), len(stored.content), *stored[1:])
-                file.write(stored.content)
+                if isinstance(stored, Deep):
+                    records["deep"][place], records["extent"][place] = True, stored.extent()
+                else:
+                    records[place] = (file.tell(), len(stored.content), *stored[1:], False, 0)
+                    file.write(stored.content)
             if not failures:
                 file.write(records.tobytes() + xxhash.xxh3_64_digest(records.tobytes()))
         return records, failures
 
     def content(self, row: int) -> bytes:
         record = self.records[row]
-        with self._paths[self._chunk_of_row[row]].open("rb", buffering=0) as file:
+        with self._paths[int(self._chunk_of_row[row])].open("rb", buffering=0) as file:
             file.seek(int(record["start"]))
             return file.read(int(record["length"]))
 
@@ -110,6 +145,11 @@ class Prepared:
         read = self._originals.read
         identity[rows] = _hashes(pool, lambda place: whole_identity(read(rows[place])), len(rows), "Comparing")
         return np.unique(identity, return_inverse=True)[1]
+
+    def families(self, identities: np.ndarray) -> np.ndarray:
+        """A number for each row, which is the same for identical images and for their resized or saved copies."""
+        firsts = self.records[np.unique(identities, return_index=True)[1]]
+        return linked(identities, pairs_of_copies(firsts["sketch"], firsts["encoding"]))
 
 
 def _kept_records(path: Path, count: int) -> np.ndarray | None:

@@ -19,17 +19,18 @@ _PRECEDENCE = np.array([3, 1, 0, 2])
 
 
 def split_rows(
-    rows: Annotations, originals: Originals, identities: np.ndarray, seed: int
+    rows: Annotations, originals: Originals, identities: np.ndarray, families: np.ndarray, seed: int
 ) -> tuple[dict[Part, np.ndarray], list[str]]:
     """Keep the given splits, and draw the missing ones from train, whatever the order of the table's files.
 
-    `identities` has a number for each row, which is the same for identical images. Returns the rows of each split,
-    shuffled but with those of a unit adjacent, and notes for the user.
+    `identities` has a number for each row, which is the same for identical images. In `families`, copies that were
+    resized or saved again share it too. Returns the rows of each split, shuffled but with those of a unit adjacent, and
+    notes for the user.
     """
     domains = rows.domain_of_row
     given = np.full(len(rows), TRAIN) if rows.splits is None else rows.splits
-    is_copy, notes = _copies(identities, given, domains, originals)
-    units = _units(identities, rows.together)
+    is_copy, notes = _copies(identities, families, given, domains, originals)
+    units = _units(families, rows.together)
     ranks = np.arange(len(rows))
     if originals.files:
         ranks[sorted(range(len(rows)), key=originals.files.__getitem__)] = np.arange(len(rows))
@@ -47,7 +48,7 @@ def split_rows(
             raise ElementsError(
                 f"The domain {rows.domain_values.get(name, name)} has too few rows for its {listed(empty)} split: "
                 f"{len(np.unique(units[is_here & (given == TRAIN)]))} to draw from, counting as one those that are "
-                "identical or --together. Give it more rows, or choose a finer column for --together."
+                "copies or --together. Give it more rows, or choose a finer column for --together."
             )
 
     order = np.lexsort((ranks, row_keys, ranks[leaders], unit_keys[leaders]))
@@ -61,30 +62,54 @@ def split_rows(
 
 
 def _copies(
-    identities: np.ndarray, given: np.ndarray, domains: np.ndarray, originals: Originals
+    identities: np.ndarray, families: np.ndarray, given: np.ndarray, domains: np.ndarray, originals: Originals
 ) -> tuple[np.ndarray, list[str]]:
-    """The rows to leave out because their image is in another domain or given split, and a note on them."""
-    order = np.lexsort((domains, _PRECEDENCE[given], identities))
-    keepers = order[np.unique(identities[order], return_index=True)[1]][identities]
-    is_copy = (given != given[keepers]) | (domains != domains[keepers])
-    if not is_copy.any():
-        return is_copy, []
-    pairs = [f"{originals.name(row)} (as {originals.name(keepers[row])})" for row in np.flatnonzero(is_copy).tolist()]
-    return is_copy, [f"Left out for being identical to an image in another split or domain: {listed(pairs)}."]
+    """The rows to leave out because their image is in another given split, or unchanged in another domain; and notes.
+
+    A changed copy may be the very point of another domain, so it stays there.
+    """
+
+    def keepers_among(numbers: np.ndarray) -> np.ndarray:
+        order = np.lexsort((domains, _PRECEDENCE[given], numbers))
+        return order[np.unique(numbers[order], return_index=True)[1]][numbers]
+
+    def named(is_named: np.ndarray, keepers: np.ndarray) -> str:
+        rows = np.flatnonzero(is_named).tolist()
+        return listed([f"{originals.name(row)} (as {originals.name(keepers[row])})" for row in rows])
+
+    same, related = keepers_among(identities), keepers_among(families)
+    is_identical = (given != given[same]) | (domains != domains[same])
+    is_parted = (given != given[related]) & ~is_identical
+    is_kept_with = (identities != identities[related]) & ~is_identical & ~is_parted
+    notes = [
+        f"{words}: {named(rows, keepers)}."
+        for words, rows, keepers in (
+            ("Left out for being identical to an image in another split or domain", is_identical, same),
+            ("Left out for being a resized or saved copy of an image in another split", is_parted, related),
+            ("Kept in one split, as resized or saved copies", is_kept_with, related),
+        )
+        if rows.any()
+    ]
+    return is_identical | is_parted, notes
 
 
-def _units(identities: np.ndarray, together: np.ndarray | None) -> np.ndarray:
-    """Number the sets of rows that identical images and `together` link, directly or through others."""
-    if together is None:
-        return identities
+def linked(numbers: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """New `numbers`, from 0, in which those that `pairs` (m, 2) link, directly or through others, are one."""
+    if not len(pairs):
+        return numbers
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    is_tied = together >= 0
-    images = identities.max() + 1
-    nodes = images + together.max() + 1
-    links = coo_array((np.ones(is_tied.sum()), (identities[is_tied], images + together[is_tied])), (nodes, nodes))
-    return np.unique(connected_components(links, directed=False)[1][identities], return_inverse=True)[1]
+    nodes = max(numbers.max(), pairs.max()) + 1
+    links = coo_array((np.ones(len(pairs)), tuple(pairs.T)), (nodes, nodes))
+    return np.unique(connected_components(links, directed=False)[1][numbers], return_inverse=True)[1]
+
+
+def _units(families: np.ndarray, together: np.ndarray | None) -> np.ndarray:
+    """Number the sets of rows that copies and `together` link."""
+    if together is None:
+        return families
+    return linked(families, np.c_[families, families.max() + 1 + together][together >= 0])
 
 
 def _deal_domain(

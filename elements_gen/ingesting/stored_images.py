@@ -6,16 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 import xxhash
-from PIL import ExifTags, Image
+from PIL import Image
 
-from ..common.images import as_seen
+from ..common.deep_images import Deep, PixelRange
+from ..common.images import decoded, opened, turn_of
 from ..dataset.digests import pixel_hash, shaped_hash
+from .copies import sketch
 from .originals import Original
 
-UNREADABLE = (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError)
-"""What Pillow raises for a file that is damaged or is no image."""
-
-_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "JPEG2000")
 _QUALITY = 95
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
 """A JPEG marker that starts a segment or ends the image."""
@@ -31,49 +29,59 @@ class Stored(NamedTuple):
     """The hash of the decoded original, by which its copies are known."""
     sides: tuple[int, int]
     """Of the original, the shorter first."""
+    sketch: np.ndarray | float = 0
+    encoding: int = 0
+    """A number for the original's size, format and quality."""
     is_draft: bool = False
     """The original was decoded at a fraction of its size, so `identity` equals only that of another such draft."""
 
 
-def store(original: Original, side: int) -> Stored:
-    """An image whose shorter side is above `side` is shrunk to that, as JPEG. Any other keeps its very pixels."""
+def store(original: Original, side: int, pixel_range: PixelRange | None = None) -> Stored | Deep:
+    """An image whose shorter side is above `side` is shrunk to that, as JPEG. Any other keeps its very pixels.
+
+    One of more than 8 bits needs a `pixel_range`. Without one, its values come back.
+    """
     if isinstance(original, np.ndarray) and original.ndim == 1:
         return Stored(original.tobytes(), pixel_hash(original), pixel_hash(original), (0, 0))
+    if isinstance(original, Deep):
+        return original if pixel_range is None else store(original.in_8_bits(pixel_range), side)
     image = _opened(original)
     sides = min(image.size), max(image.size)
+    encoding = xxhash.xxh32_intdigest(repr([sides, image.format, getattr(image, "quantization", None)]))
     is_plain_jpeg = _is_plain_jpeg(image)
     image.draft("RGB", (side, side))
     is_draft = min(image.size) != sides[0]
-    seen = image if is_plain_jpeg else as_seen(image)
+    seen = image if is_plain_jpeg else decoded(image, original if isinstance(original, bytes) else None)
+    if isinstance(seen, Deep):
+        return store(seen, side, pixel_range)
     identity = shaped_hash(np.asarray(seen))
     if sides[0] > side:
         longer = round(sides[1] * side / sides[0])
         size = (side, longer) if seen.width < seen.height else (longer, side)
-        shrunk = seen.resize(size, Image.Resampling.BICUBIC, reducing_gap=3)
-        content = _encoded(shrunk, "JPEG", quality=_QUALITY, subsampling=0)
+        seen = seen.resize(size, Image.Resampling.BICUBIC, reducing_gap=3)
+        content = _encoded(seen, "JPEG", quality=_QUALITY, subsampling=0)
     elif is_plain_jpeg and isinstance(original, bytes):
         content = _without_metadata(original)
     else:
-        return Stored(_encoded(seen, "PNG", compress_level=3), identity, identity, sides)
-    return Stored(content, xxhash.xxh3_128_digest(content), identity, sides, is_draft)
+        return Stored(_encoded(seen, "PNG", compress_level=3), identity, identity, sides, sketch(seen), encoding)
+    return Stored(content, xxhash.xxh3_128_digest(content), identity, sides, sketch(seen), encoding, is_draft)
 
 
 def whole_identity(original: Original) -> bytes:
     """The `identity` that the original has when it is decoded in full."""
-    return shaped_hash(np.asarray(as_seen(_opened(original))))
+    assert not isinstance(original, Deep)
+    return shaped_hash(np.asarray(decoded(_opened(original))))
 
 
-def _opened(original: Original) -> Image.Image:
-    if isinstance(original, np.ndarray):
-        return Image.fromarray(original)
-    return Image.open(io.BytesIO(original), formats=_FORMATS)
+def _opened(original: bytes | np.ndarray) -> Image.Image:
+    return Image.fromarray(original) if isinstance(original, np.ndarray) else opened(original)
 
 
 def _is_plain_jpeg(image: Image.Image) -> bool:
     """Whether it is a JPEG file that shows the same upright RGB image without its metadata."""
     channels = [channel[0] for channel in getattr(image, "layer", ())]
     is_ycbcr = channels == _YCBCR_CHANNELS and image.info.get("adobe_transform", 1) == 1
-    return is_ycbcr and image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+    return is_ycbcr and turn_of(image) is None
 
 
 def _encoded(image: Image.Image, kind: str, **options: int) -> bytes:

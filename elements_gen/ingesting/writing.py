@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..common.deep_images import PixelRange
 from ..common.workers import executor, notify
 from ..dataset.folder_writer import FolderWriter, folder_writer
 from ..dataset.ingested_manifest import INGEST_VERSION, MIN_SIDE, IngestedManifest
@@ -35,6 +36,8 @@ class Job:
     credit: str
     size: int | None
     seed: int
+    pixel_range: PixelRange | None = None
+    finds_copies: bool = True
 
 
 def write_folder(job: Job, originals: Originals, out: Path, workers: int | None) -> IngestedDataset:
@@ -47,7 +50,9 @@ def write_folder(job: Job, originals: Originals, out: Path, workers: int | None)
     with folder_writer(out, recipe, keep=PREPARED) as writer:
         if not writer.is_up_to_date():
             with executor(workers) as pool:
-                prepared = Prepared(originals, hashes, job.size or DEFAULT_SIDE, writer.work / PREPARED, pool)
+                prepared = Prepared(
+                    originals, hashes, job.size or DEFAULT_SIDE, job.pixel_range, writer.work / PREPARED, pool
+                )
                 _write(job, originals, prepared, recipe, writer, pool)
         shutil.rmtree(writer.work / PREPARED, ignore_errors=True)
         data = IngestedDataset(out)
@@ -65,15 +70,19 @@ def _as_json(value: Any) -> Any:
 def _write(
     job: Job, originals: Originals, prepared: Prepared, recipe: str, writer: FolderWriter, pool: Executor
 ) -> None:
-    parts, notes = split_rows(job.rows, originals, prepared.identities(pool), job.seed)
+    identities = prepared.identities(pool)
+    families = prepared.families(identities) if job.finds_copies and not originals.activation_width else identities
+    parts, notes = split_rows(job.rows, originals, identities, families, job.seed)
+    found: dict[str, Any] = {"activation_width": originals.activation_width}
+    if prepared.pixel_range:
+        found["pixel_range"] = prepared.pixel_range
+        notes.append("In images of more than 8 bits, {:g} is black and {:g} is white.".format(*prepared.pixel_range))
     notes = [*job.rows.notes, *notes, *unseen_class_notes(job.rows, parts)]
     usual_side = np.median(prepared.records["sides"][:, 1])
     side = job.size or int(np.clip(usual_side, MIN_SIDE, DEFAULT_SIDE))
     source = ShardRows(job.rows, job.label_sets, originals, prepared, parts, side)
     records = writer.write_shards(source.shards(), source.write, pool, "Writing")
-    manifest = _manifest(
-        job, records, recipe=recipe, side=side, activation_width=originals.activation_width, notes=notes
-    )
+    manifest = _manifest(job, records, recipe=recipe, side=side, notes=notes, **found)
     writer.move_into_view(manifest, source.preview(manifest) if manifest.has_images else None)
 
 

@@ -9,6 +9,7 @@ import evaluator
 from elements_gen import ElementsError
 
 from .formats import Format, FormatOption, chosen_format, show_report
+from .ingest import PixelRange
 from .options import DEFAULT_BACKBONE, Backbone, Device, Json, backbone_from, group
 
 if TYPE_CHECKING:
@@ -29,11 +30,11 @@ IgnoredColumns = Annotated[
 FirstRow = Annotated[int | None, Option(min=0, max=1, help="Whether ids count the rows from 0 or from 1, if in doubt.")]
 
 
-def _reader(backbone: str, size: int, device: str) -> "Reader":
+def _reader(backbone: str, size: int, device: str, pixel_range: str | None) -> "Reader":
     from ..diagnose.sources import Reader
     from ..runtime.devices import choose_device
 
-    return Reader(backbone_from(backbone), size, choose_device(device))
+    return Reader(backbone_from(backbone), size, choose_device(device), pixel_range)
 
 
 def _print(report: "evaluator.Report", reader: "Reader", notes: list[str], form: Format) -> None:
@@ -56,6 +57,7 @@ def shift(
     first_row: FirstRow = None,
     backbone: Backbone = DEFAULT_BACKBONE,
     size: Size = 224,
+    pixel_range: PixelRange = None,
     seed: Seed = 0,
     form: FormatOption = Format.TABLE,
     as_json: Json = False,
@@ -70,7 +72,7 @@ def shift(
     form = chosen_format(form, as_json)
     if (aux_labels and len(aux_labels) != len(aux)) or len(set(aux)) < len(aux):
         raise ElementsError("Give each --aux once, and either no --aux-labels or one for each, in the same order.")
-    reader, notes = _reader(backbone, size, device), []
+    reader, notes = _reader(backbone, size, device, pixel_range), []
     sets: dict[str, Any] = {}
     labels = {}
     concepts: dict[str, list[str]] = {}
@@ -109,6 +111,7 @@ def labels(
     first_row: FirstRow = None,
     backbone: Backbone = DEFAULT_BACKBONE,
     size: Size = 224,
+    pixel_range: PixelRange = None,
     permutations: Annotated[int, Option(help="For the p-value.")] = 199,
     seed: Seed = 0,
     form: FormatOption = Format.TABLE,
@@ -123,7 +126,7 @@ def labels(
     choices = ColumnChoices(id_columns or (), ignored or (), first_row)
     tables = [read_labels(true, choices), read_labels(surrogate, choices)]
     concepts, notes = shared_concepts(*tables)
-    reader = _reader(backbone, size, device)
+    reader = _reader(backbone, size, device, pixel_range)
     source = reader.read(activations)
     notes += tables[0].notes + tables[1].notes + name_rows(source, tables, choices)
     choices.check_all_found()

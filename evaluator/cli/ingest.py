@@ -10,6 +10,10 @@ import elements_gen
 from .data import Workers, echo_digest
 from .options import Out
 
+PixelRange = Annotated[
+    str | None, Option(metavar="LOW,HIGH", help="The values of black and white in images of more than 8 bits.")
+]
+
 
 def _column(text: str, *names: str) -> object:
     return Option(*names, help=text, metavar="COLUMN")
@@ -32,6 +36,8 @@ def ingest(
     blank: Annotated[str | None, Option(help="What an empty cell of a concept means: absent or unknown.")] = None,
     labels: Annotated[Path | None, Option(help="A YAML file of label errors to make, as in a scenario.")] = None,
     size: Annotated[int | None, Option(help="The side that backbones read; 224, or less for small images.")] = None,
+    pixel_range: PixelRange = None,
+    find_copies: Annotated[bool, Option(help="Keep resized or saved copies of an image in one split.")] = True,
     seed: Annotated[int, Option(help="Decides the splits and the order of their rows.")] = 0,
     name: Annotated[str | None, Option(help="The dataset's name; by default that of --out.")] = None,
     credit: Annotated[str | None, Option(help="Who made the data, and its licence, for the card.")] = None,
@@ -55,6 +61,8 @@ def ingest(
         blank=blank,
         labels=labels,
         size=size,
+        pixel_range=pixel_range,
+        find_copies=find_copies,
         seed=seed,
         name=name,
         credit=credit,

@@ -1,9 +1,9 @@
 """Where users' rows come from: an array file, a folder of images, or a Hugging Face image dataset."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,10 @@ from PIL import Image
 from torch import Tensor
 
 from elements_gen import Dataset, ElementsError
+from elements_gen.common.deep_images import Deep, PixelRange, checked_range, common_range
 from elements_gen.common.errors import suggestion
 from elements_gen.common.files import checksum
-from elements_gen.common.images import as_seen, list_images, open_image
+from elements_gen.common.images import extents_of, in_rgb, list_images, read_image
 
 from ..backbones.loading import BackboneName, load_network
 from ..backbones.network import Network
@@ -24,6 +25,8 @@ from ..submissions.array_files import NUMPY_SUFFIXES, TENSOR_SUFFIXES, read_arra
 MAX_IMAGES = 2_000_000
 _ARRAY_SUFFIXES = NUMPY_SUFFIXES + TENSOR_SUFFIXES
 _SIDES = {"positive": 1, "positives": 1, "pos": 1, "negative": 0, "negatives": 0, "neg": 0}
+_MOST_CUT_OFF = 0.05
+"""The share of the range by which a later source's usual values may lie beyond it."""
 
 
 @dataclass
@@ -46,8 +49,9 @@ class Source:
 class Reader:
     """Loads the backbone only if some source holds images."""
 
-    def __init__(self, backbone: BackboneName, size: int, device: torch.device) -> None:
+    def __init__(self, backbone: BackboneName, size: int, device: torch.device, pixel_range: str | None = None) -> None:
         self.backbone, self.size, self.device = backbone, size, device
+        self._pixel_range, self._is_stated = checked_range(pixel_range), pixel_range is not None
 
     @cached_property
     def network(self) -> Network:
@@ -55,7 +59,8 @@ class Reader:
 
     def provenance(self) -> dict[str, Any]:
         spec = self.network.spec if "network" in self.__dict__ else None
-        return {"backbone": spec and spec.record(), "precision": "fp32"}
+        scaled = {"pixel_range": list(self._pixel_range)} if self._pixel_range else {}
+        return {"backbone": spec and spec.record(), "precision": "fp32", **scaled}
 
     def read(self, name: str, concept_folders: Path | None = None) -> Source:
         """`name` is a path or a Hub name. For a dataset, `#config/split` or `#split` may follow."""
@@ -75,8 +80,24 @@ class Reader:
             return self._dataset(name, source, part)
         return self._folder(path, concept_folders)
 
-    def _encode(self, images: Iterable[Image.Image], count: int, name: str) -> Tensor:
-        side = self.network.normalise.size
+    def _range_for(self, images: Iterable[Image.Image | Deep], name: str) -> PixelRange:
+        """All sources share that of the first, so that a shift in brightness stays one."""
+        if self._pixel_range and self._is_stated:
+            return self._pixel_range
+        extents = extents_of(images)
+        own = common_range(extents)
+        low, high = self._pixel_range = self._pixel_range or own
+        usual_low, usual_high = np.nanmedian(extents, axis=0)[2:]
+        if max(low - usual_low, usual_high - high) > _MOST_CUT_OFF * (high - low):
+            raise ElementsError(
+                f"The values of {name} run from {own[0]:g} to {own[1]:g}, and those of the images before it from "
+                f"{low:g} to {high:g}. Say what is black and white in all of them with --pixel-range LOW,HIGH."
+            )
+        return low, high
+
+    def _encode(self, read: Callable[[], Iterable[Image.Image | Deep]], count: int, name: str) -> Tensor:
+        side, pixel_range = self.network.normalise.size, cache(lambda: self._range_for(read(), name))
+        images = (in_rgb(image, pixel_range) for image in read())
         resample = Image.Resampling[self.network.normalise.interpolation.upper()]
         pixels = (np.asarray(image.resize((side, side), resample))[None] for image in images)
         return self.network.encode(pixels, count, f"Activations {Path(name).name}")
@@ -101,13 +122,12 @@ class Reader:
                     column[row] = _SIDES[path.parts[1].lower()]
         if concept_folders and not labels:
             raise ElementsError(f"{concept_folders} must hold <concept>/positive and <concept>/negative folders.")
-        first_copies = (places[0] for places in copies.values())
-        images = (open_image(root / path, self.network.normalise.size) for root, path in first_copies)
+        files, side = [root / path for (root, path), *_ in copies.values()], self.network.normalise.size
         ids, short_names = [], []
         for places in copies.values():
             ids.append([path.as_posix() for _, path in places])
             short_names.append([name for _, path in places for name in (path.name, path.stem)])
-        activations = self._encode(images, len(copies), str(folder))
+        activations = self._encode(lambda: (read_image(file, side) for file in files), len(copies), str(folder))
         return Source(str(folder), activations, ids, short_names, labels=labels)
 
     def _dataset(self, name: str, source: str, part: str) -> Source:
@@ -126,7 +146,14 @@ class Reader:
             if not columns or len(rows) > MAX_IMAGES:
                 raise ElementsError(f"{name} must have an image column, and at most {MAX_IMAGES:,} rows.")
             column = "image" if "image" in columns else columns[0]
-            images: Iterator[Image.Image] = (as_seen(row[column]) for row in rows.select_columns([column]))
+            files = rows.select_columns([column]).cast_column(column, datasets.Image(decode=False))
+
+            def images() -> Iterator[Image.Image | Deep]:
+                for number, row in enumerate(files):
+                    file = row[column] or {}
+                    content = file.get("bytes") or file.get("path") or b""
+                    yield read_image(content, self.network.normalise.size, f"Row {number} of {name}")
+
             named = [[str(identifier)] for identifier in rows["id"]] if "id" in rows.features else None
             beside = {
                 key: rows.with_format("arrow")[key].to_numpy().copy()

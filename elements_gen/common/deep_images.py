@@ -1,0 +1,67 @@
+"""Images of more than 8 bits. One range of values, from black to white, serves all the images of a dataset."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .errors import ElementsError
+
+PixelRange = tuple[float, float]
+_TAIL = 0.5
+"""The percentage of an image's values, at either end, that may be strays."""
+_LEAST_SHARE = 1 / 16
+"""Of the range, which the values that are no strays must fill."""
+_MOST_SAMPLED = 1 << 16
+
+
+class Deep(NamedTuple):
+    values: np.ndarray
+    """(height, width), or with 3 channels."""
+    counts_from_white: bool = False
+
+    def extent(self) -> np.ndarray:
+        """Its least and greatest value, and the same without strays. They are NaN if no value is finite."""
+        finite = self.values[np.isfinite(self.values)].astype(np.float64)
+        if not finite.size:
+            return np.full(4, np.nan)
+        usual = np.percentile(finite[:: math.ceil(finite.size / _MOST_SAMPLED)], [_TAIL, 100 - _TAIL])
+        return np.array([finite.min(), finite.max(), *usual])
+
+    def in_8_bits(self, pixel_range: PixelRange) -> np.ndarray:
+        """Values beyond the range are cut off, and NaN counts as its lower end."""
+        low, high = pixel_range
+        levels = np.rint(np.nan_to_num((self.values.astype(np.float64) - low) / (high - low)).clip(0, 1) * 255)
+        return (255 - levels if self.counts_from_white else levels).astype(np.uint8)
+
+
+def common_range(extents: Sequence[np.ndarray] | np.ndarray, mend: str = "Pass --pixel-range LOW,HIGH.") -> PixelRange:
+    """From the least to the greatest value of all images. It is refused if a few strays would leave the rest flat."""
+    known = np.asarray(extents)[~np.isnan(extents).any(axis=1)]
+    if not len(known) or known[:, 0].min() == known[:, 1].max():
+        raise ElementsError(f"The images of more than 8 bits hold one value or none, so they give no range. {mend}")
+    low, high = float(known[:, 0].min()), float(known[:, 1].max())
+    usual_low, usual_high = (
+        np.percentile(known[:, 2], 10, method="lower"),
+        np.percentile(known[:, 3], 90, method="higher"),
+    )
+    if usual_high - usual_low < _LEAST_SHARE * (high - low):
+        raise ElementsError(
+            f"The images' values run from {low:g} to {high:g}, but nearly all lie from {usual_low:g} to {usual_high:g}. "
+            f"The rest may be faults, or the very thing to see, so it is unclear what is black and what is white. {mend}"
+        )
+    return low, high
+
+
+def checked_range(given: Any) -> PixelRange | None:
+    """From two numbers, or text such as `0,4095`."""
+    if given is None:
+        return None
+    try:
+        low, high = map(float, given.split(",") if isinstance(given, str) else given)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not -math.inf < low < high < math.inf:
+        raise ElementsError("--pixel-range takes the values of black and of white, the lower first, as in 0,4095.")
+    return low, high
