@@ -3,23 +3,56 @@
 import re
 import shlex
 from collections import Counter
+from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from ..common.errors import ElementsError
-from ..tables.cells import Holds, parse_cells
-from ..tables.names import is_id_heading, is_index_heading, loose_name, plain_name
+from ..tables.concept_names import name_concepts
+from ..tables.distinct import Distinct
+from ..tables.label_lists import read_label_lists
+from ..tables.names import is_id_heading, is_reserved, loose_name, plain_name
+from ..tables.separators import UnclearLabelsError
+from ..tables.yes_no import as_yes_no
 from .annotations import Concepts, listed
-from .categories import Categories
+from .categories import Categories, read_categories
 from .split_columns import looks_like_splits
 
 MAX_CONCEPTS = 5000
 _MOST_UNNAMED_WORDS = 30
 _CLASS_HEADING = re.compile(r"(class|label|target|category|species|diagnosis)(es|s|name|id|idx|index|label)?|y")
 _DOMAIN_HEADING = re.compile(r"domain|env|environment|site|source|dataset")
-_RESERVED = ("", "id", "predictedclass")
-"""A table of scores reads these headings as something other than a concept."""
+
+
+@dataclass(frozen=True)
+class FreeConcepts:
+    """Those of a column with several labels in a cell."""
+
+    heading: str
+    names: list[str]
+    values: np.ndarray
+
+
+ConceptColumn = Categories | FreeConcepts
+
+
+def read_concept_column(column: Distinct, separator: str | None, blank: str | None, *, is_named: bool) -> ConceptColumn:
+    """A column that the user did not name, and that may well be no concepts, is left for `refuse_doubtful`."""
+    try:
+        lists = read_label_lists(column, separator)
+    except UnclearLabelsError as unclear:
+        if is_named:
+            raise
+        raise ElementsError(f"{unclear} If it holds no concepts, name those that do with --concepts.") from None
+    if lists is None:
+        is_other = not is_named and _doubt_by_heading(read_categories(column))
+        return read_categories(column if is_other else as_yes_no(column, blank) or column)
+    if len(lists.names) > _MOST_UNNAMED_WORDS and not (is_named or separator):
+        raise ElementsError(
+            f"{column.place} lists {len(lists.names):,} labels, and may be ids or free text. "
+            "Name the columns of concepts with --concepts."
+        )
+    return FreeConcepts(column.heading, lists.names, lists.values(blank))
 
 
 def _is_binary(column: Categories) -> bool:
@@ -34,15 +67,24 @@ def _is_spoiled_binary(column: Categories) -> bool:
     return column.numbers is None and {"0", "1"} <= set(column.names) and "2" not in column.names
 
 
-def _doubt(column: Categories) -> str | None:
-    """Why a column that the user did not name may be something other than concepts."""
-    heading, count = loose_name(column.heading), len(column.names)
+def _doubt_by_heading(column: Categories) -> str | None:
+    heading = loose_name(column.heading)
     if looks_like_splits(column):
         return "may be the splits (--split)"
     if _CLASS_HEADING.fullmatch(heading):
         return "may be the class (--class)"
     if _DOMAIN_HEADING.fullmatch(heading):
         return "may be the domains (--domain)"
+    return None
+
+
+def _doubt(column: ConceptColumn) -> str | None:
+    """Why a column that the user did not name may be something other than concepts."""
+    if isinstance(column, FreeConcepts):
+        return None
+    if doubt := _doubt_by_heading(column):
+        return doubt
+    count = len(column.names)
     if _is_binary(column) or _is_ternary(column):
         return None
     if _is_spoiled_binary(column):
@@ -58,7 +100,7 @@ def _doubt(column: Categories) -> str | None:
     return None if count > 1 else "has only one value"
 
 
-def refuse_doubtful(source: str, columns: list[Categories]) -> None:
+def refuse_doubtful(source: str, columns: list[ConceptColumn]) -> None:
     """Name every column that cannot be taken for concepts unasked."""
     doubts = {column.heading: doubt for column in columns if (doubt := _doubt(column))}
     if not doubts:
@@ -69,29 +111,33 @@ def refuse_doubtful(source: str, columns: list[Categories]) -> None:
     raise ElementsError(f"{source}: {reasons}. Say what each is, or name the columns of concepts{example}.")
 
 
-def read_concepts(source: str, columns: list[Categories]) -> Concepts:
-    """A column of two truth values is a free concept, and any other an exclusive group."""
+def read_concepts(source: str, columns: list[ConceptColumn]) -> Concepts:
+    """A column of two truth values is a free concept, and one of single words an exclusive group."""
     if not columns:
         raise ElementsError(f"{source} has no column of concepts. Add columns of words, or of 0 and 1.")
     for column in columns:
-        _check_column(source, column)
-    words = [[column.heading] if _is_binary(column) else column.names for column in columns]
-    if sum(map(len, words)) > MAX_CONCEPTS:
+        if isinstance(column, Categories):
+            _check_column(source, column)
+    binary = [column.heading for column in columns if isinstance(column, Categories) and _is_binary(column)]
+    words = {column.heading: column.names for column in columns if column.heading not in binary}
+    if len(binary) + sum(map(len, words.values())) > MAX_CONCEPTS:
         widest = max(columns, key=lambda column: len(column.names)).heading
         raise ElementsError(f"{source} has more than the limit of {MAX_CONCEPTS:,} concepts, most of them in {widest}.")
-    uses = Counter(name for group in words for name in set(map(loose_name, group)))
+    names_by_heading = name_concepts(words, binary)
     blocks, groups, phrases = [], {}, []
     for column in columns:
-        if _is_binary(column):
+        if isinstance(column, Categories) and _is_binary(column):
             truths = np.array([*(number == 1 for number in column.numbers or ()), -1], np.int8)
             blocks.append(truths[column.codes][:, None])
             phrases.append((column.heading, spoken(column.heading)))
             continue
-        is_plain = all(uses[loose_name(word)] == 1 for word in column.names) and _can_be_headings(column.names)
-        names = column.names if is_plain else [f"{column.heading}={word}" for word in column.names]
-        groups[column.heading] = names
-        one_hot = np.vstack([np.eye(len(names), dtype=np.int8), np.full(len(names), -1, np.int8)])
-        blocks.append(one_hot[column.codes])
+        names = names_by_heading[column.heading]
+        if isinstance(column, FreeConcepts):
+            blocks.append(column.values)
+        else:
+            groups[column.heading] = names
+            one_hot = np.vstack([np.eye(len(names), dtype=np.int8), np.full(len(names), -1, np.int8)])
+            blocks.append(one_hot[column.codes])
         for name, word in zip(names, column.names, strict=True):
             phrases.append((name, f"{spoken(column.heading)}: {spoken(word)}"))
     names = [name for name, _ in phrases]
@@ -116,20 +162,13 @@ def _check_column(source: str, column: Categories) -> None:
             f"{place} holds {listed(column.names)}. Mend the cells that are not 0 or 1, or write words."
         )
     if len(column.names) == 1:
-        raise ElementsError(f"{place} holds only {column.names[0]!r}, and empty cells are unknown. Write 0 and 1.")
+        raise ElementsError(f"{place} holds only {column.names[0]!r}. Write 0 and 1, or leave the column out.")
     if len(column.names) == len(column.codes):
         raise ElementsError(f"{place} differs in every row, as an id does. Leave it out of --concepts.")
 
 
-def _can_be_headings(words: list[str]) -> bool:
-    """Whether a table of scores would read each of them back as a concept's name."""
-    are_words = (parse_cells(pa.array(words)).holds == Holds.WORD).all()
-    is_taken = any(loose_name(word) in _RESERVED or is_id_heading(word) or is_index_heading(word) for word in words)
-    return bool(are_words) and not is_taken
-
-
 def check_names(source: str, names: list[str]) -> None:
-    if reserved := [name for name in names if loose_name(name) in _RESERVED]:
+    if reserved := [name for name in names if is_reserved(name)]:
         raise ElementsError(f"{source}: a table of scores cannot hold a concept called {reserved[0]!r}. Rename it.")
     if repeated := [name for name, times in Counter(map(plain_name, names)).items() if times > 1]:
         raise ElementsError(f"{source} has two concepts called {listed(repeated)}. Rename one.")

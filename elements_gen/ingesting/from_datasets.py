@@ -28,6 +28,14 @@ def is_hugging_face(images: object) -> bool:
     return any(kind.__module__.startswith("datasets.") for kind in type(images).__mro__)
 
 
+def _label_names(names: list[str], codes: list[int | None] | None) -> list[str] | str | None:
+    """A list with a -1 in it is unknown, as those of a hidden test split are."""
+    if codes is None:
+        return None
+    known = [names[code] for code in codes if code is not None and code >= 0]
+    return known if len(known) == len(codes) else "NA"
+
+
 def unpack(data: Any, roles: Roles) -> Unpacked:
     """Take a `Dataset` or `DatasetDict` apart. Its images stay where they are until they are read."""
     import datasets
@@ -57,6 +65,8 @@ def unpack(data: Any, roles: Roles) -> Unpacked:
             values = [feature.names[code] if code >= 0 else None for code in codes]
             if roles.classes is not None and loose_name(name) == loose_name(roles.classes):
                 classes = Classes(feature.names, codes)
+        elif isinstance(labels := getattr(feature, "feature", None), datasets.ClassLabel):
+            values = [_label_names(labels.names, codes) for codes in values.to_pylist()]
         columns[name] = values
     images = data.select_columns(chosen).with_format("arrow")
 

@@ -13,6 +13,7 @@ from ..common.errors import ElementsError
 from ..tables.raw_table import RawTable
 from ..tables.reading import read_raw_table
 from ..tables.typed_columns import as_arrow, raw_table_of_columns, raw_table_of_frame
+from ..tables.yes_no import blank_question
 from .annotations import Annotations, Concepts
 from .concept_columns import MAX_CONCEPTS, check_names, spoken
 from .originals import as_array
@@ -76,7 +77,7 @@ def label_matrix(name: str, labels: Any) -> np.ndarray:
     return np.select([values == 1, values == absent], [np.int8(1), np.int8(0)], np.int8(-1))
 
 
-def free_concepts(labels: Any, names: Sequence[str] | None) -> Concepts:
+def free_concepts(labels: Any, names: Sequence[str] | None, blank: str | None) -> Concepts:
     """From an array (n, K) or a data frame of labels."""
     values = label_matrix("`concepts`", labels)
     if values.shape[1] > MAX_CONCEPTS:
@@ -87,6 +88,12 @@ def free_concepts(labels: Any, names: Sequence[str] | None) -> Concepts:
     if len(headings) != values.shape[1]:
         raise ElementsError(f"`concept_names` has {len(headings)} names for {values.shape[1]} columns of `concepts`.")
     check_names("`concept_names`", headings)
+    is_blank = np.isnan(as_array(labels).astype(np.float16))
+    in_doubt = is_blank.any(axis=0) & (values == 1).any(axis=0) & ~(values == 0).any(axis=0)
+    if blank is None and in_doubt.any():
+        raise blank_question(f"`concepts`: {headings[in_doubt.argmax()]}", "only positives and NaN")
+    if blank == "absent":
+        values[is_blank] = 0
     return Concepts(headings, values, {name: spoken(name) for name in headings})
 
 

@@ -1,17 +1,23 @@
 """From a table, and what the user said of its columns, to annotations."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from ..common.errors import ElementsError
 from ..common.images import IMAGE_SUFFIXES
 from ..tables.cells import Holds
+from ..tables.distinct import distinct_cells, distinct_labels
 from ..tables.keys import named_column
+from ..tables.label_lists import has_lists, separators_by_heading
+from ..tables.label_studio import bookkeeping
 from ..tables.names import is_id_heading, is_saved_index_heading
+from ..tables.paths import path_of
 from ..tables.raw_table import Column, RawTable
+from ..tables.yes_no import check_blank, refuse_typo
 from .annotations import Annotations, Classes, Concepts, listed
 from .categories import Categories, read_categories
 from .class_columns import combined_classes, named_classes, with_class_rule
-from .concept_columns import read_concepts, refuse_doubtful
+from .concept_columns import ConceptColumn, read_concept_column, read_concepts, refuse_doubtful
 from .split_columns import check_together, read_domains, read_splits
 
 _CELLS_LOOKED_AT = 50
@@ -30,6 +36,11 @@ class Roles:
     task: str | None = None
     unknown: str | None = None
     blank: str | None = None
+    separators: Mapping[str, str] = field(default_factory=dict)
+    """By heading, the sign that parts several labels in a cell, or "none"."""
+
+    def __post_init__(self) -> None:
+        check_blank(self.blank)
 
     @property
     def other_than_concepts(self) -> list[str]:
@@ -37,7 +48,7 @@ class Roles:
 
     @property
     def headings(self) -> list[str]:
-        return [*self.other_than_concepts, *(self.concepts or ())]
+        return [*self.other_than_concepts, *(self.concepts or ()), *self.separators]
 
 
 def file_column(raw: RawTable, name: str | None) -> Column:
@@ -54,7 +65,7 @@ def file_column(raw: RawTable, name: str | None) -> Column:
 
 def _names_images(column: Column) -> bool:
     cells = [] if column.text is None else column.text[:_CELLS_LOOKED_AT].to_pylist()
-    return 2 * sum(cell.strip().lower().endswith(tuple(IMAGE_SUFFIXES)) for cell in cells) > len(cells)
+    return 2 * sum(path_of(cell).endswith(tuple(IMAGE_SUFFIXES)) for cell in cells) > len(cells)
 
 
 def annotate(
@@ -71,7 +82,7 @@ def annotate(
     source = raw.source
 
     def places(name: str) -> Categories:
-        return read_categories(raw, named_column(raw, name), is_label=False)
+        return read_categories(distinct_cells(raw, named_column(raw, name)))
 
     notes: list[str] = []
     if concepts is None:
@@ -80,10 +91,7 @@ def annotate(
     if roles.classes is None:
         classes = combined_classes(source, concepts)
     elif classes is None:
-        # The mark of an unknown concept, if it is 0, is no unknown class.
-        unknown = None if roles.unknown == "0" else roles.unknown
-        column = read_categories(raw, named_column(raw, roles.classes), unknown)
-        classes = named_classes(source, column)
+        classes = _classes(raw, named_column(raw, roles.classes), roles.unknown)
     found = Annotations(concepts, with_class_rule(classes, concepts), notes=notes)
     if roles.split is not None:
         found = replace(found, splits=read_splits(source, places(roles.split)))
@@ -98,16 +106,31 @@ def annotate(
     return found
 
 
-def _concept_columns(raw: RawTable, roles: Roles, files: Column | None) -> tuple[list[Categories], list[str]]:
+def _classes(raw: RawTable, column: Column, unknown: str | None) -> Classes:
+    # The mark of an unknown concept, if it is 0, is no unknown class.
+    cells = distinct_labels(raw, column, None if unknown == "0" else unknown)
+    if has_lists(cells):
+        raise ElementsError(f"{cells.place} holds lists, but an image has one class. Name it in --concepts instead.")
+    if column.holds & Holds.TRUTH:
+        refuse_typo(cells)
+    return named_classes(raw.source, read_categories(cells))
+
+
+def _concept_columns(raw: RawTable, roles: Roles, files: Column | None) -> tuple[list[ConceptColumn], list[str]]:
     """Those that were named, or else all that have no other role. Also gives notes on any that were passed over."""
+    separators = separators_by_heading(raw, roles.separators)
+    taken = [files, *bookkeeping(raw), *(named_column(raw, name) for name in roles.other_than_concepts)]
+
+    def read(column: Column) -> ConceptColumn:
+        cells = distinct_labels(raw, column, roles.unknown)
+        return read_concept_column(cells, separators.get(column.name), roles.blank, is_named=bool(roles.concepts))
+
     if roles.concepts is not None:
-        columns = [read_categories(raw, named_column(raw, name), roles.unknown) for name in roles.concepts]
+        columns = [read(named_column(raw, name)) for name in roles.concepts]
         if empty := [column.heading for column in columns if not column.names]:
             raise ElementsError(f"{raw.source} has no label at all in {listed(empty)}. Leave it out of --concepts.")
         return columns, []
-    taken = [files, *(named_column(raw, name) for name in roles.other_than_concepts)]
-    rest = [column for column in raw.columns if column not in taken and not _is_saved_index(column)]
-    columns = [read_categories(raw, column, roles.unknown) for column in rest]
+    columns = [read(column) for column in raw.columns if column not in taken and not _is_saved_index(column)]
     filled = [column for column in columns if column.names]
     refuse_doubtful(raw.source, filled)
     empty = [column.heading for column in columns if not column.names]

@@ -3,11 +3,11 @@
 import os
 import posixpath
 from functools import cache, cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from ..common.errors import ElementsError, SettingError
 from ..common.images import list_images
-from ..tables.names import plain_name
+from ..tables.paths import PathIndex, is_foreign
 from .annotations import listed
 
 MAX_IMAGES = 10_000_000
@@ -16,8 +16,8 @@ MAX_IMAGES = 10_000_000
 def find_files(folder: Path, names: list[str], source: str) -> list[str]:
     """The path of each file that the table `source` names, relative to `folder` and with forward slashes.
 
-    Letter case may differ and the suffix may lack, if only one file fits. No file is taken twice, and none from
-    outside the folder, whether a path or a link leads there.
+    A name that is no such path is looked up as `PathIndex` does, and must fit only one file. No file is taken twice,
+    and none from outside the folder, whether a path or a link leads there.
     """
     if not folder.is_dir():
         raise ElementsError(f"{folder} is not a folder. Name the folder that holds the images.")
@@ -50,33 +50,33 @@ class _Finder:
         path = posixpath.normpath(name.replace("\\", "/"))
         if "\0" in path:
             return None
-        if Path(path).is_absolute():
-            root = next((root for root in (self._given, self._root) if Path(path).is_relative_to(root)), None)
-            if root is None:
+        root = next((root for root in (self._given, self._root) if Path(path).is_relative_to(root)), None)
+        if root is not None:
+            name = path = Path(path).relative_to(root).as_posix()
+        if is_foreign(name):
+            # A file that is on this machine is that file, and not its namesake. A network share is never asked.
+            if Path(path).is_absolute() and not path.startswith("//") and os.path.isfile(path):  # noqa: PTH113
                 raise outside
-            path = Path(path).relative_to(root).as_posix()
-        if path.partition("/")[0] == ".." or not self._is_inside(posixpath.dirname(path)):
+            found = self._look_up(name, place)
+        elif path.partition("/")[0] == ".." or not self._is_inside(posixpath.dirname(path)):
             raise outside
-        if not os.path.isfile(f"{self._root}/{path}"):  # noqa: PTH113 - a name that is too long is merely missing
-            matches = self._loose_names.get(plain_name(path), [])
-            if len(matches) > 1:
-                raise ElementsError(f"{place} could be {listed(matches)}. Write its whole name.")
-            if not matches:
-                return None
-            path = matches[0]
-        if os.path.islink(f"{self._root}/{path}") and not self._is_inside(path):  # noqa: PTH114
+        else:
+            is_there = os.path.isfile(f"{self._root}/{path}")  # noqa: PTH113 - a name that is too long is merely missing
+            found = path if is_there else self._look_up(path, place)
+        if found and os.path.islink(f"{self._root}/{found}") and not self._is_inside(found):  # noqa: PTH114
             raise outside
-        return path
+        return found
+
+    def _look_up(self, name: str, place: str) -> str | None:
+        matches = self._index.matches(name)
+        if len(matches) > 1:
+            raise ElementsError(f"{place} could be {listed(matches)}. Write its whole path within the folder.")
+        return matches[0] if matches else None
 
     @cached_property
-    def _loose_names(self) -> dict[str, list[str]]:
+    def _index(self) -> PathIndex:
         try:
             files = list_images(self._root, MAX_IMAGES)
         except SettingError:
-            return {}
-        names: dict[str, list[str]] = {}
-        for file in files:
-            path = PurePosixPath(file.relative_to(self._root).as_posix())
-            for spelling in (path, path.with_suffix("")):
-                names.setdefault(plain_name(spelling), []).append(str(path))
-        return names
+            files = []
+        return PathIndex(file.relative_to(self._root).as_posix() for file in files)

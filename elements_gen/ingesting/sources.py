@@ -19,7 +19,7 @@ def read_source(
 ) -> tuple[Originals, Annotations]:
     """The arguments are those of `ingest`. `arrays` has the labels that came as values and not as columns."""
     arrays = dict(arrays)
-    concepts = free_concepts(arrays.pop("concepts"), concept_names) if "concepts" in arrays else None
+    concepts = free_concepts(arrays.pop("concepts"), concept_names, roles.blank) if "concepts" in arrays else None
     files, classes = None, None
     if isinstance(images, str | os.PathLike):
         if table is None:

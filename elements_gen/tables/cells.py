@@ -1,5 +1,6 @@
 """What the text of a cell means."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntFlag
 
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 
 _TRUE = ["true", "t", "yes", "y"]
 _FALSE = ["false", "f", "no", "n"]
+_INITIALS = ["t", "f", "y", "n"]
 _EMPTY = ["", "na", "n/a", "#n/a", "<na>", "?", "null", "nan", "-nan"]
 _NUMBER = r"^-?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _GROUPED = r"^[-+−]?[1-9]\d{0,2},\d{3}$"
@@ -32,6 +34,8 @@ class Holds(IntFlag):
     WORD = 32
     GARBLED = 64
     """Digits that do not read as a number, such as (0.5) or tensor(0.5)."""
+    INITIAL = 128
+    """A truth that is one letter, and so may stand for another word."""
 
     NUMERAL = PLAIN | COMMA | GROUPED
     VALUE = NUMERAL | TRUTH
@@ -56,14 +60,22 @@ def parse_plain(cells: pa.Array) -> Parsed | None:
     return Parsed(numbers, holds)
 
 
-def parse_cells(cells: pa.Array) -> Parsed:
+def parse_cells(cells: pa.Array | Sequence[str]) -> Parsed:
     """Read numbers as people write them, truth words and the usual marks of an empty cell."""
+    if not isinstance(cells, pa.Array):
+        cells = pa.array(cells, pa.string())
     if _are_names(cells):
         return Parsed(np.full(len(cells), np.nan), np.full(len(cells), Holds.WORD, np.uint8))
     encoded = cells.dictionary_encode()
     distinct = _parse_distinct(encoded.dictionary)
     places = _numpy(encoded.indices)
     return Parsed(distinct.numbers[places], distinct.holds[places])
+
+
+def are_plain_letters(cells: Iterable[str]) -> bool:
+    """Whether a column's initials are no truths. Those come as Y and N, or as T and F: N and F are near and far."""
+    letters = {cell.strip().lower() for cell in cells} & set(_INITIALS)
+    return not (letters <= {"y", "n"} or letters <= {"t", "f"} or letters == set(_INITIALS))
 
 
 def _are_names(cells: pa.Array) -> bool:
@@ -96,6 +108,7 @@ def _parse_distinct(cells: pa.Array) -> Parsed:
     holds |= _marked(has_comma & ~is_grouped, Holds.COMMA)
     holds |= _marked(is_grouped, Holds.GROUPED)
     holds |= _marked(is_true | is_false, Holds.TRUTH)
+    holds |= _marked(_numpy(pc.is_in(text, pa.array(_INITIALS))), Holds.INITIAL)
     holds |= _marked(is_word, Holds.WORD)
     holds |= _marked(is_garbled, Holds.GARBLED)
     return Parsed(numbers, holds)

@@ -31,6 +31,12 @@ def loose_name(name: object) -> str:
     return _SPACE_NOT_BETWEEN_DIGITS.sub("", spaced)
 
 
+def natural_key(name: str) -> tuple[str, str]:
+    """The same for "Red" and "red.". It sorts "size 9" before "size 10"."""
+    plain = plain_name(unicodedata.normalize("NFKC", name)).removesuffix(".")
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), plain), plain
+
+
 def match_names(wanted: Sequence[str], offered: Sequence[str], source: str) -> list[int | None]:
     """For each wanted name, its position among those that `source` offers, or None.
 
@@ -75,6 +81,11 @@ def is_saved_index_heading(heading: str) -> bool:
 def is_index_heading(heading: str) -> bool:
     """Whether row numbers commonly stand under `heading`. Some of these, such as `x`, may be concepts as well."""
     return is_saved_index_heading(heading) or bool(_INDEX_OR_CONCEPT.fullmatch(plain_name(heading)))
+
+
+def is_reserved(name: str) -> bool:
+    """Whether a table of scores may read the heading `name` as something other than a concept."""
+    return loose_name(name) in ("", "id", loose_name(PREDICTED))
 
 
 def needs_text(heading: str, text_columns: Sequence[str]) -> bool:

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from ..common.errors import ElementsError
-from .cells import Holds, parse_cells
+from .cells import Holds, are_plain_letters, parse_cells
 from .names import match_names, plain_name
 
 _ROWS_MOVED_AT_ONCE = 1024
@@ -28,6 +28,8 @@ class Column:
     text: pa.ChunkedArray | None = None
     """The cells as written. Kept for columns of words, for those that may be ids, and for any that were asked for."""
     first_unread: Cell | None = None
+    is_marked: np.ndarray | None = None
+    """Where a column without text has a mark such as NA, which its numbers do not tell from a blank."""
 
     @property
     def name(self) -> str:
@@ -46,6 +48,14 @@ class Column:
     def cells(self) -> list[str]:
         chunks = [] if self.text is None else self.text.chunks
         return [cell.strip() for chunk in chunks for cell in chunk.to_pylist()]
+
+    def with_letters_as_words(self) -> "Column":
+        """A column such as N and F, whose cells each looked like a truth, holds words."""
+        if self.text is None or not self.holds & Holds.INITIAL or not are_plain_letters(self.text.unique().to_pylist()):
+            return self
+        first = next(Cell(row, cell) for row, cell in enumerate(self.cells()) if len(cell) == 1 and cell.isalpha())
+        holds = self.holds & ~(Holds.TRUTH | Holds.INITIAL) | Holds.WORD
+        return replace(self, holds=holds, first_unread=self.first_unread or first)
 
 
 @dataclass(frozen=True)

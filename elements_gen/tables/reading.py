@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from ..common.errors import ElementsError
 from .arrays import raw_table_of_arrays, read_numpy_file
+from .json_files import JSON_SUFFIXES, read_json_file
 from .limits import check_bytes, unpacked_size
 from .raw_table import RawTable
 from .text_files import read_text_file
@@ -27,7 +28,7 @@ def check_table_file(path: Path) -> None:
 
 
 def read_raw_table(path: Path, text_columns: Sequence[str] = (), *, needs_header: bool = True) -> RawTable:
-    """Read Parquet, a workbook or NumPy's arrays. Any other file is UTF-8 text, which `.gz` may compress.
+    """Read Parquet, a workbook, NumPy's arrays or JSON. Any other file is UTF-8 text. `.gz` may compress text.
 
     `text_columns` are kept as they were written, as are columns of words and those that may be ids. Unless it
     `needs_header`, an array may come without names for its columns.
@@ -52,8 +53,8 @@ def _read(path: Path, text_columns: Sequence[str], needs_header: bool) -> RawTab
         return raw_table_of_arrays(str(path), read_numpy_file(path), text_columns, needs_header=needs_header)
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise ElementsError(f"{path} is a kind of workbook that cannot be read. Save it as .xlsx, or as CSV (UTF-8).")
-    if suffix in (".json", ".jsonl"):
-        raise ElementsError(f"{path} is JSON, which cannot be read as a table. Save it as CSV or Parquet.")
+    if path.name.lower().removesuffix(".gz").endswith(JSON_SUFFIXES):
+        return read_json_file(path, text_columns)
     if suffix in (".zip", ".bz2", ".xz", ".zst"):
         raise ElementsError(f"{path} is packed in a way that cannot be read. Unpack it, or compress it as .gz.")
     return read_text_file(path, text_columns)

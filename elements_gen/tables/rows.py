@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from .cells import Holds, parse_cells, parse_plain
 from .header import MAX_TITLE_ROWS, TextRow, find_header, uneven_row
@@ -73,6 +74,7 @@ class _Builder:
         self.holds = np.zeros(len(headings), np.uint8)
         self.is_plain = np.ones(len(headings), bool)
         """Whether each column has held a plain number in every row so far."""
+        self.is_marked: dict[int, np.ndarray] = {}
         self.first_unread: dict[int, Cell] = {}
         self.text: dict[int, list[pa.Array]] = {
             position: [] for position, heading in enumerate(headings) if needs_text(heading, text_columns)
@@ -83,6 +85,7 @@ class _Builder:
         numbers, holds = self._parse(cells, places)
         self.is_plain &= (holds & Holds.PLAIN).all(axis=0)
         self._keep_text(cells, places, holds)
+        self._keep_marks(cells, places, holds)
         self.holds |= np.bitwise_or.reduce(holds, axis=0)
         self._keep_numbers(numbers)
 
@@ -103,10 +106,23 @@ class _Builder:
             if position not in self.first_unread:
                 row = int(is_unread[:, position].argmax())
                 self.first_unread[position] = Cell(self.row_count + row, cells[places[row, position]].as_py())
-            if position not in self.text and not self.holds[position]:
-                self.text[position] = [pa.repeat("", self.row_count)]
+        may_be_words = (holds & (Holds.UNREAD | Holds.INITIAL)).any(axis=0) & (self.holds == 0)
+        for position in set(np.flatnonzero(may_be_words).tolist()) - self.text.keys():
+            is_marked = self.is_marked.get(position, np.zeros(self.row_count, bool))[: self.row_count]
+            self.text[position] = [pa.array(np.where(is_marked, "NA", ""), pa.string())]
         for position, chunks in self.text.items():
             chunks.append(cells.take(places[:, position]))
+
+    def _keep_marks(self, cells: pa.Array, places: np.ndarray, holds: np.ndarray) -> None:
+        is_marked = holds == 0
+        if not is_marked.any():
+            return
+        gaps = pc.utf8_trim_whitespace(cells.take(places[is_marked]))
+        is_marked[holds == 0] = pc.not_equal(gaps, "").to_numpy(zero_copy_only=False)
+        for position in np.flatnonzero(is_marked.any(axis=0)).tolist():
+            if position not in self.is_marked:
+                self.is_marked[position] = np.zeros(len(self.numbers), bool)
+            self.is_marked[position][self.row_count : self.row_count + len(holds)] = is_marked[:, position]
 
     def _keep_numbers(self, numbers: np.ndarray) -> None:
         rows = slice(self.row_count, self.row_count + len(numbers))
@@ -129,5 +145,7 @@ class _Builder:
         for position, heading in enumerate(self.headings):
             text = pa.chunked_array(self.text[position], pa.string()) if position in self.text else None
             holds = Holds(int(self.holds[position]))
-            columns.append(Column(heading, position, holds, text, self.first_unread.get(position)))
+            is_marked = self.is_marked[position][: self.row_count] if position in self.is_marked else None
+            column = Column(heading, position, holds, text, self.first_unread.get(position), is_marked)
+            columns.append(column.with_letters_as_words())
         return RawTable(source, columns, self.numbers[: self.row_count])

@@ -27,7 +27,7 @@ _SAMPLE_CHARACTERS = 1 << 15
 def read_text_file(path: Path, text_columns: Sequence[str]) -> RawTable:
     line_count = _count_lines(path)
     separator = _separator(path)
-    with _opened(path) as file:
+    with open_text(path) as file:
         rows = _rows(path, _uncommented(file), separator)
         read_rest = functools.partial(_remaining_blocks, path, file, separator)
         return raw_table_of_rows(str(path), rows, line_count, text_columns, read_rest)
@@ -62,7 +62,7 @@ def _remaining_blocks(path: Path, file: io.TextIOWrapper, separator: str, width:
             yield from blocks_of_rows(str(path), _rows(path, lines, separator), width)
 
 
-def _opened(path: Path) -> io.TextIOWrapper:
+def open_text(path: Path) -> io.TextIOWrapper:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     return io.TextIOWrapper(opener(path, "rb"), encoding="utf-8-sig")
 
@@ -70,7 +70,7 @@ def _opened(path: Path) -> io.TextIOWrapper:
 def _count_lines(path: Path) -> int:
     """This pass also meets the limits on bytes, which a compressed file's own size does not show."""
     count, size = 1, 0
-    with _opened(path) as file:
+    with open_text(path) as file:
         while block := file.read(MAX_LINE):
             size += len(block.encode())
             check_bytes(path, size)
@@ -94,7 +94,7 @@ def _uncommented(lines: Iterator[str]) -> Iterator[str]:
 
 def _separator(path: Path) -> str:
     sample: list[str] = []
-    with _opened(path) as file:
+    with open_text(path) as file:
         filled = (line for line in _uncommented(file) if line.strip(_SEPARATORS + "\n"))
         for line in itertools.islice(filled, _SAMPLE_LINES):
             sample.append(line)

@@ -1,5 +1,6 @@
 """Tables whose columns have types: Parquet files and data frames."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from .names import needs_text, plain_name
 from .raw_table import Cell, Column, RawTable
 
 NamedColumn = tuple[str, pa.Array]
+_COLLECTIONS = (list, tuple, set, frozenset, dict, np.ndarray)
 
 
 def read_parquet(path: Path, text_columns: Sequence[str]) -> RawTable:
@@ -23,8 +25,6 @@ def read_parquet(path: Path, text_columns: Sequence[str]) -> RawTable:
         check_shape(path, metadata.num_rows, metadata.num_columns)
         unpacked = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
         check_bytes(path, unpacked)
-        for field in file.schema_arrow:
-            _refuse_nested(str(path), field.name, field.type)
         table = file.read()
     columns = [column.combine_chunks() for column in table.columns]
     named = list(zip(table.column_names, columns, strict=True))
@@ -63,14 +63,33 @@ def raw_table_of_frame(frame: Any, source: str, text_columns: Sequence[str] = ()
 def as_arrow(values: Any) -> pa.Array:
     """A column of a data frame or a flat array. Cells of mixed types are read as their text."""
     try:
-        column = pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
-        return pa.array([str(cell.item() if getattr(cell, "ndim", None) == 0 else _or_empty(cell)) for cell in values])
+        column = pa.array(values, from_pandas=True) if not _has_collections(values) else None
+    except (pa.ArrowException, OverflowError, TypeError):
+        column = None
+    if column is None:
+        return pa.array([_as_text(cell) for cell in values], pa.string())
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 
 
-def _or_empty(cell: object) -> object:
-    return "" if cell is None else cell
+def _has_collections(values: Any) -> bool:
+    """Arrow would take a word among lists for a list of its letters."""
+    is_objects = isinstance(values, list | tuple) or getattr(values, "dtype", None) == np.dtype(object)
+    return is_objects and any(issubclass(kind, _COLLECTIONS) for kind in set(map(type, values)))
+
+
+def _as_text(cell: Any) -> str:
+    """Lists and records become JSON, and so read as they do in a CSV file."""
+    cell = cell.tolist() if hasattr(cell, "tolist") else cell
+    if isinstance(cell, _COLLECTIONS):
+        return json.dumps(cell, ensure_ascii=False, default=_for_json)
+    text = "" if cell is None else str(cell)
+    return "" if text in ("nan", "<NA>") and not isinstance(cell, str) else text
+
+
+def _for_json(value: Any) -> object:
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    return value.tolist() if hasattr(value, "tolist") else None
 
 
 def raw_table_of_columns(source: str, named: Sequence[NamedColumn], text_columns: Sequence[str]) -> RawTable:
@@ -81,7 +100,8 @@ def raw_table_of_columns(source: str, named: Sequence[NamedColumn], text_columns
     for position, (heading, values) in enumerate(named):
         if pa.types.is_dictionary(values.type):
             values = values.dictionary_decode()
-        _refuse_nested(source, heading, values.type)
+        if pa.types.is_nested(values.type):
+            values = _written(values).chunk(0)
         keeps_text = needs_text(heading, text_columns)
         if _is_numeric(values.type):
             numbers[:, position] = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
@@ -96,7 +116,9 @@ def raw_table_of_columns(source: str, named: Sequence[NamedColumn], text_columns
         unread = np.flatnonzero(parsed.holds & Holds.UNREAD)
         first_unread = Cell(int(unread[0]), cells[unread[0]].as_py()) if len(unread) else None
         holds = Holds(int(np.bitwise_or.reduce(parsed.holds)))
-        columns.append(Column(heading, position, holds, pa.chunked_array([cells]), first_unread))
+        columns.append(
+            Column(heading, position, holds, pa.chunked_array([cells]), first_unread).with_letters_as_words()
+        )
     return RawTable(source, columns, numbers)
 
 
@@ -107,9 +129,4 @@ def _is_numeric(kind: pa.DataType) -> bool:
 
 def _written(values: pa.Array) -> pa.ChunkedArray:
     """As a CSV file would have them, so that a float keeps its point."""
-    return pa.chunked_array([[str(_or_empty(cell)) for cell in values.to_pylist()]], pa.string())
-
-
-def _refuse_nested(source: str, heading: str, kind: pa.DataType) -> None:
-    if pa.types.is_nested(kind):
-        raise ElementsError(f"{source}: {heading} holds lists or records. Give each concept a column of its own.")
+    return pa.chunked_array([[_as_text(cell) for cell in values.to_pylist()]], pa.string())

@@ -1,23 +1,22 @@
 """Matching the rows of users' label tables to the rows of their activations."""
 
 import shlex
-from collections.abc import Sequence
 
 import numpy as np
 
 from elements_gen import ElementsError
 from elements_gen.tables.arrays import raw_table_of_arrays
 from elements_gen.tables.keys import find_keys
-from elements_gen.tables.names import loose_name, plain_name
+from elements_gen.tables.names import loose_name
+from elements_gen.tables.paths import PathIndex
 
-from ..submissions.tables import Table
-from .label_tables import ColumnChoices, shared_concepts
+from .label_tables import ColumnChoices, LabelTable, labels_of, shared_concepts
 from .sources import Source
 
 _MIN_CELLS = 20
 
 
-def name_rows(source: Source, tables: list[Table], choices: ColumnChoices) -> list[str]:
+def name_rows(source: Source, tables: list[LabelTable], choices: ColumnChoices) -> list[str]:
     """Settle, for all `tables` alike, what their ids mean. Gives notes."""
     _take_ids_from_columns(source, tables, choices)
     if source.ids is not None:
@@ -33,7 +32,7 @@ def name_rows(source: Source, tables: list[Table], choices: ColumnChoices) -> li
     return notes
 
 
-def _take_ids_from_columns(source: Source, tables: list[Table], choices: ColumnChoices) -> None:
+def _take_ids_from_columns(source: Source, tables: list[LabelTable], choices: ColumnChoices) -> None:
     """From a column that was saved with the rows: the one that the user or a table names, or else an array's ids."""
     wanted = [*choices.id_columns, *(table.id_heading for table in tables if table.ids)]
     columns = source.columns
@@ -54,7 +53,7 @@ def _take_ids_from_columns(source: Source, tables: list[Table], choices: ColumnC
         )
 
 
-def _take_ids_from_tables(source: Source, whole: list[Table]) -> list[str]:
+def _take_ids_from_tables(source: Source, whole: list[LabelTable]) -> list[str]:
     """An array has no names for its rows, so a table that names as many rows is taken to be in its order."""
     first = whole[0]
     if not source.is_array:
@@ -71,7 +70,7 @@ def _take_ids_from_tables(source: Source, whole: list[Table]) -> list[str]:
     return [f"The rows of {source.name} are taken to be in the order of {first.source}."]
 
 
-def _settle_first_row(source: Source, tables: list[Table], stated: int | None) -> list[str]:
+def _settle_first_row(source: Source, tables: list[LabelTable], stated: int | None) -> list[str]:
     """Whether row numbers count from 0 or from 1. Only the first row or the last shows that."""
     count = len(source.activations)
     id_numbers = [numbers for table in tables if (numbers := _numbers(table.ids))]
@@ -97,7 +96,7 @@ def _settle_first_row(source: Source, tables: list[Table], stated: int | None) -
     return [] if from_zero else [f"Ids are read as row numbers of {source.name}, from {source.first_row}."]
 
 
-def _refuse_rows_one_apart(source: Source, first: Table, second: Table) -> None:
+def _refuse_rows_one_apart(source: Source, first: LabelTable, second: LabelTable) -> None:
     """A subset that lacks the first row and the last may count otherwise than the table beside it."""
     if any(table.ids is None and len(table.values) != len(source.activations) for table in (first, second)):
         return
@@ -116,7 +115,7 @@ def _refuse_rows_one_apart(source: Source, first: Table, second: Table) -> None:
         )
 
 
-def _check_index(table: Table, source: Source, tables: list[Table]) -> None:
+def _check_index(table: LabelTable, source: Source, tables: list[LabelTable]) -> None:
     """A table without ids must list every row, in an order that is not in doubt."""
     count = len(source.activations)
     index = shlex.quote(table.id_heading)
@@ -136,12 +135,12 @@ def _check_index(table: Table, source: Source, tables: list[Table]) -> None:
         )
 
 
-def _bears_out_the_index(witness: Table, table: Table, source: Source) -> bool:
+def _bears_out_the_index(witness: LabelTable, table: LabelTable, source: Source) -> bool:
     """Whether a table that has ids agrees far better with `table` read by its index than read by position."""
     concepts, _ = shared_concepts(witness, table)
     labels = joined(witness, source, concepts)
     by_index = joined(table, source, concepts)
-    by_position = table.values[:, table.positions(concepts)]
+    by_position = labels_of(table, concepts)
     return bool(2 * np.nansum(np.abs(by_index - labels)) < np.nansum(np.abs(by_position - labels)))
 
 
@@ -155,7 +154,7 @@ def _counts_rows(ids: list[str], count: int) -> bool:
     return sorted(_numbers(ids) or ()) in (list(range(count)), list(range(1, count + 1)))
 
 
-def _rows(table: Table, source: Source) -> list[int]:
+def _rows(table: LabelTable, source: Source) -> list[int]:
     """The source's row for each of the table's."""
     if source.ids is not None:
         return _by_name(table, source)
@@ -170,45 +169,37 @@ def _rows(table: Table, source: Source) -> list[int]:
     return [number - source.first_row for number in numbers]
 
 
-def _by_name(table: Table, source: Source) -> list[int]:
+def _by_name(table: LabelTable, source: Source) -> list[int]:
     if table.ids is None:
         raise ElementsError(
             f"{table.source} has no `id` column. Add one with the file name or id of each image, "
             "or name it with --id-column."
         )
-    by_id, by_short_name = _rows_by_name(source.ids or ()), _rows_by_name(source.short_names)
+    rows_of: dict[str, set[int]] = {}
+    for row, names in enumerate(source.ids or ()):
+        for name in names:
+            rows_of.setdefault(name, set()).add(row)
+    index = PathIndex(rows_of)
+    taken_by: dict[tuple[str, ...], str] = {}
     found = []
     for identifier in table.ids:
-        name = _spelling(identifier)
-        parts = name.split("/")
-        # A longer path that ends in the image's is fine. Its last part alone is not: cat/1.png is not dog/1.png.
-        endings = ("/".join(parts[start:]) for start in range(len(parts)))
-        matches = next(filter(None, map(by_id.get, endings)), None) or by_short_name.get(name, set())
-        if len(matches) != 1:
-            problem = "fits several images" if matches else "is no image"
+        matches = [identifier] if identifier in rows_of else index.matches(identifier, may_be_longer=True)
+        rows = {row for name in matches for row in rows_of[name]}
+        if len(rows) != 1:
+            problem = "fits several images" if rows else "is no image"
             raise ElementsError(
                 f"{table.source}: {identifier} {problem} of {source.name}. Give its id, or its path in the folder."
             )
-        found.append(min(matches))
+        if (other := taken_by.setdefault(tuple(matches), identifier)) != identifier:
+            raise ElementsError(f"{table.source}: {other} and {identifier} both fit {matches[0]}. Keep one row for it.")
+        found.append(min(rows))
     return found
 
 
-def _spelling(name: str) -> str:
-    return plain_name(name).replace("\\", "/")
-
-
-def _rows_by_name(names_of_rows: Sequence[list[str]]) -> dict[str, set[int]]:
-    rows: dict[str, set[int]] = {}
-    for row, names in enumerate(names_of_rows):
-        for name in names:
-            rows.setdefault(_spelling(name), set()).add(row)
-    return rows
-
-
-def joined(table: Table, source: Source, concepts: list[str]) -> np.ndarray:
+def joined(table: LabelTable, source: Source, concepts: list[str]) -> np.ndarray:
     """The table's labels of `concepts` for each of the source's rows (n, K), NaN where it has none."""
     labels = np.full((len(source.activations), len(concepts)), np.nan)
-    for row, values in zip(_rows(table, source), table.values[:, table.positions(concepts)], strict=True):
+    for row, values in zip(_rows(table, source), labels_of(table, concepts), strict=True):
         if (labels[row] == 1 - values).any():
             raise ElementsError(f"{table.source} gives two copies of one image different labels. Keep one.")
         labels[row] = np.fmax(labels[row], values)
