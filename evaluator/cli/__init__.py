@@ -5,11 +5,13 @@ import gc
 import io
 import sys
 from collections.abc import Callable, Sequence
+from typing import NoReturn
 
 import typer
 
 from elements_gen import ElementsError
 
+from ..runtime.memory import is_out_of_memory, out_of_memory_message
 from . import cache, data, diagnose, fitting, ingest, leaderboard, research, scoring
 from .options import group
 
@@ -44,13 +46,22 @@ def _collect_garbage_seldom() -> None:
 def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:  # the process is ours
         _collect_garbage_seldom()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a terminal that lacks ρ must still show the figures
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, it has a code page that lacks ρ and ∢
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(arguments, prog_name="elements")
     except (ElementsError, OSError) as error:
         about_a_file = isinstance(error, OSError) and error.filename
         message = f"{error.filename2 or error.filename}: {error.strerror}." if about_a_file else str(error)  # type: ignore[union-attr]
-        message = " ".join([message, *getattr(error, "__notes__", ())])
-        typer.echo("".join(letter if letter.isprintable() else " " for letter in message), err=True)
-        sys.exit(2)
+        _refuse(message, error)
+    except Exception as error:  # torch, ONNX Runtime and Python share no type for it
+        if not is_out_of_memory(error):
+            raise
+        _refuse(out_of_memory_message(error), error)
+
+
+def _refuse(message: str, error: Exception) -> NoReturn:
+    message = " ".join([message, *getattr(error, "__notes__", ())])
+    typer.echo("".join(letter if letter.isprintable() else " " for letter in message), err=True)
+    sys.exit(2)
