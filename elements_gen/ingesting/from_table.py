@@ -58,6 +58,8 @@ def file_column(raw: RawTable, name: str | None) -> Column:
     candidates = [column for column in raw.columns if _names_images(column)]
     candidates = candidates or [column for column in raw.columns if is_id_heading(column.heading)]
     if len(candidates) == 1:
+        if _is_image_name(candidates[0].heading) and _names_images(candidates[0]):
+            raise ElementsError(f"{raw.source} has no header. Add a row of column names above {candidates[0].name}.")
         return candidates[0]
     doubt = f"could be {' or '.join(column.name for column in candidates)}" if candidates else "was not found"
     raise ElementsError(f"{raw.source}: the column of file names {doubt}. Name it with --file.")
@@ -65,7 +67,11 @@ def file_column(raw: RawTable, name: str | None) -> Column:
 
 def _names_images(column: Column) -> bool:
     cells = [] if column.text is None else column.text[:_CELLS_LOOKED_AT].to_pylist()
-    return 2 * sum(path_of(cell).endswith(tuple(IMAGE_SUFFIXES)) for cell in cells) > len(cells)
+    return 2 * sum(map(_is_image_name, cells)) > len(cells)
+
+
+def _is_image_name(cell: str) -> bool:
+    return path_of(cell).endswith(tuple(IMAGE_SUFFIXES))
 
 
 def annotate(

@@ -112,6 +112,8 @@ def _likeness(row: TextRow, cells: TextRow, holds: np.ndarray, body_holds: np.nd
 
 def _is_data(holds: np.ndarray, body_holds: np.ndarray) -> bool:
     """Whether a row stands above the body's values as more of the same, rather than as their names."""
+    if not holds[0] and holds[1:].all():  # a saved index has no heading
+        holds, body_holds = holds[1:], body_holds[1:]
     above_numerals = holds[(body_holds & Holds.NUMERAL) > 0]
     above_truths = holds[(body_holds & Holds.VALUE) == Holds.TRUTH]
     if not len(above_numerals) and not len(above_truths):

@@ -23,6 +23,8 @@ from .yes_no import blank_question
 _NO_LABEL = ("no finding", "no findings", "no_finding", "none", "nothing", "no label", "no labels", "-")
 _LABEL_KEY = re.compile(r"choices|[a-z]*labels|label|category|categories")
 _LIST = re.compile(r"""\[.*\]|\{.*\}|\(\s*(['"].*)?\)|set\(\)""", re.DOTALL)
+_BETWEEN_STRINGS = r"""(?<=['"])\s+(?=['"])"""
+_BETWEEN_NUMBERS = r"(?<=[\d.])\s+(?=[-\d])"
 _NUMPY_STRING = re.compile(r"""np\.str_\(('[^']*'|"[^"]*")\)""")
 
 
@@ -66,12 +68,14 @@ def read_label_lists(column: Distinct, separator: str | None = None) -> LabelLis
     has_words = (column.parsed.holds[column.is_known] & Holds.UNREAD).any()
     if separator == "none" or not (separator or has_words):
         return None
-    lists = {cell: labels for cell in column.known if (labels := _listed(column, cell)) is not None}
-    texts = [cell for cell in column.known if cell not in lists]
+    are_all_lists = all(map(_LIST.fullmatch, column.known))
+    lists = {cell: labels for cell in column.known if (labels := _listed(column, cell, are_all_lists)) is not None}
+    texts = [cell for cell in column.known if cell not in lists and plain_name(cell) not in _NO_LABEL]
     separator = separator or find_separator(column, texts)
     if not lists and not separator:
         return None
     lists |= {cell: split_cell(cell, separator) if separator else [cell] for cell in texts}
+    lists = {cell: lists.get(cell, []) for cell in column.known}
     _check_numbers(column, lists)
     lists = {cell: _without_marks(column, cell, labels) for cell, labels in lists.items()}
 
@@ -92,15 +96,15 @@ def has_lists(column: Distinct) -> bool:
     return any(_LIST.fullmatch(cell) and _literal(cell) is not None for cell in column.known)
 
 
-def _listed(column: Distinct, cell: str) -> list[str] | None:
-    """The labels of a list that JSON, Python or NumPy wrote. None if the cell is plain text."""
+def _listed(column: Distinct, cell: str, is_among_lists: bool) -> list[str] | None:
+    """The labels of a list that JSON, Python or NumPy wrote. None for plain text, such as [unclear] among words."""
     if not _LIST.fullmatch(cell):
         if re.match(r"""[\[{]+\s*['"]""", cell):
             raise UnclearLabelsError(f"{column.place} holds a list without an end, {column.quote(cell)}. Mend it.")
         return None
     value = _literal(cell)
     if value is None and cell.startswith("[") and not re.search(r"""['"\[{]""", cell[1:]):
-        value = split_cell(cell[1:-1], ",")
+        return split_cell(cell[1:-1], ",") if is_among_lists or "," in cell else None
     labels = _labels_in(value)
     if labels is None:
         raise UnclearLabelsError(
@@ -116,15 +120,11 @@ def _literal(cell: str) -> object:
     except (ValueError, RecursionError):
         cell = _NUMPY_STRING.sub(r"\1", cell)
     if "," not in cell:  # NumPy prints no commas, and Python would join its strings into one
-        cell = re.sub(r"(?<=['\"])\s+(?=['\"])", ",", cell) if re.search("['\"]", cell) else _with_commas(cell)
+        cell = re.sub(_BETWEEN_STRINGS if re.search("['\"]", cell) else _BETWEEN_NUMBERS, ",", cell)
     try:
         return ast.literal_eval(cell)
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return None
-
-
-def _with_commas(numbers: str) -> str:
-    return re.sub(r"(?<=[\d.])\s+(?=[-\d])", ",", numbers)
 
 
 def _labels_in(value: object) -> list[str] | None:

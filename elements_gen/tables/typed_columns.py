@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from ..common.errors import ElementsError
 from .cells import Holds, parse_cells
-from .limits import check_bytes, check_shape
+from .limits import check_bytes, check_lists, check_shape
 from .names import needs_text, plain_name
 from .raw_table import Cell, Column, RawTable
 
@@ -23,8 +23,11 @@ def read_parquet(path: Path, text_columns: Sequence[str]) -> RawTable:
     with path.open("rb") as opened, pq.ParquetFile(opened) as file:
         metadata = file.metadata
         check_shape(path, metadata.num_rows, metadata.num_columns)
-        unpacked = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
-        check_bytes(path, unpacked)
+        groups = [metadata.row_group(group) for group in range(metadata.num_row_groups)]
+        check_bytes(path, sum(group.total_byte_size for group in groups))
+        for leaf in range(metadata.num_columns):
+            if (column := file.schema.column(leaf)).max_repetition_level:
+                check_lists(path, column.path, 8 * sum(group.column(leaf).num_values for group in groups))
         table = file.read()
     columns = [column.combine_chunks() for column in table.columns]
     named = list(zip(table.column_names, columns, strict=True))
@@ -101,6 +104,7 @@ def raw_table_of_columns(source: str, named: Sequence[NamedColumn], text_columns
         if pa.types.is_dictionary(values.type):
             values = values.dictionary_decode()
         if pa.types.is_nested(values.type):
+            check_lists(source, heading, values.nbytes)
             values = _written(values).chunk(0)
         keeps_text = needs_text(heading, text_columns)
         if _is_numeric(values.type):

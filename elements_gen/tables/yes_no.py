@@ -77,7 +77,7 @@ def refuse_typo(column: Distinct) -> None:
     is_rare = stray_count <= max(1, _RARE_SHARE * truth_count)
     for place in np.flatnonzero(is_stray):
         is_alike = bool(difflib.get_close_matches(cells[place], _WORDS, cutoff=_LEAST_LIKENESS))
-        if has_both + is_rare + is_alike >= 2:
+        if (has_both and (is_rare or is_alike)) or (is_rare and is_alike):
             cell = column.spellings[place]
             raise ElementsError(
                 f"{column.place} holds yes and no or the like, but {column.quote(cell)}. Mend the cell, or empty it. "

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from elements_gen import ElementsError
+from elements_gen.tables.keys import find_keys
 from elements_gen.tables.label_columns import with_labels_as_numbers
 from elements_gen.tables.label_studio import bookkeeping
 from elements_gen.tables.names import match_names, plain_name
@@ -75,11 +76,16 @@ def read_labels(path: Path, choices: ColumnChoices) -> LabelTable:
     raw = replace(raw, columns=[column for column in raw.columns if column is ids or column not in passed_over])
     read = with_labels_as_numbers(raw, ids, choices.separators_of(raw), choices.blank)
     raw = choices.without_ignored(read.raw)
-    if read.doubts and all(column.is_words or not column.holds for column in raw.columns):
+    if read.doubts and not _has_numbers(raw, id_column):
         raise ElementsError(next(iter(read.doubts.values())))
     table = table_of(raw, needs_ids=False, id_column=id_column)
     table = table.as_labels("If the column is no concept, name it with --id-column or --ignore-column.")
     return LabelTable(**vars(table), listed=read.listed, unlisted=read.unlisted, doubts=read.doubts)
+
+
+def _has_numbers(raw: RawTable, id_column: str | None) -> bool:
+    keys = find_keys(raw, id_column).columns
+    return any(column.holds and not column.is_words and column not in keys for column in raw.columns)
 
 
 def _word_columns(table: LabelTable) -> list[str]:

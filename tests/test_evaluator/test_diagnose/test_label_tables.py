@@ -148,7 +148,7 @@ def test_a_dataset_joins_by_the_column_that_the_table_names_and_never_by_the_tab
 
 
 def test_a_path_does_not_join_a_namesake_in_another_folder(tmp_path):
-    source = Source("photos", ACTIVATIONS, [[f"dog/{name}"] for name in NAMES], [[name] for name in NAMES])
+    source = Source("photos", ACTIVATIONS, [[f"dog/{name}"] for name in NAMES])
     TRUE.assign(path=[f"C:\\photos\\dog\\{name}" for name in NAMES]).to_csv(path := tmp_path / "labels.csv")
     assert (labels_of(source, path) == TRUE.to_numpy()).all()
     TRUE.assign(path=[f"cat/{name}" for name in NAMES]).to_csv(path)
@@ -206,3 +206,48 @@ def test_row_numbers_that_could_start_at_either_are_refused_until_that_is_said(d
 def test_a_subset_from_one_is_not_joined_to_a_table_from_zero(diagnose):
     true = TRUE.assign(id=range(1, ROWS + 1))[:40]
     assert diagnose(true, SURROGATE.assign(id=range(ROWS))).refused("one row apart")
+
+
+def listed(frame, separator="|"):
+    cells = [separator.join(frame.columns[row == 1]) or "No Finding" for row in frame.to_numpy()]
+    return pd.DataFrame({"id": range(ROWS), "parts": cells})
+
+
+def test_several_labels_in_a_cell_are_concepts(diagnose):
+    assert error_rate(diagnose(TRUE, listed(SURROGATE))) == ERROR_RATE
+    listed(SURROGATE, ", ").to_json("surrogate.jsonl", orient="records", lines=True)
+    assert error_rate(diagnose(listed(TRUE), "surrogate.jsonl")) == ERROR_RATE
+    assert diagnose(TRUE, listed(SURROGATE, " ").rename(columns={"parts": "beak"})).refused("--separator 'beak= '")
+
+
+def test_a_label_that_one_table_never_lists_is_absent_there(diagnose):
+    true = TRUE.assign(tail=(np.arange(ROWS) < 6).astype(int))
+    assert error_rate(diagnose(listed(true), listed(TRUE))) == pytest.approx(6 / 180)
+    assert error_rate(diagnose(listed(true), listed(TRUE), "--ignore-column", "tail")) == 0
+
+
+@pytest.mark.parametrize("tick", ["1", "x"])
+def test_positives_and_blanks_are_refused_until_the_blank_is_explained(tmp_path, tick):
+    TRUE.map(["", tick].__getitem__).to_csv(path := tmp_path / "labels.csv")
+    with pytest.raises(ElementsError, match=r"wing_tip holds only positives and blanks.*--blank"):
+        read_labels(path, ColumnChoices())
+    assert (read_labels(path, ColumnChoices(blank="absent")).values == TRUE.to_numpy()).all()
+    assert (np.isnan(read_labels(path, ColumnChoices(blank="unknown")).values) == (TRUE == 0).to_numpy()).all()
+
+
+def test_near_and_far_are_not_no_and_false(diagnose):
+    letters = SURROGATE.assign(beak=SURROGATE["beak"].map("NF".__getitem__))
+    assert diagnose(TRUE, letters).refused("beak holds words")
+    with pytest.raises(ElementsError, match="beak of row 1"):
+        diagnose_labels(ACTIVATIONS, TRUE, letters)
+
+
+def test_a_path_from_another_machine_joins_the_one_image_of_its_name(tmp_path):
+    source = Source("photos", ACTIVATIONS, [[f"dog/{name}"] for name in NAMES])
+    table = TRUE.assign(image=[f"/data/upload/1/0a1b2c3d-{name}" for name in NAMES])
+    table = table.assign(id=range(ROWS), annotation_id=7, annotator=1, created_at="", updated_at="", lead_time=2.5)
+    table.to_csv(path := tmp_path / "labels.csv", index=False)
+    assert (labels_of(source, path) == TRUE.to_numpy()).all()
+    table.assign(image=[f"/day{row}/p0.jpg" for row in range(ROWS)]).to_csv(path, index=False)
+    with pytest.raises(ElementsError, match=r"both fit dog/p0\.jpg"):
+        labels_of(source, path)
