@@ -9,6 +9,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from .blocks import row_blocks
 from .lbfgs import Objective, minimise, with_gradient
 from .linear import Linear, moments
 from .probes import fit_probes
@@ -50,16 +51,41 @@ class _Problem:
         return Linear(weight[:, :-1].to(self.mean), bias.to(self.mean)).after(self.mean, self.deviation)
 
 
+def _blocks(classes: Tensor, class_count: int) -> list[tuple[slice, float]]:
+    """Each block of rows, and its share of them."""
+    return [(rows, len(classes[rows]) / len(classes)) for rows in row_blocks(len(classes), class_count)]
+
+
+def _mean_over_rows(loss_of: Callable[[Tensor, slice], Tensor], classes: Tensor, class_count: int) -> Objective:
+    """From the loss of some parameters on a block of rows. Only one block's logits are held at a time."""
+
+    def of_block(rows: slice, share: float) -> Objective:
+        return with_gradient(lambda parameters: share * loss_of(parameters, rows))
+
+    first, *others = (of_block(*block) for block in _blocks(classes, class_count))
+
+    def objective(parameters: Tensor) -> tuple[Tensor, Tensor]:
+        loss, gradient = first(parameters)
+        for more_loss, more_gradient in (other(parameters) for other in others):
+            loss, gradient = loss + more_loss, gradient + more_gradient
+        return loss, gradient
+
+    return objective
+
+
 def _head_objective(inputs: Tensor, classes: Tensor, offsets: Tensor, penalties: Tensor) -> Objective:
     """By hand, the gradient can work in place: with autograd, a fit takes 1.1 to 1.4 times as long."""
-    minus_ones = inputs.new_full((1, len(classes)), -1)
+    minus_ones, blocks = inputs.new_full((1, len(classes)), -1), _blocks(classes, len(offsets))
 
     def objective(parameters: Tensor) -> tuple[Tensor, Tensor]:
         weight = parameters.view(len(offsets), -1)
-        log_chances = torch.addmm(offsets, weight, inputs).log_softmax(dim=0)
-        loss = -log_chances.gather(0, classes[None]).mean() + (penalties * weight.square()).sum() / 2
-        residuals = log_chances.exp_().scatter_add_(0, classes[None], minus_ones).div_(len(classes))
-        return loss[None], torch.addmm(penalties * weight, residuals, inputs.T).view(1, -1)
+        loss, gradient = (penalties * weight.square()).sum() / 2, penalties * weight
+        for rows, share in blocks:
+            log_chances = torch.addmm(offsets, weight, inputs[:, rows]).log_softmax(dim=0)
+            loss = loss.sub(log_chances.gather(0, classes[None, rows]).mean(), alpha=share)
+            residuals = log_chances.exp_().scatter_add_(0, classes[None, rows], minus_ones[:, rows]).div_(len(classes))
+            gradient.addmm_(residuals, inputs[:, rows].T)
+        return loss[None], gradient.view(1, -1)
 
     return objective
 
@@ -100,15 +126,16 @@ def fit_mlp(
         hidden, output = parameters[0].split([hidden_size, output_size])
         return hidden.view(HIDDEN, -1), output.view(class_count, -1)
 
-    def losses(parameters: Tensor) -> Tensor:
+    def losses(parameters: Tensor, rows: slice) -> Tensor:
         hidden, output = layers(parameters)
-        logits = torch.addmm(offsets + output[:, -1:], output[:, :-1], (hidden @ inputs).tanh_())
-        return mean_cross_entropy(logits, classes) + penalty / 2 * parameters.square().sum(dim=1)
+        logits = torch.addmm(offsets + output[:, -1:], output[:, :-1], (hidden @ inputs[:, rows]).tanh_())
+        return mean_cross_entropy(logits, classes[rows]) + penalty / 2 * parameters.square().sum(dim=1)
 
     start = torch.randn(1, hidden_size + output_size, generator=torch.Generator().manual_seed(seed))
     start[:, :hidden_size] /= len(inputs) ** 0.5
     start[:, hidden_size:] /= HIDDEN
-    hidden, output = layers(minimise(with_gradient(losses), start.to(inputs.device), 1e-4, rounds=200))
+    objective = _mean_over_rows(losses, classes, class_count)
+    hidden, output = layers(minimise(objective, start.to(inputs.device), 1e-4, rounds=200))
     hidden_layer = Linear(hidden[:, :-1], hidden[:, -1])
     output_layer = Linear(output[:, :-1], output[:, -1] + offsets[:, 0])
     return lambda values: output_layer(hidden_layer(problem.standardised(values)).tanh())
@@ -118,7 +145,11 @@ def fit_sparse_head(scores: Tensor, classes: Tensor, class_count: int, penalty: 
     """Fit an elastic-net softmax regression, whose penalty is penalty · (0.99 · ‖W‖₁ + 0.01 / 2 · ‖W‖²)."""
     problem = _Problem(scores, classes, class_count)
     inputs, offsets, penalties = problem.inputs, problem.offsets, problem.penalties(penalty)
-    cross_entropy_at = with_gradient(lambda weight: mean_cross_entropy(torch.addmm(offsets, weight, inputs), classes))
+
+    def cross_entropy(weight: Tensor, rows: slice) -> Tensor:
+        return mean_cross_entropy(torch.addmm(offsets, weight, inputs[:, rows]), classes[rows])
+
+    cross_entropy_at = _mean_over_rows(cross_entropy, classes, class_count)
 
     def smooth_gradient(weight: Tensor) -> Tensor:
         _, gradient = cross_entropy_at(weight)

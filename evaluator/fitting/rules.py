@@ -11,8 +11,10 @@ from functools import partial
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 
+from .blocks import in_blocks
 from .heads import fit_head, fit_mlp
 from .linear import Linear
 
@@ -33,7 +35,7 @@ class FittedRule:
 
     places: dict[bytes, int]
     """A number for each of the m distinct rows of concepts that were seen."""
-    counts: Tensor
+    counts: csr_array
     """How often each had each class (m, C)."""
     classifier: Linear | Classifier
     prior_rows: float
@@ -56,11 +58,14 @@ class FittedRule:
 
     def is_guessing(self, concepts: Tensor) -> Tensor:
         """Whether each row (n,) is a new combination to a rule that rests on counts alone."""
-        return (self._counts_of(concepts.float()).sum(dim=1) == 0) & (self.prior_rows == 0)
+        return torch.from_numpy((self._places_of(concepts) < 0) & (self.prior_rows == 0)).to(concepts.device)
+
+    def _places_of(self, concepts: Tensor) -> np.ndarray:
+        return np.array([self.places.get(row, -1) for row in _keys(concepts.float())])
 
     def _counts_of(self, concepts: Tensor) -> Tensor:
-        found = torch.tensor([self.places.get(row, -1) for row in _keys(concepts)], device=concepts.device)
-        return self.counts[found] * (found >= 0)[:, None]
+        found = self._places_of(concepts)
+        return torch.from_numpy(self.counts[found].toarray() * (found >= 0)[:, None]).to(concepts.device)
 
 
 @dataclass(frozen=True)
@@ -103,11 +108,11 @@ def counted_rule(concepts: Tensor, classes: Tensor, class_count: int, groups: li
     places, counts = _counted(concepts, classes, class_count)
     if not _are_nearly_all_common(counts):
         return None
-    return CountedRule(torch.tensor(list(map(list, places))), counts, groups)
+    return CountedRule(torch.tensor(list(map(list, places))), torch.from_numpy(counts.toarray()), groups)
 
 
-def _are_nearly_all_common(counts: Tensor) -> bool:
-    rows = counts.sum(dim=1)
+def _are_nearly_all_common(counts: csr_array) -> bool:
+    rows = counts.sum(axis=1)
     return bool(rows[rows >= COMMON].sum() >= 0.99 * rows.sum())
 
 
@@ -118,11 +123,10 @@ def _keys(concepts: Tensor) -> list[bytes]:
     return codes.view(f"V{codes.shape[1]}")[:, 0].tolist()
 
 
-def _counted(concepts: Tensor, classes: Tensor, class_count: int) -> tuple[dict[bytes, int], Tensor]:
+def _counted(concepts: Tensor, classes: Tensor, class_count: int) -> tuple[dict[bytes, int], csr_array]:
     places: dict[bytes, int] = {}
-    place_of_row = torch.tensor([places.setdefault(row, len(places)) for row in _keys(concepts)])
-    counts = torch.bincount(place_of_row * class_count + classes.cpu(), minlength=len(places) * class_count)
-    return places, counts.view(-1, class_count).float().to(concepts.device)
+    cells = [places.setdefault(row, len(places)) for row in _keys(concepts)], classes.cpu().numpy()
+    return places, csr_array((np.ones(len(classes), np.float32), cells), shape=(len(places), class_count))
 
 
 def fit_class_rule(concepts: Tensor, classes: Tensor, class_count: int) -> FittedRule:
@@ -146,13 +150,17 @@ def _chosen(concepts: Tensor, classes: Tensor, class_count: int) -> tuple[Fit, f
     fitted = concepts[:cut], classes[:cut], class_count
     places, counts = _counted(*fitted)
 
+    def loss_of(rule: FittedRule) -> float:
+        def chance_of_the_class(rows: Tensor, true_classes: Tensor) -> Tensor:
+            return rule.chances(rows).gather(1, true_classes[:, None])
+
+        chances = in_blocks(chance_of_the_class, class_count, concepts[cut:], classes[cut:])
+        return -float(chances.clamp(min=_LEAST_CHANCE).log().mean())
+
     def best_with(fit: Fit) -> tuple[float, float]:
         """The lowest held-out loss, and the weight that gives it."""
         rule = FittedRule(places, counts, fit(*fitted), 0)
-        chances = [replace(rule, prior_rows=rows).chances(concepts[cut:]) for rows in PRIOR_ROWS]
-        losses = [
-            -float(table.gather(1, classes[cut:, None]).clamp(min=_LEAST_CHANCE).log().mean()) for table in chances
-        ]
+        losses = [loss_of(replace(rule, prior_rows=rows)) for rows in PRIOR_ROWS]
         return min(zip(losses, PRIOR_ROWS, strict=True))
 
     trials: dict[Fit, tuple[float, float]] = {}

@@ -1,9 +1,13 @@
 """What concept scores tell beyond their concepts. `truth` (n, K) has NaN where it is unknown."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
+from ..fitting.blocks import in_blocks
 from ..fitting.heads import fit_head
+from ..fitting.linear import Linear
 from .concepts import auroc_by_concept
 from .half_samples import Halve, Halved, over_half_samples
 from .limits import Uncertain, by_student
@@ -115,12 +119,16 @@ def leakage(scores: Tensor, losses: Tensor, truth: Tensor, classes: Tensor, clas
     return Halved(on_rows(slice(None), 0, SHUFFLES), over_half_samples(in_half, truth.device), (0, 1), 0, bias)
 
 
+def _log_losses(head: Linear, values: Tensor, classes: Tensor) -> Tensor:
+    return torch.nn.functional.cross_entropy(head(values), classes, reduction="none")
+
+
 def embedding_losses(train: Tensor, train_classes: Tensor, test: Tensor, classes: Tensor) -> Tensor:
     """The held-out log loss (n, K) of a linear classifier on each concept's embeddings (n, K, e)."""
     class_count, losses = int(max(train_classes.max(), classes.max())) + 1, []
     for concept in range(train.shape[1]):
         head = fit_head(train[:, concept], train_classes, class_count, penalty=1e-3)
-        losses.append(torch.nn.functional.cross_entropy(head(test[:, concept]), classes, reduction="none"))
+        losses.append(in_blocks(partial(_log_losses, head), class_count, test[:, concept], classes))
     return torch.stack(losses, dim=1)
 
 

@@ -28,31 +28,33 @@ def numbering_in_doubt(predicted: Tensor, classes: Tensor, decoded: Tensor, clas
     return not sized or _renumbering_helps(predicted, classes, class_count)
 
 
-def _counts(predicted: Tensor, classes: Tensor, class_count: int) -> Tensor:
-    """(C, C): how many images of each class (columns) get each number (rows)."""
-    return torch.bincount(predicted * class_count + classes, minlength=class_count**2).view(class_count, -1)
+def _usual_classes(predicted: Tensor, classes: Tensor, class_count: int) -> tuple[Tensor, Tensor]:
+    """For each number (C,), the most images of one class that get it, and the first such class."""
+    pairs, counts = (predicted * class_count + classes).unique(return_counts=True)
+    ranks = counts * class_count + (class_count - 1 - pairs % class_count)
+    best = ranks.new_full((class_count,), class_count - 1).scatter_reduce_(0, pairs // class_count, ranks, "amax")
+    return best // class_count, class_count - 1 - best % class_count
 
 
 def _misnumbered_share(predicted: Tensor, classes: Tensor, decoded: Tensor, class_count: int) -> float:
     """Of rows whose number goes almost only to images of one other class, against the model's own concepts."""
-    counts = _counts(predicted, classes, class_count)
-    given = counts.sum(dim=1)
-    most, usual_class = counts.max(dim=1)
+    given = predicted.bincount(minlength=class_count)
+    most, usual_class = _usual_classes(predicted, classes, class_count)
     names_another = (usual_class != torch.arange(class_count)) & (most >= MIN_ROWS) & (most >= PURITY * given)
-    follows_concepts = 2 * _counts(predicted, decoded, class_count).diagonal() >= given
+    follows_concepts = 2 * predicted[predicted == decoded].bincount(minlength=class_count) >= given
     return float(given[names_another & ~follows_concepts].sum() / len(classes))
 
 
 def _beats_chance(predicted: Tensor, classes: Tensor, class_count: int) -> bool:
     """Whether `predicted` is right more often than the same numbers would be on shuffled images."""
-    counts = _counts(predicted, classes, class_count).double()
-    expected = float(counts.sum(dim=1) @ counts.sum(dim=0)) / len(classes)
+    given, true = (numbers.bincount(minlength=class_count).double() for numbers in (predicted, classes))
+    expected = float(given @ true) / len(classes)
     deviation = (expected * (1 - expected / len(classes))) ** 0.5
-    return float(counts.trace()) > expected + SIGNIFICANT * deviation
+    return float((predicted == classes).sum()) > expected + SIGNIFICANT * deviation
 
 
 def _renumbering_helps(predicted: Tensor, classes: Tensor, class_count: int) -> bool:
     """Each number is given its usual class on the first half of the rows, and that is tried on the second."""
     half = len(classes) // 2
-    usual_class = _counts(predicted[:half], classes[:half], class_count).argmax(dim=1)
+    _, usual_class = _usual_classes(predicted[:half], classes[:half], class_count)
     return _beats_chance(usual_class[predicted[half:]], classes[half:], class_count)

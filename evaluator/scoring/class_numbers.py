@@ -55,7 +55,7 @@ def require_the_datasets_numbering(evaluation: Evaluation, predict: Callable[[Pa
     numbers = dataset_numbers(evaluation, predictions)
     task, known = ClassTask(evaluation.reader, part), classes >= 0
     try:
-        decoded = task.rule(evaluation.decoded(part)).argmax(dim=1)
+        decoded = task.named_by(task.rule, evaluation.decoded(part))
     except Undefined:  # then the true classes alone must vouch for the numbers
         decoded = classes
     if numbering_in_doubt(

@@ -14,9 +14,11 @@ from torch import Tensor
 from elements_gen import ClassRule, NearestRow, Part
 
 from ..bench.rows import RowReader, Rows
+from ..fitting.blocks import in_blocks
 from ..fitting.heads import fit_head, fit_multilabel_head
 from ..fitting.rules import counted_rule, fit_class_rule
 from ..metrics.undefined import Undefined
+from ..runtime.devices import say_once
 
 TRAIN, VALIDATION = Part("task", "train"), Part("task", "validation")
 _FEWEST_ROWS = 30
@@ -24,6 +26,10 @@ _FEWEST_ROWS = 30
 _MOST_UNMET = 0.05
 """The share of test images that may be left out because the rule never met their class."""
 _MOST_FITTED_SCENES = 20_000
+MAX_HEAD_WEIGHTS = 25_000_000
+"""A fit holds about 60 numbers for each."""
+_SLOW_CELLS = 100_000_000
+"""Rows times classes."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,32 @@ def _stated(rule: ClassRule, met: Tensor | None = None) -> _Rule:
         return torch.from_numpy(rule(concepts.cpu().double().numpy())).to(concepts.dtype).to(concepts.device)
 
     return _Rule(answer, answer, is_exact=met is None, met=met)
+
+
+def _among(rule: ClassRule, met: np.ndarray) -> ClassRule:
+    """From a `rule` that knows only the classes that were `met` (C,), to one that answers for all."""
+
+    def answer(concepts: np.ndarray) -> np.ndarray:
+        shares = np.zeros((len(concepts), len(met)))
+        shares[:, met] = rule(concepts)
+        return shares
+
+    return rule if met.all() else answer
+
+
+def _require_room_to_fit(values: Tensor, class_count: int) -> None:
+    """For a classifier on `values` (n, columns)."""
+    row_count, column_count = values.shape
+    if column_count * class_count > MAX_HEAD_WEIGHTS:
+        raise Undefined(
+            f"A classifier from {column_count:,} columns to {class_count:,} classes has "
+            f"{column_count * class_count:,} weights. The limit is {MAX_HEAD_WEIGHTS:,}."
+        )
+    if values.is_cpu and row_count * class_count > _SLOW_CELLS:
+        say_once(
+            f"Classifiers for {class_count:,} classes can take hours to fit on a CPU. "
+            "The figures of concepts need none: name those with `only`."
+        )
 
 
 class ClassTask:
@@ -100,13 +132,22 @@ class ClassTask:
     def fit_head(self, train_scores: Tensor) -> Callable[[Tensor], Tensor]:
         """A linear head, as a function from the test images' scores to how far each is right."""
         self.classes_of(self._test)
+        _require_room_to_fit(train_scores, self.class_count)
         head = fit_head(*self.with_known_class(train_scores), self.class_count)
-        return lambda scores: self.right(head(scores).argmax(dim=1))
+        return lambda scores: self.right(self.named_by(head, scores))
+
+    def named_by(self, classifier: Callable[[Tensor], Tensor], values: Tensor) -> Tensor:
+        """The class (n,) to which a head or the `rule` gives most, for each row of `values`."""
+        return in_blocks(lambda rows: classifier(rows).argmax(dim=1), self.class_count, values)
 
     def through_rule(self, concepts: Tensor) -> Tensor:
         """Each test image's chance (n,) that the true rule names its class from `concepts` (n, K)."""
+
+        def share_of_the_class(rows: Tensor, true_classes: Tensor) -> Tensor:
+            return self.rule(rows).gather(1, true_classes[:, None])[:, 0]
+
         classes = self.classes_of(self._test)
-        right = self.rule(concepts).gather(1, classes.clamp(min=0)[:, None])[:, 0]
+        right = in_blocks(share_of_the_class, self.class_count, concepts, classes.clamp(min=0))
         return right.masked_fill((classes < 0) | self._unmet, torch.nan)
 
     def rule(self, concepts: Tensor) -> Tensor:
@@ -174,8 +215,8 @@ class ClassTask:
         met = torch.bincount(classes.cpu(), minlength=self.class_count) > 0
         class_rows = torch.zeros(self.class_count, concepts.shape[1]).index_copy_(0, classes.cpu(), concepts.cpu())
         if (class_rows[classes.cpu()] == concepts.cpu()).all() and len(class_rows[met].unique(dim=0)) == met.sum():
-            nearest, places = NearestRow(class_rows[met].numpy() > 0), np.eye(self.class_count)[met.numpy()]
-            return _stated(lambda shares: nearest(shares) @ places, met.to(classes.device))
+            return _stated(_among(NearestRow(class_rows[met].numpy() > 0), met.numpy()), met.to(classes.device))
+        _require_room_to_fit(concepts, self.class_count)
         # A rule is chosen on the last fifth of the rows, which must not be one split or one class.
         order = torch.randperm(len(classes), generator=torch.Generator().manual_seed(0)).to(classes.device)
         fitted = fit_class_rule(concepts[order], classes[order], self.class_count)

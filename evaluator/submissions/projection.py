@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from elements_gen import ElementsError
 from elements_gen.common.files import atomically
 
+from ..fitting.blocks import in_blocks
 from ..fitting.linear import Linear, only_top
 from .model_outputs import as_names, as_tensor, unnamed_columns
 from .schema import PROJECTION, FileSettings, HeadInput
@@ -99,7 +100,12 @@ class Projection(Scorer):
         scores = self(images.activations)
         if self.head is None or self.classes is None:
             return Outputs(scores)
-        return Outputs(scores, ClassPredictions(self.head(self.head_inputs(scores)).argmax(dim=1), self.classes))
+        return Outputs(scores, self._classes_from(self.head_inputs(scores)))
+
+    def _classes_from(self, inputs: Tensor) -> ClassPredictions:
+        head, classes = self.head, self.classes
+        assert head is not None and classes is not None
+        return ClassPredictions(in_blocks(lambda rows: head(rows).argmax(dim=1), len(classes), inputs), classes)
 
     def head_inputs(self, scores: Tensor) -> Tensor:
         """What the head takes (n, K), from the `scores`."""
@@ -115,7 +121,7 @@ class Projection(Scorer):
             return None
         answers = corrections.answers_as_scores() if self.head_reads == "scores" else corrections.answers
         inputs = torch.where(corrections.cells, answers, self.head_inputs(outputs.scores))
-        return ClassPredictions(self.head(inputs).argmax(dim=1), self.classes)
+        return self._classes_from(inputs)
 
     @property
     def head_weight(self) -> Tensor | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ...fitting.blocks import in_blocks
 from ...metrics.concepts import is_two_valued
 from ...metrics.decoding import Groups, decode, exact_share, free_concepts
 from ...metrics.estimates import (
@@ -104,7 +105,11 @@ def estimated_h_star(evaluation: Evaluation) -> Measurement:
 def _through_the_rule(evaluation: Evaluation, estimate: _Estimate) -> Tensor:
     """Each image's chance (n,) that the rule's answer is its class, over draws of what its concepts may be."""
     task, device = evaluation.class_task, evaluation.device
-    draws = [drawn_concepts(estimate.chances, estimate.groups, seed).to(device) for seed in range(_DRAWS)]
-    class_chances = torch.stack([task.class_chances(concepts) for concepts in draws]).mean(dim=0)
-    class_chances /= class_chances.sum(dim=1, keepdim=True).clamp(min=1e-9)  # a draw may be no image of the domain
-    return (task.rule(estimate.decoded.float().to(device)) * class_chances).sum(dim=1)
+    draws = [drawn_concepts(estimate.chances, estimate.groups, seed).bool().to(device) for seed in range(_DRAWS)]
+
+    def chance(decoded: Tensor, *drawn: Tensor) -> Tensor:
+        class_chances = torch.stack([task.class_chances(concepts.float()) for concepts in drawn]).mean(dim=0)
+        class_chances /= class_chances.sum(dim=1, keepdim=True).clamp(min=1e-9)  # a draw may be no image of the domain
+        return (task.rule(decoded) * class_chances).sum(dim=1)
+
+    return in_blocks(chance, task.class_count, estimate.decoded.float().to(device), *draws)

@@ -58,7 +58,7 @@ def h_mlp(evaluation: Evaluation) -> Measurement:
     task, model = evaluation.class_task, evaluation.model
     task.classes_of(evaluation.test)
     head = fit_mlp(*task.with_known_class(model.every_column(TRAIN)), task.class_count)
-    return Measurement.of_accuracy(task.right(head(model.every_column(evaluation.test)).argmax(dim=1)))
+    return Measurement.of_accuracy(task.right(task.named_by(head, model.every_column(evaluation.test))))
 
 
 def h_own(evaluation: Evaluation) -> Measurement:

@@ -4,10 +4,13 @@ import torch
 from torch import Tensor
 
 from ...metrics import leakage as measures
+from ...metrics.undefined import Undefined
 from ...reports.measurement import Measurement, rounded
 from ...reports.records import Remarks
 from ..evaluation import Evaluation
 from ..tasks import TRAIN
+
+MAX_PAIRED_CONCEPTS = 2000
 
 
 def _train_embeddings(evaluation: Evaluation) -> Tensor:
@@ -36,6 +39,10 @@ def leakage(evaluation: Evaluation) -> Measurement:
 
 
 def impurity(evaluation: Evaluation) -> Measurement:
+    if (count := len(evaluation.concepts)) > MAX_PAIRED_CONCEPTS:
+        raise Undefined(
+            f"It compares each pair of the {count:,} concepts. The limit is {MAX_PAIRED_CONCEPTS:,} concepts."
+        )
     truth, embeddings, has = (
         evaluation.on_host.truth,
         evaluation.model.embeddings(evaluation.test),
