@@ -26,6 +26,7 @@ _PATTERN = Paper(
 )
 _SAE = Paper("Gao et al.", "Scaling and Evaluating Sparse Autoencoders", "2406.04093")
 
+SMALL_CNN_SIDE = 256
 Need = Literal["whole rows", "one of each group", "classes", "unlabelled images"]
 
 
@@ -42,6 +43,8 @@ class BuiltIn:
     """False if it reads no image and no label."""
     has_own_generator: bool = True
     """Otherwise it draws from torch's, at which threads must take turns."""
+    most_side: int | None = None
+    """If it shrinks larger images, it is handed them shrunk."""
 
 
 BUILT_IN = {
@@ -70,7 +73,7 @@ BUILT_IN = {
         _CEM, ("classes",), "own", has_own_generator=False),
     "small-cnn": BuiltIn("end_to_end:small_cnn", "Small joint CBM",
         "Four convolutions, trained from the pixels with no backbone.", _CBM, ("classes",), "own",
-        has_own_generator=False),
+        has_own_generator=False, most_side=SMALL_CNN_SIDE),
     "sae": BuiltIn("sparse_autoencoder:sae", "Top-k sparse autoencoder",
         "It reads no label. Each concept is then paired with one of its columns.", _SAE, has_own_generator=False),
     "recombined": BuiltIn("recombining:recombined", "Recombined probes",

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset, RandomSampler
 
 from ..fitting.training import class_loss, concept_loss, train
+from .built_in import SMALL_CNN_SIDE
+from .image_rows import shrunk
 
 WIDTHS = (3, 16, 32, 48, 64)
 BATCH = 32
@@ -29,7 +31,7 @@ class SmallCBM(nn.Module):
         self.head = nn.Linear(concept_count, class_count)
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
-        scores = self.bottleneck(self.encoder(2 * images - 1))
+        scores = self.bottleneck(self.encoder(2 * shrunk(images, SMALL_CNN_SIDE) - 1))
         return {"scores": scores, "classes": self.head(scores.sigmoid())}
 
     def intervene(self, scores: Tensor, truth: Tensor, corrected: Tensor) -> Tensor:

@@ -8,16 +8,18 @@ from torch import Tensor
 
 from elements_gen import ElementsError, Part
 
+from ..backbones.pipeline import rebatched
 from ..bench.backbone_views import BackboneView
 from ..submissions.model_inputs import Reads
 from .allowance import Allowance
-from .image_rows import ImageRows, gathered
+from .image_rows import ImageRows, gathered, shrunk
 
 OFFERED = (
     *("concepts", "groups", "classes", "class_names", "phrases", "backbone"),
     *("seed", "rows", "label_scores", "unlabelled"),
 )
 """A method gets each of these that it has a parameter for. Its other parameters are its options."""
+_PIXELS_AT_ONCE = 1 << 23
 
 
 class Handout:
@@ -29,13 +31,21 @@ class Handout:
         seed: Of the resample.
         reads: The form in which the method takes images.
         withheld: Train rows (n,) that it does not get.
+        most_side: Larger images are shrunk, so that more of them fit in memory.
     """
 
     def __init__(
-        self, view: BackboneView, allowance: Allowance, seed: int | None, reads: Reads, withheld: Tensor | None = None
+        self,
+        view: BackboneView,
+        allowance: Allowance,
+        seed: int | None,
+        reads: Reads,
+        withheld: Tensor | None = None,
+        most_side: int | None = None,
     ) -> None:
         self._view, self._reader, self._data = view, view.reader, view.reader.data
         self._allowance, self._reads, self._seed = allowance, reads, seed or 0
+        self._most_side = most_side
         self._part = Part(allowance.trained_on, "train")
         self._labels = self._reader.labels(self._part, allowance.labels)
         is_labelled = (~self._labels.isnan()).any(dim=1)
@@ -70,7 +80,9 @@ class Handout:
     def _pixels(self, part: Part, rows: Tensor) -> Tensor:
         distinct, places = rows.cpu().unique(return_inverse=True)
         batches = self._data.images(*part, distinct.numpy())
-        return gathered((torch.tensor(batch).permute(0, 3, 1, 2) for batch in batches), places)
+        side = self._data.image_size
+        pixels = (batch.permute(0, 3, 1, 2) for batch in rebatched(batches, max(1, _PIXELS_AT_ONCE // side**2)))
+        return gathered((shrunk(batch, self._most_side or side) for batch in pixels), places)
 
     def activations(self) -> Tensor:
         return self._view.activations_of(self._part)[self._rows]

@@ -2,9 +2,14 @@
 
 from collections.abc import Iterable
 
+import psutil
 import torch
 from torch import Tensor
 from torch.utils.data import Dataset
+
+from elements_gen import ElementsError
+
+from ..runtime.memory import is_out_of_memory
 
 
 class ImageRows(Dataset):
@@ -29,12 +34,36 @@ class ImageRows(Dataset):
         }
 
 
+def shrunk(images: Tensor, most_side: int) -> Tensor:
+    """`images` (n, 3, side, side), averaged over the smallest squares of pixels that leave at most `most_side`."""
+    factor = -(-images.shape[-1] // most_side)
+    if factor == 1:
+        return images
+    means = torch.nn.functional.avg_pool2d(images.float(), factor)
+    return (means if images.is_floating_point() else means.round()).to(images.dtype)
+
+
+def _room_for(count: int, example: Tensor) -> Tensor:
+    """An empty tensor for `count` rows like `example`. The system may promise memory that it lacks, so that is asked."""
+    size = count * example.nbytes
+    if not example.is_cpu or size <= psutil.virtual_memory().available + psutil.swap_memory().free:
+        try:
+            return example.new_empty((count, *example.shape))
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+    raise ElementsError(
+        f"The method's {count:,} rows of shape {tuple(example.shape)} take {size / 2**30:,.1f} GB of memory, which is "
+        "more than is free. Use fewer training rows or smaller images."
+    )
+
+
 def gathered(batches: Iterable[Tensor], places: Tensor) -> Tensor:
     """`torch.cat(batches)[places]`, without holding both."""
     result, start = None, 0
     for batch in batches:
         if result is None:
-            result = torch.empty((len(places), *batch.shape[1:]), dtype=batch.dtype, device=batch.device)
+            result = _room_for(len(places), batch[0])
         wanted = ((places >= start) & (places < start + len(batch))).nonzero()[:, 0]
         result[wanted] = batch[places[wanted] - start]
         start += len(batch)

@@ -43,7 +43,8 @@ def fitted(plan: Plan) -> Submission:
 
 def _called(plan: Plan, chosen: dict[str, Any], withheld: Tensor | None = None) -> Submission:
     method, allowance, bench = plan.method, plan.allowance, plan.bench
-    handout = Handout(bench.view, allowance, plan.seed, method.reads, withheld)
+    most_side = method.built_in.most_side if method.built_in else None
+    handout = Handout(bench.view, allowance, plan.seed, method.reads, withheld, most_side)
     head_classes = handout.classes() if plan.record["head"] else None
     parameters, options = method.signature.parameters, _copies({**plan.options, **chosen})
     asked = [name for name in OFFERED if name in parameters and name not in options]
