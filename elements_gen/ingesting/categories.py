@@ -7,7 +7,7 @@ import numpy as np
 
 from ..tables.cells import Holds
 from ..tables.distinct import Distinct
-from ..tables.names import natural_key
+from ..tables.names import check_printable, natural_key
 
 _EXACT_WHOLES = 2**53
 
@@ -42,7 +42,7 @@ def read_categories(column: Distinct) -> Categories:
     code_of = {key: code for code, key in enumerate(commonest)}
     codes = np.array([code_of[key] if known else -1 for key, known in zip(keys, is_known, strict=True)])
     names = [" ".join(spellings[place].split()) for place in commonest.values()]
-    column.check_printable(names)
+    check_printable(column.place, names)
     if is_numeric:
         names = [re.sub(r"[.,]0*$", "", name) for name in names]
     numbers = [float(parsed.numbers[place]) for place in commonest.values()] if is_numeric else None

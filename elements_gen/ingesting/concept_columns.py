@@ -11,7 +11,7 @@ from ..common.errors import ElementsError
 from ..tables.concept_names import name_concepts
 from ..tables.distinct import Distinct
 from ..tables.label_lists import read_label_lists
-from ..tables.names import is_id_heading, is_reserved, loose_name, plain_name
+from ..tables.names import check_printable, is_id_heading, is_reserved, loose_name, plain_name
 from ..tables.separators import UnclearLabelsError
 from ..tables.yes_no import as_yes_no
 from .annotations import Concepts, listed
@@ -168,6 +168,7 @@ def _check_column(source: str, column: Categories) -> None:
 
 
 def check_names(source: str, names: list[str]) -> None:
+    check_printable(source, [" ".join(name.split()) for name in names])
     if reserved := [name for name in names if is_reserved(name)]:
         raise ElementsError(f"{source}: a table of scores cannot hold a concept called {reserved[0]!r}. Rename it.")
     if repeated := [name for name, times in Counter(map(plain_name, names)).items() if times > 1]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from ..common.errors import ElementsError
 from .limits import check_shape
@@ -19,7 +19,7 @@ class _Image(BaseModel, coerce_numbers_to_str=True):
 
 class _Category(BaseModel, coerce_numbers_to_str=True):
     id: str
-    name: str
+    name: str = Field(pattern=r"\S")
 
 
 class _Object(BaseModel, coerce_numbers_to_str=True):

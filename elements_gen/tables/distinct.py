@@ -1,6 +1,5 @@
 """A column as its distinct cells, so that each spelling is read once."""
 
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,8 +11,6 @@ from ..common.errors import ElementsError
 from .cells import Holds, Parsed, are_plain_letters, parse_cells
 from .names import plain_name
 from .raw_table import Column, RawTable
-
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 @dataclass(frozen=True)
@@ -63,10 +60,6 @@ class Distinct:
     def quote(self, cell: str) -> str:
         """A cell and the first row that has it, for messages."""
         return f"{cell[:60]!r} in row {int((self.places == self.spellings.index(cell)).argmax()) + 1}"
-
-    def check_printable(self, names: list[str]) -> None:
-        if garbled := [name for name in names if _CONTROL.search(name)]:
-            raise ElementsError(f"{self.place} holds a control code, in {garbled[0][:40]!r}. Remove it.")
 
 
 def distinct_cells(raw: RawTable, column: Column) -> Distinct:

@@ -15,9 +15,9 @@ from .cells import Holds, parse_cells
 from .distinct import Distinct
 from .keys import named_column
 from .limits import check_shape
-from .names import natural_key, plain_name
+from .names import check_printable, natural_key, plain_name
 from .raw_table import RawTable
-from .separators import UnclearLabelsError, find_separator, split_cell
+from .separators import BAR, UnclearLabelsError, find_separator, split_cell
 from .yes_no import blank_question
 
 _NO_LABEL = ("no finding", "no findings", "no_finding", "none", "nothing", "no label", "no labels", "-")
@@ -71,7 +71,8 @@ def read_label_lists(column: Distinct, separator: str | None = None) -> LabelLis
     are_all_lists = all(map(_LIST.fullmatch, column.known))
     lists = {cell: labels for cell in column.known if (labels := _listed(column, cell, are_all_lists)) is not None}
     texts = [cell for cell in column.known if cell not in lists and plain_name(cell) not in _NO_LABEL]
-    separator = separator or find_separator(column, texts)
+    if not separator:  # a word among lists is one label, as Label Studio writes a single choice
+        separator = find_separator(column, [cell for cell in texts if not lists or BAR in cell])
     if not lists and not separator:
         return None
     lists |= {cell: split_cell(cell, separator) if separator else [cell] for cell in texts}
@@ -88,7 +89,7 @@ def read_label_lists(column: Distinct, separator: str | None = None) -> LabelLis
         commonest.setdefault(keys[label], label)
     places = {key: place for place, key in enumerate(commonest)}
     members = [[places[keys[label]] for label in lists[cell]] if cell in lists else None for cell in column.spellings]
-    column.check_printable(list(commonest.values()))
+    check_printable(column.place, list(commonest.values()))
     return LabelLists(column, list(commonest.values()), members)
 
 
@@ -115,6 +116,7 @@ def _listed(column: Distinct, cell: str, is_among_lists: bool) -> list[str] | No
 
 
 def _literal(cell: str) -> object:
+    cell = " ".join(cell.split())
     try:
         return json.loads(cell)
     except (ValueError, RecursionError):

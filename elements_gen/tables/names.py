@@ -9,6 +9,7 @@ from ..common.errors import ElementsError
 PREDICTED = "predicted_class"
 """The column in which a table of scores gives the model's own classes."""
 
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _SEPARATORS = re.compile(r"[\s_.:/,()-]+")
 _SPACE_NOT_BETWEEN_DIGITS = re.compile(r"(?<!\d) | (?!\d)")
 _ID_HEADING = re.compile(
@@ -91,6 +92,11 @@ def is_reserved(name: str) -> bool:
 def needs_text(heading: str, text_columns: Sequence[str]) -> bool:
     """Whether a column's cells must be kept as they were written, even if they read as numbers."""
     return is_id_heading(heading) or is_index_heading(heading) or loose_name(heading) in map(loose_name, text_columns)
+
+
+def check_printable(place: str, names: Sequence[str]) -> None:
+    if garbled := [name for name in names if _CONTROL.search(name)]:
+        raise ElementsError(f"{place} holds a control code, in {garbled[0][:40]!r}. Remove it.")
 
 
 def check_concept_names(source: str, names: Sequence[str]) -> None:

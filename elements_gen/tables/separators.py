@@ -7,11 +7,11 @@ from ..common.errors import ElementsError
 from .distinct import Distinct
 from .names import plain_name
 
-_BAR = "|"
+BAR = "|"
 _LIST_SIGNS = (";", "\n", "\t", ",", "；", "，", "、")
-_JOINING_SIGNS = ("/", "+", "&", "#", ":", "\\", " and ")
+_JOINING_SIGNS = ("/", "+", "&", " and ")
 """One pair that is joined so, such as black/white, may well be a word."""
-_WORD_SIGNS = (" ", "-", "_")
+_WORD_SIGNS = (":", "#", "\\", " ", "-", "_")
 """These stand within so many words that they part labels only if the user says so."""
 
 
@@ -27,7 +27,7 @@ def split_cell(cell: str, sign: str) -> list[str]:
 
 def find_separator(column: Distinct, cells: list[str]) -> str | None:
     """The sign that parts the labels in `cells`, which are some of the column's. None if each is one word."""
-    for sign in (_BAR, *_LIST_SIGNS, *_JOINING_SIGNS, *_WORD_SIGNS):
+    for sign in (BAR, *_LIST_SIGNS, *_JOINING_SIGNS, *_WORD_SIGNS):
         if any(sign in cell for cell in cells) and _parts_labels(column, cells, sign):
             _refuse_second_sign(column, cells, sign)
             return sign
@@ -38,8 +38,8 @@ def _parts_labels(column: Distinct, cells: list[str], sign: str) -> bool:
     """Labels show themselves by standing alone too, or both first and later. "Smith" and "J." do neither."""
     parts = {cell: tuple(map(plain_name, split_cell(cell, sign))) for cell in cells}
     compounds = {labels for labels in parts.values() if len(labels) > 1}
-    if not compounds or sign == _BAR:
-        return sign == _BAR
+    if not compounds or sign == BAR:
+        return sign == BAR
     alone = {labels[0] for labels in parts.values() if len(labels) == 1}
     first, later = {labels[0] for labels in compounds}, {label for labels in compounds for label in labels[1:]}
     joined = first | later
@@ -48,6 +48,8 @@ def _parts_labels(column: Distinct, cells: list[str], sign: str) -> bool:
     if not (are_labels if sign in _WORD_SIGNS else are_shared):
         return False
     are_words = all(re.search(r"[^\W\d]", label) for label in joined)
+    if sign == "-" and not are_words:  # ranges, such as 0-10 and 10-20
+        return False
     if are_labels and are_words and (sign in _LIST_SIGNS or (sign in _JOINING_SIGNS and len(compounds) > 1)):
         return True
     example = next(cell for cell in cells if len(parts[cell]) > 1)

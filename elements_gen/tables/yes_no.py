@@ -11,7 +11,7 @@ from .cells import Holds, parse_cells
 from .distinct import Distinct
 from .names import plain_name
 
-_TICKS = ("x", "×", "✓", "✔", "✔️", "✅", "☑", "*", "+", "present", "checked")
+_TICKS = ("x", "×", "✓", "✔", "✔️", "✅", "☑", "*")
 _PAIRS = (("y", "n"), ("t", "f"))
 _WORDS = ("yes", "no", "true", "false")
 _RARE_SHARE = 0.01
@@ -38,8 +38,8 @@ def as_yes_no(column: Distinct, blank: str | None) -> Distinct | None:
     if not column.known:
         return None
     gaps = [cell for cell, holds in zip(column.spellings, column.parsed.holds, strict=True) if not holds]
-    if gaps and all(plain_name(cell) in (*_TICKS, plain_name(column.heading)) for cell in column.known):
-        column = column.respelt(dict.fromkeys(column.known, "1"))
+    if gaps:
+        column = _with_ticks_as_ones(column)
     numbers = column.parsed.numbers[column.is_known]
     if not np.isin(numbers, (-1, 0, 1)).all():
         refuse_typo(column)
@@ -53,6 +53,17 @@ def as_yes_no(column: Distinct, blank: str | None) -> Distinct | None:
             f"{column.place} has no negatives, since {column.quote(gaps[0])} marks an unknown label. "
             "Write 0 where the concept is absent, or pass --blank unknown."
         )
+    return column
+
+
+def _with_ticks_as_ones(column: Distinct) -> Distinct:
+    """Ticks may also be the heading itself. Beside other words, such as o, they are words too."""
+    ticked = column.respelt({cell: "1" for cell in column.known if plain_name(cell) in _TICKS})
+    if (ticked.parsed.numbers[ticked.is_known] == 1).all():
+        return ticked
+    refuse_typo(ticked)
+    if len(set(map(plain_name, column.known))) == 1 and plain_name(column.known[0]) == plain_name(column.heading):
+        return column.respelt(dict.fromkeys(column.known, "1"))
     return column
 
 
@@ -73,7 +84,8 @@ def refuse_typo(column: Distinct) -> None:
     truth_count, stray_count = column.counts[is_truth].sum(), column.counts[is_stray].sum()
     if truth_count <= 2 * stray_count:
         return
-    has_both = len(set(parsed.numbers[is_truth] == 1)) == 2
+    has_no = (parsed.numbers[is_truth] < 1).any() or "" in column.spellings
+    has_both = has_no and (parsed.numbers[is_truth] == 1).any()
     is_rare = stray_count <= max(1, _RARE_SHARE * truth_count)
     for place in np.flatnonzero(is_stray):
         is_alike = bool(difflib.get_close_matches(cells[place], _WORDS, cutoff=_LEAST_LIKENESS))

@@ -105,15 +105,26 @@ def test_a_label_is_the_same_in_any_case_and_keeps_a_sign_in_brackets(read):
     assert by_name(read(cells)) == {"crack": [1, 1, 1, 0], "Rust (red, deep)": [1, 0, 0, 1]}
 
 
+def test_a_word_among_lists_is_one_label(read):
+    assert read(["black/white", "black", ["black", "red"]]).concepts.names == ["black", "black/white", "red"]
+
+
 def test_numbers_may_stand_for_labels(read):
     assert by_name(read([[2], [10, 2], []])) == {"findings=2": [1, 1, 0], "findings=10": [0, 1, 0]}
 
 
 @pytest.mark.parametrize(
-    "words", [["black/white", "red", "n/a"], ["Smith, J.", "Li, K."], ["dark red", "red", "[odd]"]]
+    "words",
+    [
+        ["black/white", "red", "n/a"],
+        ["Smith, J.", "Li, K."],
+        ["dark red", "red", "[odd]"],
+        ["0-5", "5-9", "9-12", "12-20"],
+    ],
 )
 def test_words_that_merely_hold_a_sign_stay_a_group(read, words):
-    assert set(read(words * 2).concepts.groups["findings"]) == set(words) - {"n/a"}
+    group = read(words * 2).concepts.groups["findings"]
+    assert {name.removeprefix("findings=") for name in group} == set(words) - {"n/a"}
 
 
 @pytest.mark.parametrize(
@@ -209,6 +220,11 @@ def test_one_typo_is_refused_by_name_and_row(read, yes, no, typo):
         read([yes, no] * 10 + [typo])
 
 
+def test_one_typo_among_ticks_and_blanks_is_refused(read):
+    with pytest.raises(ElementsError, match="'xx' in row 21"):
+        read(["x", None] * 10 + ["xx"])
+
+
 def test_one_typo_makes_no_class(read):
     with pytest.raises(ElementsError, match="'noo' in row 21"):
         read(["yes", "no"] * 10 + ["noo"], classes="findings")
@@ -264,9 +280,11 @@ def test_an_image_without_objects_has_no_category(from_file, tmp_path):
         (json.dumps(COCO | {"annotations": []}), "no annotations"),
         (json.dumps(COCO | {"annotations": [{"image_id": 50, "caption": "rust"}]}), "annotations.0.category_id"),
         (json.dumps(COCO | {"categories": COCO["categories"][1:]}), "category 7"),
+        (json.dumps(COCO).replace('"rust"', '""'), "categories.0.name"),
+        (json.dumps(COCO).replace("rust", "rust\\u0000"), "control code"),
         (json.dumps(COCO | {"images": COCO["images"] * 2}), "one id to two images"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_other_json_is_refused(from_file, tmp_path, text, words):
     (path := tmp_path / "labels.json").write_text(text)
