@@ -1,4 +1,4 @@
-"""Tables of rows by classes are worked on a block of rows at a time: 50,000 by 20,000 would take 4 GB each."""
+"""Large tables are worked on a block at a time: each copy of 50,000 rows by 20,000 classes would take 4 GB."""
 
 from collections.abc import Callable
 
@@ -25,3 +25,10 @@ def in_blocks(function: Callable[..., Tensor], width: int, *values: Tensor) -> T
     for rows in others:
         result[rows] = function(*(tensor[rows] for tensor in values))
     return result
+
+
+def in_column_blocks(function: Callable[..., Tensor], *values: Tensor) -> Tensor:
+    """`function(*values)`, which treats each column of `values` (n, K) on its own, and gives (..., K)."""
+    count, width = values[0].shape
+    parts = [function(*(tensor[:, columns] for tensor in values)) for columns in row_blocks(width, count)]
+    return parts[0] if len(parts) == 1 else torch.cat(parts, dim=-1)

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable
 
-import psutil
 import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
 from elements_gen import ElementsError
 
-from ..runtime.memory import is_out_of_memory
+from ..runtime.memory import free_memory
 
 
 class ImageRows(Dataset):
@@ -44,18 +43,13 @@ def shrunk(images: Tensor, most_side: int) -> Tensor:
 
 
 def _room_for(count: int, example: Tensor) -> Tensor:
-    """An empty tensor for `count` rows like `example`. The system may promise memory that it lacks, so that is asked."""
-    size = count * example.nbytes
-    if not example.is_cpu or size <= psutil.virtual_memory().available + psutil.swap_memory().free:
-        try:
-            return example.new_empty((count, *example.shape))
-        except RuntimeError as error:
-            if not is_out_of_memory(error):
-                raise
-    raise ElementsError(
-        f"The method's {count:,} rows of shape {tuple(example.shape)} take {size / 2**30:,.1f} GB of memory, which is "
-        "more than is free. Use fewer training rows or smaller images."
-    )
+    """An empty tensor for `count` rows like `example`."""
+    if example.is_cpu and (size := count * example.nbytes) > (free := free_memory()):
+        raise ElementsError(
+            f"The method's {count:,} rows of shape {tuple(example.shape)} take {size / 2**30:,.1f} GB of memory, and "
+            f"{free / 2**30:,.1f} GB are free. Use fewer training rows or smaller images."
+        )
+    return example.new_empty((count, *example.shape))
 
 
 def gathered(batches: Iterable[Tensor], places: Tensor) -> Tensor:

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from ..fitting.blocks import in_column_blocks
+
 
 def correct(present: Tensor, labels: Tensor, has: Tensor) -> Tensor:
     """(n, K): 1 where `present` matches `labels`, NaN where those are unknown, and ½ for a concept the model lacks."""
@@ -64,6 +66,10 @@ def best_thresholds(scores: Tensor, truth: Tensor) -> Tensor:
 
     It lies midway between two known rows.
     """
+    return in_column_blocks(_best_thresholds, scores, truth)
+
+
+def _best_thresholds(scores: Tensor, truth: Tensor) -> Tensor:
     ordered, order = scores.masked_fill(truth.isnan(), torch.inf).sort(dim=0)
     beyond = torch.full_like(ordered[:1], torch.inf)
     below, above = torch.cat([-beyond, ordered]), torch.cat([ordered, beyond])

@@ -4,11 +4,13 @@
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..fitting.blocks import in_column_blocks
 from .limits import Uncertain, bounded_mean, halfway, proportion
 
 
@@ -74,7 +76,17 @@ def areas(scores: Tensor, labels: Tensor, strata: Tensor | None = None) -> ByCon
 
     With `strata` (n,), which are whole numbers from 0, only rows of one stratum are held against each other.
     """
-    columns, labels = scores.cpu().T.contiguous(), labels.cpu().T
+    wins, pairs = in_column_blocks(partial(_wins_and_pairs, strata=strata), scores.cpu(), labels.cpu()).mT
+    total = pairs.sum(dim=1, keepdim=True) / 2  # each pair is counted from both of its rows
+    values = wins.sum(dim=1, keepdim=True) / 2 / total
+    influences, weights = wins.sub_(values * pairs).div_(total).T.numpy(), pairs.div_(total).T.numpy()
+    each = bounded_mean(values[:, 0].numpy(), np.square(influences).sum(axis=0), weights.max(axis=0))
+    return _by_concept(each, influences, weights)
+
+
+def _wins_and_pairs(scores: Tensor, labels: Tensor, strata: Tensor | None) -> Tensor:
+    """(2, n, K): in how many of each row's pairs the positive scores higher, and how many pairs it is in."""
+    columns, labels = scores.T.contiguous(), labels.T
     places = torch.searchsorted(columns.sort(dim=1).values, columns)
     starts = torch.zeros_like(places) if strata is None else (strata.cpu() * len(scores)).expand_as(places).contiguous()
     places = places + starts
@@ -89,15 +101,15 @@ def areas(scores: Tensor, labels: Tensor, strata: Tensor | None = None) -> ByCon
     (above_negatives, negatives), (above_positives, positives) = against(0), against(1)
     wins = torch.where(labels == 1, above_negatives, positives - above_positives).masked_fill(labels.isnan(), 0)
     pairs = torch.where(labels == 1, negatives, positives).masked_fill(labels.isnan(), 0)
-    total = pairs.sum(dim=1, keepdim=True) / 2  # each pair is counted from both of its rows
-    values = wins.sum(dim=1, keepdim=True) / 2 / total
-    influences, weights = ((wins - values * pairs) / total).T.numpy(), (pairs / total).T.numpy()
-    each = bounded_mean(values[:, 0].numpy(), np.square(influences).sum(axis=0), weights.max(axis=0))
-    return _by_concept(each, influences, weights)
+    return torch.stack([wins, pairs]).mT
 
 
 def average_precision(scores: Tensor, labels: Tensor) -> Tensor:
     """(K,): the mean, over a concept's positives, of the precision among the known rows that score at least as high."""
+    return in_column_blocks(_average_precision, scores, labels)
+
+
+def _average_precision(scores: Tensor, labels: Tensor) -> Tensor:
     negated = -scores.T.contiguous()
 
     def at_least_as_high(rows: Tensor) -> Tensor:

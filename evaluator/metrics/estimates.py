@@ -9,6 +9,7 @@ noise.
 import torch
 from torch import Tensor
 
+from ..fitting.blocks import row_blocks
 from ..fitting.linear import moments, precise
 from .decoding import Groups, free_concepts
 from .limits import Estimate, Uncertain, proportion
@@ -35,7 +36,8 @@ def concept_chances(scores: Tensor, groups: Groups, logits: bool) -> Tensor:
     standard = (scores - mean) / deviation
     chances = torch.empty_like(standard)
     if free := free_concepts(groups, scores.shape[1]):
-        chances[:, free] = _free_chances(standard[:, free], scores[:, free].sigmoid() if logits else None)
+        for columns in (free[block] for block in row_blocks(len(free), len(scores))):
+            chances[:, columns] = _free_chances(standard[:, columns], scores[:, columns].sigmoid() if logits else None)
     if groups:
         columns = [concept for group in groups for concept in group]
         chances[:, columns] = _fit_groups(standard[:, columns], [len(group) for group in groups])

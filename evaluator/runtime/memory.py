@@ -1,6 +1,7 @@
 """Running out of memory, as each library reports it. The command line imports this, so it imports no torch."""
 
 import re
+import sys
 
 _WORDS = (
     *("out of memory", "can't allocate memory", "cannot allocate memory", "not enough memory"),
@@ -13,6 +14,16 @@ def is_out_of_memory(error: BaseException) -> bool:
     if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
         return True
     return any(words in str(error).lower() for words in _WORDS)
+
+
+def free_memory() -> int:
+    """In bytes. Linux promises memory that it lacks, and then ends the process, so large requests are held against this."""
+    import psutil
+
+    free = psutil.virtual_memory().available + psutil.swap_memory().free
+    if sys.platform == "linux" and (cap := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        return max(0, min(free, cap - psutil.Process().memory_info().vms))
+    return free
 
 
 def out_of_memory_message(error: BaseException) -> str:

@@ -22,12 +22,16 @@ from ..reports.records import Provenance, Run
 from ..reports.registry import definitions
 from ..reports.report import Report
 from ..runtime.devices import exact_fp32
+from ..runtime.memory import free_memory
 from ..submissions.submission import Submission
 from ..submissions.template import parts_to_score
 from .evaluation import Evaluation
 from .judging import NEEDED, judged
 
 TEST = Part("task", "test")
+_LEAST_BYTES, _LEAST_BYTES_FOR_A_VERDICT = 30, 70
+"""For each concept of each test row."""
+_ALWAYS_FREE = 1 << 28
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,7 @@ def scored_part(on: str, split: str) -> Part:
 def score(submission: Submission, bench: Bench, test: Part = TEST, metrics: Metrics | None = None) -> Report:
     """The report of a submission on the split `test`, through the backbone that the submission names."""
     metrics = metrics or Metrics.named()
+    _require_memory(bench, test, metrics)
     read = parts_to_score(bench.data, submission.about.trained_on, test)
     with submission.scorer.in_use():
         evaluation = Evaluation(submission, bench, test)
@@ -71,6 +76,19 @@ def score(submission: Submission, bench: Bench, test: Part = TEST, metrics: Metr
             builder.measure(key, partial(_measure, definition, evaluation))
         report = builder.report(submission.about.name, bench.device, _provenance(evaluation, bench.precision))
         return judged(evaluation, report) if metrics.has_verdict else report
+
+
+def _require_memory(bench: Bench, test: Part, metrics: Metrics) -> None:
+    """Refuse at once what would run out of memory after many minutes."""
+    if not bench.data.has(*test) or bench.device.type != "cpu":
+        return
+    rows, concepts = bench.data.split(*test).rows, len(bench.vocabulary.concepts)
+    needed = rows * concepts * (_LEAST_BYTES_FOR_A_VERDICT if metrics.has_verdict else _LEAST_BYTES)
+    if needed > _ALWAYS_FREE and needed > (free := free_memory()):
+        raise ElementsError(
+            f"A report on {rows:,} rows of {concepts:,} concepts needs at least {needed / 2**30:,.1f} GB of memory, and "
+            f"{free / 2**30:,.1f} GB are free. Score fewer rows, or name fewer metrics with `only`."
+        )
 
 
 def _measure(definition: Definition, evaluation: Evaluation) -> Measurement:

@@ -1,10 +1,12 @@
 """Many classes need no table of all rows by all classes, and what is past a limit is null with its size."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 from array_dataset import bird_like
 
-from evaluator import evaluate
+from evaluator import ElementsError, evaluate
 from evaluator.fitting import blocks
 from evaluator.fitting.heads import fit_head, fit_mlp, fit_sparse_head
 from evaluator.metrics.numbering import numbering_in_doubt
@@ -39,6 +41,22 @@ def test_the_rule_is_asked_about_a_block_of_rows_at_a_time_and_gives_the_same_fi
     assert max(asked) == 100
     for key in keys:
         assert in_blocks.metric(key).value == pytest.approx(whole.metric(key).value, abs=0.01)
+
+
+def test_figures_of_concepts_are_the_same_in_blocks_of_columns(monkeypatch):
+    data, keys = bird_like(600, 12, 7, width=12), ["auroc", "auroc_within_class", "estimated_error", "acc_task"]
+    whole = evaluate(lambda activations: activations, data, scale="unscaled", only=keys)
+    use_small_blocks(monkeypatch)
+    in_blocks = evaluate(lambda activations: activations, data, scale="unscaled", only=keys)
+    for name, figures in whole.concepts.items():
+        assert in_blocks.concepts[name] == pytest.approx(figures, abs=1e-5)
+
+
+def test_a_report_that_memory_cannot_hold_is_refused_at_once_with_the_size(monkeypatch):
+    data = bird_like(60, 12, 7, width=12)
+    monkeypatch.setattr(data, "split", lambda *_: SimpleNamespace(rows=10**11))
+    with pytest.raises(ElementsError, match=r"100,000,000,000 rows of 12 concepts needs at least 78,231.1 GB"):
+        report_on(data, None)
 
 
 def test_the_numbering_of_a_million_classes_is_judged():
