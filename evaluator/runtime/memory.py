@@ -17,7 +17,7 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def free_memory() -> int:
-    """In bytes. Linux promises memory that it lacks, and then ends the process, so large requests are held against this."""
+    """In bytes. Linux promises memory that it lacks, and then ends the process, so ask before a large request."""
     import psutil
 
     free = psutil.virtual_memory().available + psutil.swap_memory().free

@@ -86,8 +86,8 @@ def _require_memory(bench: Bench, test: Part, metrics: Metrics) -> None:
     needed = rows * concepts * (_LEAST_BYTES_FOR_A_VERDICT if metrics.has_verdict else _LEAST_BYTES)
     if needed > _ALWAYS_FREE and needed > (free := free_memory()):
         raise ElementsError(
-            f"A report on {rows:,} rows of {concepts:,} concepts needs at least {needed / 2**30:,.1f} GB of memory, and "
-            f"{free / 2**30:,.1f} GB are free. Score fewer rows, or name fewer metrics with `only`."
+            f"A report on {rows:,} rows of {concepts:,} concepts needs at least {needed / 2**30:,.1f} GB of memory, "
+            f"and {free / 2**30:,.1f} GB are free. Score fewer rows, or name fewer metrics with `only`."
         )
 
 
