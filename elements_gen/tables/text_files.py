@@ -105,9 +105,21 @@ def _separator(path: Path) -> str:
     candidates = [separator for separator in _SEPARATORS if separator in later_lines]
     if len(candidates) < 2:
         return candidates[0] if candidates else "\t"
+    # Cells with several labels hold separators too, but only the table's own gives each row the header's width.
+    even = [separator for separator in candidates if _is_even(sample, separator)]
+    if len(even) == 1 and even != [" "]:
+        return even[0]
     import clevercsv
 
     dialect = clevercsv.Detector().detect("".join(sample), delimiters=candidates)
     if dialect is None:
         raise ElementsError(f"{path}: it is unclear what separates its columns. Save it with commas between them.")
     return dialect.delimiter or "\t"
+
+
+def _is_even(lines: list[str], separator: str) -> bool:
+    try:
+        widths = set(map(len, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
+    except csv.Error:
+        return False
+    return len(widths) == 1 and widths != {1}

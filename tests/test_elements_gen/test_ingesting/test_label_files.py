@@ -92,6 +92,14 @@ def test_a_table_of_words_alone_may_have_an_index_and_must_have_a_header(from_fi
         from_file(path)
 
 
+@pytest.mark.parametrize("sign, separator", [("|", ","), (";", ","), (",", ";"), (", ", "\t")])
+def test_the_sign_between_labels_is_not_taken_for_that_between_columns(from_file, tmp_path, sign, separator):
+    cells = [sign.join(labels) for labels in (["a", "b", "c"], ["d", "c", "a"], ["b", "d", "a"])] * 2
+    frame = pd.DataFrame({"file": FILES, "findings": cells, "note": "seen by me, on day 1"})
+    frame.to_csv(path := tmp_path / "labels.csv", sep=separator, index=False)
+    assert from_file(path, concepts=["findings"])["c"] == [1, 1, 0] * 2
+
+
 def test_a_sequence_of_class_labels_goes_by_its_names():
     features = {"image": datasets.Image(), "tags": datasets.Sequence(datasets.ClassLabel(names=["rust", "crack"]))}
     columns = {"image": [picture(0)] * 5, "tags": [[0], [0, 1], [], None, [-1]]}
