@@ -48,8 +48,8 @@ def common_range(extents: Sequence[np.ndarray] | np.ndarray, mend: str = "Pass -
     )
     if usual_high - usual_low < _LEAST_SHARE * (high - low):
         raise ElementsError(
-            f"The images' values run from {low:g} to {high:g}, but nearly all lie from {usual_low:g} to {usual_high:g}. "
-            f"The rest may be faults, or the very thing to see, so it is unclear what is black and what is white. {mend}"
+            f"The images' values run from {low:g} to {high:g}, but nearly all lie from {usual_low:g} to "
+            f"{usual_high:g}. The rest may be faults, or the very thing to see. Which are black and white? {mend}"
         )
     return low, high
 

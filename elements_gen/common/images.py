@@ -5,13 +5,14 @@ import os
 import re
 import struct
 import sys
+import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, JpegImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from .deep_images import Deep, PixelRange
 from .errors import ElementsError, SettingError
@@ -24,6 +25,7 @@ MAX_JPEG_PIXELS = 400_000_000
 UNREADABLE = (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError)
 """What Pillow raises for a file that is damaged or is no image."""
 
+_pillows_limit = threading.Lock()
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -61,9 +63,13 @@ def _is_image(name: str) -> bool:
 
 def opened(file: bytes) -> Image.Image:
     """An image file, not yet decoded."""
-    if not file.startswith(b"\xff\xd8\xff"):
-        return Image.open(io.BytesIO(file), formats=FORMATS)
-    image = JpegImagePlugin.JpegImageFile(io.BytesIO(file))
+    with _pillows_limit:  # it has no way to state one for a single file
+        usual = Image.MAX_IMAGE_PIXELS
+        Image.MAX_IMAGE_PIXELS = None if file.startswith(b"\xff\xd8\xff") else usual
+        try:
+            image = Image.open(io.BytesIO(file), formats=FORMATS)
+        finally:
+            Image.MAX_IMAGE_PIXELS = usual
     if image.width * image.height > MAX_JPEG_PIXELS:
         raise ValueError(f"{image.width:,} by {image.height:,} is past the limit of {MAX_JPEG_PIXELS:,} pixels")
     return image

@@ -11,9 +11,11 @@ _SIDE, _BRIGHTNESS_CELLS, _COLOR_CELLS = 48, 12, 4
 SKETCH_LENGTH = _BRIGHTNESS_CELLS**2 + 2 * _COLOR_CELLS**2
 _TO_YCBCR = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], np.float32)
 _NEIGHBOURS = 12
-_MOST_DISTANCE, _MOST_SHARE = np.array([6, 2]), np.array([0.5, 0.15])
-"""In grey levels, and as a share of the distance to the next image. The second of each is for two files of one size
-and encoding, which come from one camera or program more often than they are copies."""
+_MOST_DISTANCE, _REACH = 6, 20
+"""In grey levels: between copies, and to the furthest image that is looked for."""
+_GAP, _GAP_IF_ALIKE = 1.7, 10
+"""How many times as far the next image must be. Two files of one size and encoding need more, since they come from one
+camera or program more often than they are copies."""
 _BLOCK_ROWS = 4096
 
 
@@ -39,11 +41,12 @@ def pairs_of_copies(sketches: np.ndarray, encodings: np.ndarray) -> np.ndarray:
     from scipy.spatial import KDTree
 
     keys = _keys(sketches)
-    tree, reach = KDTree(keys), (_MOST_DISTANCE / _MOST_SHARE).max()
-    pairs = [np.zeros((0, 2), int)]
-    for start in range(0, len(keys), _BLOCK_ROWS):
-        rows = np.arange(start, min(start + _BLOCK_ROWS, len(keys)))
-        neighbours = tree.query(keys[rows], _NEIGHBOURS + 1, eps=1, distance_upper_bound=reach)[1]
+    tree = KDTree(keys)
+    nearest = tree.query(keys, 2, eps=1, distance_upper_bound=_MOST_DISTANCE)[0][:, 1]
+    suspects, pairs = np.flatnonzero(np.isfinite(nearest)), [np.zeros((0, 2), int)]
+    for start in range(0, len(suspects), _BLOCK_ROWS):
+        rows = suspects[start : start + _BLOCK_ROWS]
+        neighbours = tree.query(keys[rows], _NEIGHBOURS + 1, eps=1, distance_upper_bound=_REACH)[1]
         pairs.append(_copies_among(rows, neighbours, sketches, encodings))
     found = np.sort(np.concatenate(pairs), axis=1)
     distinct, votes = np.unique(found, axis=0, return_counts=True)
@@ -66,10 +69,9 @@ def _copies_among(rows: np.ndarray, neighbours: np.ndarray, sketches: np.ndarray
     distances = np.where(is_real, np.sqrt(brightness.mean(axis=2) + color.mean(axis=2)), np.inf)
     order = distances.argsort(axis=1)
     distances, neighbours = np.take_along_axis(distances, order, 1), np.take_along_axis(neighbours, order, 1)
-    is_alike = (encodings[neighbours] == encodings[rows, None]).astype(int)
-    is_close = distances <= _MOST_DISTANCE[is_alike]
-    # The least distance that the next image must have, for all up to here to be copies. The last has no known next.
-    needed = np.maximum.accumulate(np.where(is_close, distances / _MOST_SHARE[is_alike], np.nan), axis=1)
+    # How far the next image must be, for all up to here to be copies. A less close pair needs a wider gap.
+    gaps = np.where(encodings[neighbours] == encodings[rows, None], _GAP_IF_ALIKE, _GAP) * (1 + distances / 2)
+    needed = np.maximum.accumulate(np.where(distances <= _MOST_DISTANCE, gaps * distances, np.nan), axis=1)
     is_gap = needed[:, : _NEIGHBOURS - 1] <= distances[:, 1:_NEIGHBOURS]
     places, ranks = np.nonzero(np.logical_or.accumulate(is_gap[:, ::-1], axis=1)[:, ::-1])
     return np.c_[rows[places], neighbours[places, ranks]]

@@ -47,7 +47,7 @@ def store(original: Original, side: int, pixel_range: PixelRange | None = None) 
         return original if pixel_range is None else store(original.in_8_bits(pixel_range), side)
     image = _opened(original)
     sides = min(image.size), max(image.size)
-    encoding = xxhash.xxh32_intdigest(repr([sides, image.format, getattr(image, "quantization", None)]))
+    encoding = xxhash.xxh32_intdigest(repr([sides, image.format, getattr(image, "quantization", None)]).encode())
     is_plain_jpeg = _is_plain_jpeg(image)
     image.draft("RGB", (side, side))
     is_draft = min(image.size) != sides[0]

@@ -39,7 +39,7 @@ def test_no_image_or_unit_is_in_two_splits_and_train_has_every_class(seed):
     domains = (dice.random(count) < 0.4).astype(int)
     concepts = Concepts(["a"], np.zeros((count, 1), np.int8), {})
     rows = Annotations(concepts, Classes([], classes), None, together, domains, {"task": "a", "other": "b"})
-    parts, _ = split_rows(rows, Originals(count, bytes), identities, seed)
+    parts, _ = split_rows(rows, Originals(count, bytes), identities, identities, seed)
 
     kept = pd.concat(pd.DataFrame({"row": chosen, "domain": p.domain, "split": p.split}) for p, chosen in parts.items())
     kept = kept.assign(image=identities[kept.row], unit=together[kept.row], label=classes[kept.row])
