@@ -36,6 +36,7 @@ def ingest(
     task: object = None,
     unknown: object = None,
     blank: str | None = None,
+    separators: Mapping[str, str] | None = None,
     labels: str | Path | None = None,
     label_sets: Mapping[str, Any] | None = None,
     size: int | None = None,
@@ -67,6 +68,7 @@ def ingest(
         task: The value of `domain` in the rows of the task.
         unknown: A value that marks an unknown label in the table, besides an empty cell.
         blank: What an empty cell of a free concept means: `absent` or `unknown`. It is needed only if in doubt.
+        separators: By column, the sign that parts several labels in a cell, or `none`. Likewise only if in doubt.
         labels: A YAML file of a scenario's `labels`: errors to make in the true labels.
         label_sets: Surrogate labels by name, each (n, K) in the order of the images and of the dataset's concepts.
         size: The side at which backbones read the images. By default 224, or less for small images.
@@ -92,6 +94,7 @@ def ingest(
     columns = {"classes": classes, "split": split, "together": together, "domain": domain}
     roles, arrays = _roles(concepts, columns)
     roles = replace(roles, file=file, task=_text(task), unknown=_text(unknown), blank=_text(blank))
+    roles = replace(roles, separators=separators or {})
     if (domain is None) != (task is None):
         raise ElementsError("--domain and --task go together: a column, and its value in the rows of the task.")
 
@@ -126,7 +129,9 @@ def _text(value: object) -> str | None:
 def _roles(concepts: Any, columns: dict[str, Any]) -> tuple[Roles, dict[str, Any]]:
     """Part the arguments that name columns from those that hold values, which get headings of their own."""
     arrays = {f"`{role}`": values for role, values in columns.items() if not isinstance(values, str | None)}
-    headings = {role: f"`{role}`" if f"`{role}`" in arrays else values for role, values in columns.items()}
+    headings: dict[str, Any] = {
+        role: f"`{role}`" if f"`{role}`" in arrays else values for role, values in columns.items()
+    }
     if isinstance(concepts, str):
         concepts = [heading.strip() for heading in concepts.split(",") if heading.strip()]
     is_table = isinstance(concepts, Mapping) or getattr(concepts, "ndim", 1) > 1

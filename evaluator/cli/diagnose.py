@@ -10,7 +10,7 @@ from elements_gen import ElementsError
 
 from .formats import Format, FormatOption, chosen_format, show_report
 from .ingest import PixelRange
-from .options import DEFAULT_BACKBONE, Backbone, Device, Json, backbone_from, group
+from .options import DEFAULT_BACKBONE, Backbone, Blank, Device, Json, Separators, backbone_from, group
 
 if TYPE_CHECKING:
     from ..diagnose.sources import Reader
@@ -55,6 +55,8 @@ def shift(
     id_columns: IdColumns = None,
     ignored: IgnoredColumns = None,
     first_row: FirstRow = None,
+    blank: Blank = None,
+    separators: Separators = None,
     backbone: Backbone = DEFAULT_BACKBONE,
     size: Size = 224,
     pixel_range: PixelRange = None,
@@ -66,6 +68,8 @@ def shift(
     """How far does auxiliary data lie from the task's, and which of several sets serves best?"""
     import numpy as np
 
+    from elements_gen.tables.label_lists import parse_separators
+
     from ..diagnose.joining import joined, name_rows
     from ..diagnose.label_tables import ColumnChoices, every_concept, read_labels
 
@@ -76,7 +80,7 @@ def shift(
     sets: dict[str, Any] = {}
     labels = {}
     concepts: dict[str, list[str]] = {}
-    choices = ColumnChoices(id_columns or (), ignored or (), first_row)
+    choices = ColumnChoices(id_columns or (), ignored or (), first_row, blank, parse_separators(separators or ()))
     for number, name in enumerate(aux):
         path = aux_labels[number] if aux_labels else None
         table = read_labels(path, choices) if path and not path.is_dir() else None
@@ -109,6 +113,8 @@ def labels(
     id_columns: IdColumns = None,
     ignored: IgnoredColumns = None,
     first_row: FirstRow = None,
+    blank: Blank = None,
+    separators: Separators = None,
     backbone: Backbone = DEFAULT_BACKBONE,
     size: Size = 224,
     pixel_range: PixelRange = None,
@@ -119,11 +125,13 @@ def labels(
     device: Device = "auto",
 ) -> None:
     """Are a labeller's errors random, or systematic?"""
+    from elements_gen.tables.label_lists import parse_separators
+
     from ..diagnose.joining import joined, name_rows
     from ..diagnose.label_tables import ColumnChoices, read_labels, shared_concepts
 
     form = chosen_format(form, as_json)
-    choices = ColumnChoices(id_columns or (), ignored or (), first_row)
+    choices = ColumnChoices(id_columns or (), ignored or (), first_row, blank, parse_separators(separators or ()))
     tables = [read_labels(true, choices), read_labels(surrogate, choices)]
     concepts, notes = shared_concepts(*tables)
     reader = _reader(backbone, size, device, pixel_range)

@@ -8,7 +8,7 @@ from typer import Argument, Option, echo
 import elements_gen
 
 from .data import Workers, echo_digest
-from .options import Out
+from .options import Blank, Out, Separators
 
 PixelRange = Annotated[
     str | None, Option(metavar="LOW,HIGH", help="The values of black and white in images of more than 8 bits.")
@@ -22,7 +22,7 @@ def _column(text: str, *names: str) -> object:
 def ingest(
     images: Annotated[Path, Argument(help="The folder of images, or with --layout the folder that was downloaded.")],
     out: Out,
-    table: Annotated[Path | None, Option(help="CSV, Parquet or a workbook, with a row for each image.")] = None,
+    table: Annotated[Path | None, Option(help="CSV, JSON, Parquet or a workbook, with a row for each image.")] = None,
     layout: Annotated[str | None, Option(help="cub, celeba or awa2, in place of --table.")] = None,
     majority: Annotated[bool, Option("--majority", help="Give CUB's images their class's concepts: CUB-112.")] = False,
     concepts: Annotated[str | None, Option(help="Their columns, as A,B,...; by default all others.")] = None,
@@ -33,7 +33,8 @@ def ingest(
     task: Annotated[str | None, Option(help="The value of --domain in the rows of the task.")] = None,
     file: Annotated[str | None, _column("The file names, if that is in doubt.")] = None,
     unknown: Annotated[str | None, Option(help="A value that marks an unknown label, besides an empty cell.")] = None,
-    blank: Annotated[str | None, Option(help="What an empty cell of a concept means: absent or unknown.")] = None,
+    blank: Blank = None,
+    separators: Separators = None,
     labels: Annotated[Path | None, Option(help="A YAML file of label errors to make, as in a scenario.")] = None,
     size: Annotated[int | None, Option(help="The side that backbones read; 224, or less for small images.")] = None,
     pixel_range: PixelRange = None,
@@ -44,6 +45,8 @@ def ingest(
     workers: Workers = None,
 ) -> None:
     """Make a dataset folder of your own images and labels. A rerun goes on where it was cut off."""
+    from elements_gen.tables.label_lists import parse_separators
+
     data = elements_gen.ingest(
         images,
         out,
@@ -59,6 +62,7 @@ def ingest(
         task=task,
         unknown=unknown,
         blank=blank,
+        separators=parse_separators(separators or ()),
         labels=labels,
         size=size,
         pixel_range=pixel_range,

@@ -35,6 +35,12 @@ TrainedOn = Annotated[str | None, Option(help="The domain that the model was fit
 Labels = Annotated[str | None, Option(help="The label set trained with, if not the true labels.")]
 Name = Annotated[str | None, Option(help="A name for reports.")]
 
+Blank = Annotated[str | None, Option(help="What an empty cell of a concept means: absent or unknown.")]
+Separators = Annotated[
+    list[str] | None,
+    Option("--separator", metavar="COLUMN=SIGN", help="What parts several labels in a cell, or none, if in doubt."),
+]
+
 
 def group(description: str) -> typer.Typer:
     return typer.Typer(help=description, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

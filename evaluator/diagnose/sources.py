@@ -35,8 +35,6 @@ class Source:
     activations: Any
     ids: list[list[str]] | None = None
     """The ids or paths of each row. Rows without any go by number."""
-    short_names: list[list[str]] = field(default_factory=list)
-    """What else a table may call each row: its file's name, with and without the suffix."""
     columns: dict[str, np.ndarray] = field(default_factory=dict)
     """What was saved beside the rows, with a value for each. One of these may hold their ids."""
     is_array: bool = False
@@ -123,12 +121,9 @@ class Reader:
         if concept_folders and not labels:
             raise ElementsError(f"{concept_folders} must hold <concept>/positive and <concept>/negative folders.")
         files, side = [root / path for (root, path), *_ in copies.values()], self.network.normalise.size
-        ids, short_names = [], []
-        for places in copies.values():
-            ids.append([path.as_posix() for _, path in places])
-            short_names.append([name for _, path in places for name in (path.name, path.stem)])
+        ids = [[path.as_posix() for _, path in places] for places in copies.values()]
         activations = self._encode(lambda: (read_image(file, side) for file in files), len(copies), str(folder))
-        return Source(str(folder), activations, ids, short_names, labels=labels)
+        return Source(str(folder), activations, ids, labels=labels)
 
     def _dataset(self, name: str, source: str, part: str) -> Source:
         config, _, split = part.rpartition("/")

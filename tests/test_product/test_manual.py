@@ -40,6 +40,7 @@ SHELL_BLOCKS = {
     "python scripts/bench_": "test_the_speed_benchmarks_run",
     "python scripts/null_": "test_the_speed_benchmarks_run",
     "python scripts/coverage_": "test_the_speed_benchmarks_run",
+    "python scripts/copy_": "test_copies.py",
     "elements ingest ": "test_layouts.py",
     "elements study real ": "test_real_data.py",
     "git clone ": "is no command of ours",

@@ -24,6 +24,7 @@ def read_layout(layout: str, folder: Path, roles: Roles, majority: bool) -> tupl
         raise ElementsError(f"{layout} is not a layout. {suggestion(layout, LAYOUTS)}")
     unused = {"--class": None if layout == "celeba" else roles.classes, "--split": roles.split, "--file": roles.file}
     unused |= {"--together": roles.together, "--domain": roles.domain, "--unknown": roles.unknown}
+    unused |= {"--blank": roles.blank, "--separator": next(iter(roles.separators), None)}
     if given := [option for option, value in unused.items() if value is not None]:
         raise ElementsError(f"--layout {layout} does not take {given[0]}. Leave it out, or write a table of your own.")
     if layout == "cub":

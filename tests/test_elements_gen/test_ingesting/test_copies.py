@@ -1,5 +1,7 @@
 """Copies that were resized or saved again stay in one split, and images that merely look alike do not have to."""
 
+import runpy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -63,3 +65,10 @@ def test_photographs_of_one_thing_in_slightly_other_light_are_no_copies(tmp_path
     light = np.random.default_rng(0).normal(0, 1.5, (60, 3, 3, 3)).astype(np.float32)
     images = [(np.asarray(photograph(0)) + np.kron(one, np.ones((40, 54, 1)))[:, :160]).clip(0, 255) for one in light]
     assert not ingest(np.array(images, np.uint8), tmp_path, table={"spot": np.arange(60) % 2}).manifest.notes
+
+
+def test_the_script_counts_both_kinds_of_error(tmp_path, root, capsys):
+    for number in range(COUNT):
+        photograph(number).save(tmp_path / f"{number}.png")
+    runpy.run_path(str(root / "scripts" / "copy_errors.py"))["main"](tmp_path)
+    assert "100.0% are found.\n0 of the images" in capsys.readouterr().out

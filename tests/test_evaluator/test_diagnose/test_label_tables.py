@@ -251,3 +251,10 @@ def test_a_path_from_another_machine_joins_the_one_image_of_its_name(tmp_path):
     table.assign(image=[f"/day{row}/p0.jpg" for row in range(ROWS)]).to_csv(path, index=False)
     with pytest.raises(ElementsError, match=r"both fit dog/p0\.jpg"):
         labels_of(source, path)
+
+
+def test_options_settle_blanks_and_signs(diagnose):
+    assert (
+        error_rate(diagnose(TRUE, SURROGATE.map(["", "x"].__getitem__), "--blank", "absent", index=True)) == ERROR_RATE
+    )
+    assert error_rate(diagnose(TRUE, listed(SURROGATE, " "), "--separator", "parts= ")) == ERROR_RATE
