@@ -16,7 +16,8 @@ from elements_gen import ClassRule, NearestRow, Part
 from ..bench.rows import RowReader, Rows
 from ..fitting.blocks import in_blocks
 from ..fitting.heads import fit_head, fit_multilabel_head
-from ..fitting.rules import counted_rule, fit_class_rule
+from ..fitting.linear import Linear
+from ..fitting.rules import Classifier, counted_rule, fit_class_rule
 from ..metrics.undefined import Undefined
 from ..runtime.devices import say_once
 
@@ -136,7 +137,7 @@ class ClassTask:
         head = fit_head(*self.with_known_class(train_scores), self.class_count)
         return lambda scores: self.right(self.named_by(head, scores))
 
-    def named_by(self, classifier: Callable[[Tensor], Tensor], values: Tensor) -> Tensor:
+    def named_by(self, classifier: Linear | Classifier, values: Tensor) -> Tensor:
         """The class (n,) to which a head or the `rule` gives most, for each row of `values`."""
         return in_blocks(lambda rows: classifier(rows).argmax(dim=1), self.class_count, values)
 

@@ -87,7 +87,13 @@ class ExportingModel(LiveModel):
         finally:
             self.precision = precision
 
-    def _traced(self, function: Callable[..., Mapping[str, Tensor]], inputs: dict[str, Tensor], *rest: Any) -> bytes:
+    def _traced(
+        self,
+        function: Callable[..., Mapping[str, Tensor]],
+        inputs: dict[str, Tensor],
+        outputs: list[str],
+        tensors: Mapping[str, Tensor],
+    ) -> bytes:
         """For any batch size, or else for one."""
         from .tracing import graph_of  # onnx is slow to import
 
@@ -98,7 +104,7 @@ class ExportingModel(LiveModel):
             rows = torch.arange(fixed_batch_size(modules) or count)
             examples = {name: values[rows % len(values)].contiguous().to(device) for name, values in inputs.items()}
             with self._calling(device):
-                return graph_of(function, modules, examples, *rest, any_batch=any_batch)
+                return graph_of(function, modules, examples, outputs, tensors, any_batch)
 
         try:
             return graph(_EXAMPLE_ROWS, any_batch=True)

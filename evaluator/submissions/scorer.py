@@ -109,6 +109,7 @@ class Scorer(Protocol):
 
     def check_batches(self, images: Images) -> None:
         """Refuse a model whose outputs for one of `images` depend on the rest of its batch."""
+        return None
 
     def in_use(self) -> AbstractContextManager[object]:
         """Holds whatever it needs to make ready, so that several calls share that."""
