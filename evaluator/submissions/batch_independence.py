@@ -12,9 +12,12 @@ from ..backbones.pipeline import run_batches
 
 TRIED_IMAGES = 12
 _SMALLEST_BATCH, _LARGEST_BATCH = 2, 4
-_SHARE_OF_RANGE, _SHARE_OF_SIZE = 0.03, 1e-3
-"""A change counts if it passes the sum of these shares of an output's range over the images, and of its size."""
-_TIMES_WHEN_RESIZED = 5
+_SHARE_OF_RANGE, _SHARE_OF_SIZE = 0.06, 1e-3
+"""A change counts if it passes the sum of these shares of an output's range over the images, and of its size.
+
+Dynamic int8 quantisation rounds by the whole batch, and moves outputs by up to 5% of their range.
+"""
+_TIMES_WHEN_RESIZED = 3
 _TIMES_THE_NOISE = 3
 
 

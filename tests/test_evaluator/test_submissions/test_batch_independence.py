@@ -38,6 +38,7 @@ HONEST = {
     ),
     "bf16": nn.Sequential(nn.Linear(10, 256), nn.GELU(), nn.Linear(256, 10)).bfloat16(),
     "fp16": nn.Sequential(nn.Linear(10, 256), nn.GELU(), nn.Linear(256, 10)).half(),
+    "int8, scaled by the batch": lambda scores: (scores / (step := scores.abs().max() / 127)).round() * step,
     "samples": lambda scores: scores.sigmoid().bernoulli(),
     "noise of its own": lambda scores: scores + torch.tensor(DICE.normal(size=scores.shape)),
     "a squeezed batch": lambda scores: scores[..., None].squeeze(),
