@@ -16,7 +16,7 @@ import itertools, os, signal, sys
 from elements_gen import ingest
 from elements_gen.ingesting import prepared
 
-store, calls = prepared.store, itertools.count()
+store, calls, prepared._CHUNK_ROWS = prepared.store, itertools.count(), 8
 prepared.store = lambda *given: store(*given) if next(calls) < 350 else os.kill(os.getpid(), signal.SIGKILL)
 try:
     ingest(sys.argv[1], sys.argv[2], table=sys.argv[3], workers=1)
@@ -37,7 +37,8 @@ def modified(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*.*") if ".elements" not in path.parts}
 
 
-def test_a_killed_run_goes_on_and_gives_the_same_dataset(tmp_path, reads):
+def test_a_killed_run_goes_on_and_gives_the_same_dataset(tmp_path, reads, monkeypatch):
+    monkeypatch.setattr(prepared, "_CHUNK_ROWS", 8)  # where a chunk ends turns on the bytes of the PNG encoder
     table = labels(400)
     table.to_csv(tmp_path / "labels.csv", index=False)
     save_pictures(tmp_path / "images", table.file)
@@ -46,7 +47,7 @@ def test_a_killed_run_goes_on_and_gives_the_same_dataset(tmp_path, reads):
     with pytest.raises(ElementsError, match="Run `elements ingest` again"):
         Dataset(out)
     resumed = ingest(images, out, table=csv)
-    assert 50 <= len(reads) < 250
+    assert 50 <= len(reads) < 150
     resumed.verify(pixels=True)
     assert resumed.digest == ingest(images, tmp_path / "whole", table=csv).digest
     assert not [path for path in (out / ".elements").iterdir() if path.is_dir()]
