@@ -1,5 +1,6 @@
 """How often the verdict is right on a small test, about a model whose true figures are known from a population."""
 
+import gc
 import math
 import random
 from collections.abc import Callable
@@ -77,6 +78,7 @@ def _random_tie(vocabulary: Vocabulary, dice: random.Random) -> dict[str, Any]:
 
 def judge_models(bench: Bench, draw: int, number: int, count: int) -> list[Line]:
     """Of one task, which is the drawn one every fifth time, and otherwise simulated."""
+    gc.collect()  # the benches of earlier tasks, which hold their populations in circles
     dice, causes = np.random.default_rng([draw, number]), list(PLANTERS)[1:]
     if number % 5 == 0:
         data, penalty, kind = bench.memo.once("population", lambda: Population.of(bench)), 0.01, {"drawn": True}

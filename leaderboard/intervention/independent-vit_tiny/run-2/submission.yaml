@@ -55,3 +55,28 @@ classes:
 - plus blue spots_polka
 - plus blue stripes_diagonal
 head_reads: probabilities
+run:
+  method: independent
+  built_in: true
+  code: 779bfefc9241fbacb9474cff731d6862
+  options: {}
+  seed: 2
+  dataset: intervention
+  dataset_digest: 7a39f3c02cee59ae8a24decbac97da18869bb99ce7c437fb590cbb4e583e52ad
+  trained_on: task
+  labels: null
+  unlabelled: false
+  classes: true
+  head: false
+  backbone:
+    source: timm
+    name: vit_tiny_patch16_224.augreg_in21k_ft_in1k
+    revision: 7d3afdd0cf93ad84d986eb2d6bcc5812ebd0b106
+    sha256: fecf81b492bd13ee7a5297cb74d1d417aac8bf7e1b7d96aed89c4691984587ed
+    preprocessing:
+      size: 128
+      interpolation: bicubic
+      mean: [0.5, 0.5, 0.5]
+      std: [0.5, 0.5, 0.5]
+  precision: fp32
+  version: "0.1.0+g0dd0905babe0"
