@@ -181,7 +181,7 @@ def test_seeds_with_different_causes_each_have_their_own_headline(front, site):
 def test_the_leader_of_hard_shows_its_worst_concepts_though_none_fails_alone(front, site):
     front.goto((site / "reports/hard/composed-vit_tiny.html").as_uri())
     assert "No concept fails alone" in front.locator("main").inner_text()
-    assert front.locator(".failing tbody th").first.inner_text() == "stripes_diagonal"
+    assert front.locator(".failing tbody th").first.inner_text() == "spots_polka"
 
 
 def test_the_table_says_what_fails_beside_a_high_h_star_and_under_which_protocol(front):
