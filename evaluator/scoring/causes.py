@@ -34,7 +34,12 @@ def find_causes(case: Case) -> tuple[dict[str, Finding], dict[str, str]]:
     """The causes that the evidence supports, and those that could not be checked, each with the reason."""
     findings: dict[str, Finding] = {}
     unchecked: dict[str, str] = {}
+    fails_by_its_head_alone = not case.evidence.missing.any() and all(
+        condition.terms.title == "own head" for condition in case.evidence.failed
+    )
     for cause, check in CHECKS.items():
+        if fails_by_its_head_alone and cause not in ("leakage", "wrong head"):
+            continue
         try:
             if finding := check(case):
                 findings[cause] = finding

@@ -3,6 +3,7 @@
 import gc
 import math
 import random
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -213,6 +214,11 @@ def _confusion(rows: list[Line]) -> np.ndarray:
     return np.array([[pairs.count((planted, named)) for named in list(CAUSES)[1:]] for planted in list(PLANTERS)[1:]])
 
 
+def _named(planted: str, named: list[str]) -> Line:
+    others = ", ".join(f"{cause} {count}" for cause, count in Counter(named).most_common() if cause != planted)
+    return {"planted": planted, "convicted": len(named), "named first": named.count(planted), "named instead": others}
+
+
 def summary(rows: list[Line]) -> dict[str, list[Line]]:
     plenty, convictions = [row for row in rows if row["plenty"]], _convictions(rows)
     return {
@@ -223,9 +229,9 @@ def summary(rows: list[Line]) -> dict[str, list[Line]]:
             _share("convicted: the planted cause is first", [row["cause"] == row["planted"] for row in convictions]),
             _share("convicted: it is among the causes", [row["planted"] in row["causes"] for row in convictions]),
         ],
-        "planted against named": [
-            {"planted": planted} | {cause.word: n for cause, n in zip(list(CAUSES.values())[1:], counts, strict=True)}
-            for planted, counts in zip(list(PLANTERS)[1:], _confusion(rows).tolist(), strict=True)
+        "convictions, by the planted cause": [
+            _named(cause, [row["cause"] for row in convictions if row["planted"] == cause])
+            for cause in list(PLANTERS)[1:]
         ],
     }
 

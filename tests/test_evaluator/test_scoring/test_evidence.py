@@ -194,6 +194,13 @@ def test_a_head_that_reads_the_wrong_concept_is_named(reads, causes, dice):
     assert judged(logits(truth), truth, truth[:, 0], head=(weight, None)).verdict["causes"] == causes
 
 
+def test_an_offset_that_fails_nothing_is_not_named_beside_a_wrong_head(dice):
+    truth = dice.integers(2, size=(3000, 3))
+    scores, weight = logits(truth), torch.tensor([[0.0, 0, 0], [0, 1, 0]])
+    scores[:, 2] += 3.6  # which makes a few false alarms
+    assert judged(scores, truth, truth[:, 0], head=(weight, None)).verdict["causes"] == ["wrong head"]
+
+
 def test_concepts_that_the_activations_hardly_show_are_beyond_the_backbone(dice):
     truth = dice.integers(2, size=(3000, 3))
     bench = Bench(ArrayDataset(truth + dice.normal(size=truth.shape) * [0.1, 0.1, 1], truth, truth[:, 0]))

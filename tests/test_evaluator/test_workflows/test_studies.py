@@ -95,7 +95,7 @@ def test_the_verdict_study_holds_each_verdict_against_the_population(tmp_path):
     assert [row["drawn"] for row in rows] == [True] * 4 + [False] * 4
     assert everywhere["meet every line"] > 0 == everywhere["convicted"]
     assert everywhere["clearly bad"] > 0 == everywhere["cleared"]
-    counted = sum(sum(list(row.values())[1:]) for row in result["summary"]["planted against named"])
+    counted = sum(row["convicted"] for row in result["summary"]["convictions, by the planted cause"])
     assert counted == sum(row["planted"] != "none found" and row["status"] == "unfaithful" for row in rows) > 0
 
 
