@@ -1,7 +1,9 @@
 """How often the verdict is right on a small test, about a model whose true figures are known from a population."""
 
+import gc
 import math
 import random
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -77,6 +79,7 @@ def _random_tie(vocabulary: Vocabulary, dice: random.Random) -> dict[str, Any]:
 
 def judge_models(bench: Bench, draw: int, number: int, count: int) -> list[Line]:
     """Of one task, which is the drawn one every fifth time, and otherwise simulated."""
+    gc.collect()  # the benches of earlier tasks, which hold their populations in circles
     dice, causes = np.random.default_rng([draw, number]), list(PLANTERS)[1:]
     if number % 5 == 0:
         data, penalty, kind = bench.memo.once("population", lambda: Population.of(bench)), 0.01, {"drawn": True}
@@ -211,6 +214,11 @@ def _confusion(rows: list[Line]) -> np.ndarray:
     return np.array([[pairs.count((planted, named)) for named in list(CAUSES)[1:]] for planted in list(PLANTERS)[1:]])
 
 
+def _named(planted: str, named: list[str]) -> Line:
+    others = ", ".join(f"{cause} {count}" for cause, count in Counter(named).most_common() if cause != planted)
+    return {"planted": planted, "convicted": len(named), "named first": named.count(planted), "named instead": others}
+
+
 def summary(rows: list[Line]) -> dict[str, list[Line]]:
     plenty, convictions = [row for row in rows if row["plenty"]], _convictions(rows)
     return {
@@ -221,9 +229,9 @@ def summary(rows: list[Line]) -> dict[str, list[Line]]:
             _share("convicted: the planted cause is first", [row["cause"] == row["planted"] for row in convictions]),
             _share("convicted: it is among the causes", [row["planted"] in row["causes"] for row in convictions]),
         ],
-        "planted against named": [
-            {"planted": planted} | {cause.word: n for cause, n in zip(list(CAUSES.values())[1:], counts, strict=True)}
-            for planted, counts in zip(list(PLANTERS)[1:], _confusion(rows).tolist(), strict=True)
+        "convictions, by the planted cause": [
+            _named(cause, [row["cause"] for row in convictions if row["planted"] == cause])
+            for cause in list(PLANTERS)[1:]
         ],
     }
 
