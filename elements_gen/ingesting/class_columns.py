@@ -25,8 +25,10 @@ def named_classes(source: str, column: Categories) -> Classes:
         column = column.without("-1")
     if len(column.names) < 2:
         raise ElementsError(f"{place} has fewer than two classes. Name another column with --class.")
-    if len(column.names) > MAX_CLASSES or len(column.names) == len(column.codes):
+    if len(column.names) == len(column.codes):
         raise ElementsError(f"{place} has {len(column.names):,} values, as an id does. Name another with --class.")
+    if len(column.names) > MAX_CLASSES:
+        raise ElementsError(f"{place} has {len(column.names):,} classes, past the limit of {MAX_CLASSES:,}.")
     return Classes(column.names, column.codes)
 
 
