@@ -13,6 +13,7 @@ _TAIL = 0.5
 """The percentage of an image's values, at either end, that may be strays."""
 _LEAST_SHARE = 1 / 16
 """Of the range, which the values that are no strays must fill."""
+_MOST_FLAT = 0.05
 _MOST_SAMPLED = 1 << 16
 
 
@@ -26,8 +27,12 @@ class Deep(NamedTuple):
         finite = self.values[np.isfinite(self.values)].astype(np.float64)
         if not finite.size:
             return np.full(4, np.nan)
-        usual = np.percentile(finite[:: math.ceil(finite.size / _MOST_SAMPLED)], [_TAIL, 100 - _TAIL])
-        return np.array([finite.min(), finite.max(), *usual])
+        low, high = finite.min(), finite.max()
+        between = finite[(finite > low) & (finite < high)]  # a mark for no data may fill any share of the image
+        usual = between if between.size else finite
+        return np.array(
+            [low, high, *np.percentile(usual[:: math.ceil(usual.size / _MOST_SAMPLED)], [_TAIL, 100 - _TAIL])]
+        )
 
     def in_8_bits(self, pixel_range: PixelRange) -> np.ndarray:
         """Values beyond the range are cut off, and NaN counts as its lower end."""
@@ -51,7 +56,20 @@ def common_range(extents: Sequence[np.ndarray] | np.ndarray, mend: str = "Pass -
             f"The images' values run from {low:g} to {high:g}, but nearly all lie from {usual_low:g} to "
             f"{usual_high:g}. The rest may be faults, or the very thing to see. Which are black and white? {mend}"
         )
-    return low, high
+    return require_contrast(known, (low, high), _MOST_FLAT, f"They may be in different units. {mend}")
+
+
+def require_contrast(extents: np.ndarray, pixel_range: PixelRange, most_flat: float, mend: str) -> PixelRange:
+    """The range, unless it leaves more than the share `most_flat` of the images without their contrast."""
+    (low, high), ends = pixel_range, extents[:, :2]
+    is_flat = (np.ptp(ends.clip(low, high), axis=1) < (high - low) / 255) & (ends[:, 0] < ends[:, 1])
+    if is_flat.mean() > most_flat:
+        first = ends[is_flat][0]
+        raise ElementsError(
+            f"With {low:g} as black and {high:g} as white, {is_flat.sum():,} of {len(ends):,} images would be flat, "
+            f"such as one whose values run from {first[0]:g} to {first[1]:g}. {mend}"
+        )
+    return pixel_range
 
 
 def checked_range(given: Any) -> PixelRange | None:

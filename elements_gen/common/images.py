@@ -2,18 +2,16 @@
 
 import io
 import os
-import re
 import struct
-import sys
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from .deep_files import deep_values
 from .deep_images import Deep, PixelRange
 from .errors import ElementsError, SettingError
 from .files import is_desktop_litter
@@ -36,8 +34,7 @@ _TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 """What sets an image of each EXIF orientation upright."""
-_OTHER_BYTE = {"16B": "16L", "16L": "16B", "16N": "16B" if sys.byteorder == "little" else "16L"}
-_PHOTOMETRIC, _SIGNED, _WHITE_IS_ZERO = ExifTags.Base.PhotometricInterpretation, 2, 0
+_WHITE_IS_ZERO = 0
 
 
 def list_images(folder: Path, limit: int) -> list[Path]:
@@ -77,57 +74,23 @@ def opened(file: bytes) -> Image.Image:
 
 def turn_of(image: Image.Image) -> Image.Transpose | None:
     """No other tag is read, since sound photographs often have a mistyped one."""
-    with suppress(*UNREADABLE, TypeError, struct.error):
-        return _TURNS.get(int(image.getexif().get(ExifTags.Base.Orientation, 1)))
+    with suppress(*UNREADABLE, TypeError, IndexError, struct.error):
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        return _TURNS.get(orientation[0] if isinstance(orientation, bytes) else int(orientation))
     return None
 
 
-def _upright(image: Image.Image) -> Image.Image:
+def decoded(image: Image.Image) -> Image.Image | Deep:
+    """The image upright: its values if it has more than 8 bits, and else in RGB with white behind any transparency."""
+    from_white = getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == _WHITE_IS_ZERO
     image.load()  # which already turns a TIFF
-    turn = turn_of(image)
-    return image if turn is None else image.transpose(turn)
-
-
-def decoded(image: Image.Image, file: bytes | None = None) -> Image.Image | Deep:
-    """The image upright: its values if it has more than 8 bits, and else in RGB with white behind any transparency.
-
-    Pillow keeps only the upper 8 bits of a colour. The lower are read from the image's `file`, if that is at hand.
-    """
-    tags = getattr(image, "tag_v2", {})
-    is_signed, from_white = (
-        _SIGNED in tags.get(ExifTags.Base.SampleFormat, ()),
-        tags.get(_PHOTOMETRIC) == _WHITE_IS_ZERO,
-    )
-    lower_bytes = _lower_bytes(file) if file and _has_16_bit_colors(image) else None
-    image = _upright(image)
-    if lower_bytes is not None:
-        return Deep(np.asarray(image)[..., :3].astype(np.uint16) << 8 | lower_bytes[..., :3])
-    if image.mode == "F" or image.mode.startswith("I") or (is_signed and image.mode == "L"):
-        values = np.asarray(image)
-        if tags and image.mode in ("I", "L"):  # Pillow reads 32 bits as signed, and 8 as unsigned
-            values = values.view(f"{'i' if is_signed else 'u'}{values.itemsize}")
-        return Deep(values, from_white)
+    if (turn := turn_of(image)) is not None:
+        image = image.transpose(turn)
+    if image.mode == "F" or image.mode.startswith("I"):
+        return Deep(np.asarray(image), from_white)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
-
-
-def _raw_mode(tile: Any) -> str:
-    return str(tile.args[0] if isinstance(tile.args, tuple) else tile.args)
-
-
-def _has_16_bit_colors(image: Image.Image) -> bool:
-    tiles = getattr(image, "tile", ())
-    return bool(tiles) and all(re.fullmatch("RGB[AX]?;16[BLN]", _raw_mode(tile)) for tile in tiles)
-
-
-def _lower_bytes(file: bytes) -> np.ndarray:
-    """A decoder that is told the other byte order keeps the other byte."""
-    image: Any = opened(file)
-    for place, tile in enumerate(image.tile):
-        mode = _raw_mode(tile)[:-3] + _OTHER_BYTE[_raw_mode(tile)[-3:]]
-        image.tile[place] = tile._replace(args=(mode, *tile.args[1:]) if isinstance(tile.args, tuple) else mode)
-    return np.asarray(_upright(image))
 
 
 def in_rgb(image: Image.Image | Deep, pixel_range: Callable[[], PixelRange]) -> Image.Image:
@@ -139,9 +102,11 @@ def read_image(source: str | Path | bytes, at_least: int, name: str | None = Non
     """An image file, `decoded`. A large JPEG is decoded at a fraction of its size, down to `at_least` a side."""
     try:
         file = source if isinstance(source, bytes) else Path(source).read_bytes()
+        if deep := deep_values(file):
+            return deep
         image = opened(file)
         image.draft("RGB", (at_least, at_least))
-        return decoded(image, file)
+        return decoded(image)
     except UNREADABLE as error:
         cause = "no known format" if isinstance(error, UnidentifiedImageError) else error
         raise ElementsError(f"{name or source!s} cannot be read as an image ({cause}). Replace or remove it.") from None

@@ -14,7 +14,7 @@ import numpy as np
 import xxhash
 from PIL import UnidentifiedImageError
 
-from ..common.deep_images import Deep, PixelRange, common_range
+from ..common.deep_images import Deep, PixelRange, common_range, require_contrast
 from ..common.errors import ElementsError
 from ..common.files import atomically
 from ..common.images import UNREADABLE
@@ -82,7 +82,10 @@ class Prepared:
         """If any image has more than 8 bits. Those are read twice, since the first reading finds it."""
         self._prepare_all(chunks, pool, "Reading")
         if (is_deep := self.records["deep"].copy()).any():
-            self.pixel_range = pixel_range or common_range(self.records["extent"][is_deep])
+            extents = self.records["extent"][is_deep]
+            self.pixel_range = require_contrast(
+                extents, pixel_range or common_range(extents), 0.9, "Mend --pixel-range."
+            )
             self._prepare_all([rows for rows in chunks if is_deep[rows.start : rows.stop].any()], pool, "Scaling")
         elif pixel_range:
             raise ElementsError("--pixel-range is for images of more than 8 bits, and there are none. Leave it out.")

@@ -29,7 +29,7 @@ def split_rows(
     """
     domains = rows.domain_of_row
     given = np.full(len(rows), TRAIN) if rows.splits is None else rows.splits
-    is_copy, notes = _copies(identities, families, given, domains, originals)
+    is_copy, notes = _copies(identities, families, given, rows, originals)
     units = _units(families, rows.together)
     ranks = np.arange(len(rows))
     if originals.files:
@@ -62,12 +62,13 @@ def split_rows(
 
 
 def _copies(
-    identities: np.ndarray, families: np.ndarray, given: np.ndarray, domains: np.ndarray, originals: Originals
+    identities: np.ndarray, families: np.ndarray, given: np.ndarray, table: Annotations, originals: Originals
 ) -> tuple[np.ndarray, list[str]]:
     """The rows to leave out because their image is in another given split, or unchanged in another domain; and notes.
 
-    A changed copy may be the very point of another domain, so it stays there.
+    A changed copy may be the very point of another domain, so it stays there. So does one with other labels.
     """
+    domains, concepts, classes = table.domain_of_row, table.concepts.values, table.classes.values
 
     def keepers_among(numbers: np.ndarray) -> np.ndarray:
         order = np.lexsort((domains, _PRECEDENCE[given], numbers))
@@ -79,13 +80,18 @@ def _copies(
 
     same, related = keepers_among(identities), keepers_among(families)
     is_identical = (given != given[same]) | (domains != domains[same])
-    is_parted = (given != given[related]) & ~is_identical
-    is_kept_with = (identities != identities[related]) & ~is_identical & ~is_parted
+    is_parted = (given != given[related]) & ~is_identical & (classes == classes[related])
+    is_parted[is_parted] = (concepts[is_parted] == concepts[related[is_parted]]).all(axis=1)
+    is_kept_with = (identities != identities[related]) & ~is_identical & (given == given[related])
     notes = [
         f"{words}: {named(rows, keepers)}."
         for words, rows, keepers in (
             ("Left out for being identical to an image in another split or domain", is_identical, same),
-            ("Left out for being a resized or saved copy of an image in another split", is_parted, related),
+            (
+                "Left out for being a resized or saved copy of an image in another split (see --no-find-copies)",
+                is_parted,
+                related,
+            ),
             ("Kept in one split, as resized or saved copies", is_kept_with, related),
         )
         if rows.any()

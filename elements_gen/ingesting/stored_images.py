@@ -8,6 +8,7 @@ import numpy as np
 import xxhash
 from PIL import Image
 
+from ..common.deep_files import deep_values
 from ..common.deep_images import Deep, PixelRange
 from ..common.images import decoded, opened, turn_of
 from ..dataset.digests import pixel_hash, shaped_hash
@@ -43,6 +44,8 @@ def store(original: Original, side: int, pixel_range: PixelRange | None = None) 
     """
     if isinstance(original, np.ndarray) and original.ndim == 1:
         return Stored(original.tobytes(), pixel_hash(original), pixel_hash(original), (0, 0))
+    if isinstance(original, bytes):
+        original = deep_values(original) or original
     if isinstance(original, Deep):
         return original if pixel_range is None else store(original.in_8_bits(pixel_range), side)
     image = _opened(original)
@@ -51,7 +54,7 @@ def store(original: Original, side: int, pixel_range: PixelRange | None = None) 
     is_plain_jpeg = _is_plain_jpeg(image)
     image.draft("RGB", (side, side))
     is_draft = min(image.size) != sides[0]
-    seen = image if is_plain_jpeg else decoded(image, original if isinstance(original, bytes) else None)
+    seen = image if is_plain_jpeg else decoded(image)
     if isinstance(seen, Deep):
         return store(seen, side, pixel_range)
     identity = shaped_hash(np.asarray(seen))

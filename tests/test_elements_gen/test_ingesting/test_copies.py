@@ -51,6 +51,13 @@ def test_a_copy_of_a_test_image_leaves_a_given_train_split(with_copies):
     assert stored(data).index.tolist() == [0, 3, 6, 9, *range(12, 60)]
 
 
+def test_a_look_alike_with_other_labels_is_not_left_out(with_copies):
+    data = with_copies(
+        {"part": ["test", "train", "train"] * 4 + ["train"] * 48, "spot": [0, 1, 1] * COUNT}, split="part"
+    )
+    assert len(stored(data)) == 3 * COUNT
+
+
 def test_a_changed_copy_may_be_another_domain(with_copies):
     data = with_copies({"kind": ["clean", "jpeg", "small"] * COUNT}, domain="kind", task="clean")
     assert len(stored(data)) == 3 * COUNT and splits_of_each(data).max() == 1

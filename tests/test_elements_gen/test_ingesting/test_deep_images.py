@@ -2,8 +2,8 @@
 
 import io
 import struct
-import zlib
 
+import imagecodecs
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,13 +20,8 @@ LEVELS = np.random.default_rng(0).integers(0, 256, (ROWS, 16, 16))
 LEVELS[0] //= 4  # darker than the others, and so it must stay
 
 
-def png_of_48_bits(path, values):
-    def chunk(kind, content):
-        return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
-
-    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in values)
-    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 16, 16, 16, 2, 0, 0, 0))
-    path.write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b""))
+def deep_png(path, values):
+    path.write_bytes(imagecodecs.png_encode(values.astype(np.uint16)))
 
 
 def tiff(dtype, step, start=0, **options):
@@ -39,9 +34,15 @@ def in_color(save):
 
 WRITERS = {
     "12 bits.png": lambda path, levels: Image.fromarray((16 * levels).astype(np.uint16)).save(path),
-    "10 bits in colour.png": in_color(lambda path, levels: png_of_48_bits(path, 4 * levels)),
+    "10 bits in colour.png": in_color(lambda path, levels: deep_png(path, 4 * levels)),
     "12 bits in colour.tif": in_color(tiff("u2", 16)),
     "packed colour.tif": in_color(tiff("u2", 16, compression="zlib")),
+    "planes.tif": lambda path, levels: tiff("u2", 4, photometric="rgb", planarconfig="separate")(
+        path, np.stack([levels] * 3)
+    ),
+    "floats in colour.tif": in_color(tiff("f4", 0.5, photometric="rgb")),
+    "doubles.tif": tiff("f8", 1e-9, compression="lzw"),
+    "alpha.png": lambda path, levels: deep_png(path, np.dstack([16 * levels, 0 * levels + 65535])),
     "big-endian.tif": tiff("u2", 16, byteorder=">"),
     "signed 8.tif": tiff("i1", 1, -128),
     "signed 16.tif": tiff("i2", 8, -1024),
@@ -90,6 +91,40 @@ def test_a_stray_value_that_would_leave_all_black_is_a_question_and_nan_is_black
         255,
         0,
     ]
+
+
+def test_a_wide_border_without_data_is_a_question_unless_the_file_names_its_value(tmp_path):
+    levels = LEVELS.astype(float)
+    levels[:, :4] = -9999
+    with pytest.raises(ElementsError, match="nearly all lie"):
+        ingested(tmp_path, "doubles.tif", levels)
+    tiff("f4", 1, extratags=[(42113, "s", 0, "-9999")])(tmp_path / "named.tif", levels[1])
+    assert images.read_image(tmp_path / "named.tif", 16).extent()[0] >= 0
+
+
+def test_images_in_other_units_and_a_range_that_misses_them_are_refused(tmp_path):
+    levels = LEVELS.astype(float)
+    levels[:5] /= 1e4
+    with pytest.raises(ElementsError, match="5 of 20 images would be flat"):
+        ingested(tmp_path, "doubles.tif", levels)
+    with pytest.raises(ElementsError, match="20 of 20 images would be flat"):
+        ingested(tmp_path, "signed 32.tif", pixel_range="1000,2000")
+
+
+def test_a_stack_is_not_cut_to_its_first_page(tmp_path):
+    tifffile.imwrite(tmp_path / "stack.tif", LEVELS.astype(np.uint8), imagej=True)
+    with pytest.raises(ElementsError, match="a stack of 20 images"):
+        images.read_image(tmp_path / "stack.tif", 16)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_deep_tiff_is_turned_as_pillow_turns_a_plain_one(orientation, tmp_path):
+    for dtype in ("u1", "u2"):
+        tiff(dtype, 1, compression="zlib", extratags=[(274, "H", 1, orientation)])(
+            tmp_path / f"{dtype}.tif", LEVELS[1, :9]
+        )
+    plain, deep = (images.read_image(tmp_path / f"{dtype}.tif", 16) for dtype in ("u1", "u2"))
+    assert np.array_equal(np.asarray(plain)[..., 0], deep.values)
 
 
 @pytest.mark.parametrize("stated", ["9,1", "4095", "0,inf", "a,b", 7])
