@@ -154,7 +154,10 @@ def _check_column(source: str, column: Categories) -> None:
     if _is_binary(column):
         return
     if column.numbers and not all(number.is_integer() for number in column.numbers):
-        raise ElementsError(f"{place} holds fractions. Labels are words, or 0 and 1: choose a threshold first.")
+        raise ElementsError(
+            f"{place} holds fractions. Labels are words, or 0 and 1: choose a threshold first. If a cell such as 1,2 "
+            "lists labels, name the comma with --separator."
+        )
     if "-1" in column.names and "-2" not in column.names:
         raise ElementsError(f"{place} holds -1. If that is unknown, pass --unknown -1. If not, write words.")
     if _is_spoiled_binary(column):

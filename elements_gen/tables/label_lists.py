@@ -22,7 +22,7 @@ from .yes_no import blank_question
 
 _NO_LABEL = ("no finding", "no findings", "no_finding", "none", "nothing", "no label", "no labels", "-")
 _LABEL_KEY = re.compile(r"choices|[a-z]*labels|label|category|categories")
-_LIST = re.compile(r"""\[.*\]|\{.*\}|\(\s*(['"].*)?\)|set\(\)""", re.DOTALL)
+_LIST = re.compile(r"""\[.*\]|\{.*\}|\(\s*(['"].*)?\)|set\(\)|c\(['"].*\)|character\(0\)""", re.DOTALL)
 _BETWEEN_STRINGS = r"""(?<=['"])\s+(?=['"])"""
 _BETWEEN_NUMBERS = r"(?<=[\d.])\s+(?=[-\d])"
 _NUMPY_STRING = re.compile(r"""np\.str_\(('[^']*'|"[^"]*")\)""")
@@ -98,7 +98,7 @@ def has_lists(column: Distinct) -> bool:
 
 
 def _listed(column: Distinct, cell: str, is_among_lists: bool) -> list[str] | None:
-    """The labels of a list that JSON, Python or NumPy wrote. None for plain text, such as [unclear] among words."""
+    """The labels of a list that JSON, Python, NumPy or R wrote. None for plain text, such as [unclear] among words."""
     if not _LIST.fullmatch(cell):
         if re.match(r"""[\[{]+\s*['"]""", cell):
             raise UnclearLabelsError(f"{column.place} holds a list without an end, {column.quote(cell)}. Mend it.")
@@ -116,7 +116,7 @@ def _listed(column: Distinct, cell: str, is_among_lists: bool) -> list[str] | No
 
 
 def _literal(cell: str) -> object:
-    cell = " ".join(cell.split())
+    cell = re.sub(r"^c(?=\()", "", " ".join(cell.split())).replace("character(0)", "[]")  # as R writes lists
     try:
         return json.loads(cell)
     except (ValueError, RecursionError):

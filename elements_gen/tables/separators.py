@@ -45,7 +45,7 @@ def _parts_labels(column: Distinct, cells: list[str], sign: str) -> bool:
     joined = first | later
     are_labels = 2 * len(joined & alone | first & later) > len(joined)
     are_shared = bool(joined & alone) or len(joined) < sum(map(len, compounds))
-    if not (are_labels if sign in _WORD_SIGNS else are_shared):
+    if not (are_labels if sign in _WORD_SIGNS else are_shared or sign == ";"):
         return False
     are_words = all(re.search(r"[^\W\d]", label) for label in joined)
     if sign == "-" and not are_words:  # ranges, such as 0-10 and 10-20

@@ -60,6 +60,7 @@ FORMS = {sign: sign.join for sign in ("|", " | ", ";", ", ", ",", "/", "+", " & 
     "tuple": lambda labels: str(tuple(labels)),
     "numpy": lambda labels: str(np.array(labels)),
     "numpy strings": lambda labels: str(list(np.array(labels))),
+    "r": lambda labels: f"c({json.dumps(labels)[1:-1]})" if len(labels) > 1 else labels[0],
     "bare": lambda labels: f"[{', '.join(labels)}]",
     "words among lists": lambda labels: labels if len(labels) > 1 else labels[0],
     "choices": lambda labels: json.dumps({"choices": labels}) if len(labels) > 1 else labels[0],
@@ -73,6 +74,11 @@ def test_several_labels_in_a_cell_are_free_concepts(read, form):
     found = read([FORMS[form](labels) for labels in LISTS])
     assert by_name(found) == TRUTH
     assert (found.concepts.groups, found.classes.names) == ({}, [])
+
+
+def test_a_semicolon_between_words_that_never_stand_alone_is_a_question(read):
+    with pytest.raises(ElementsError, match="one word or several labels"):
+        read(["crack;rust", "dent;mould", "scratch"] * 2)
 
 
 def test_lists_in_parquet_are_free_concepts_even_under_the_heading_of_a_class(from_file, tmp_path, monkeypatch):
