@@ -14,6 +14,7 @@ _TAIL = 0.5
 _LEAST_SHARE = 1 / 16
 """Of the range, which the values that are no strays must fill."""
 _MOST_FLAT = 0.05
+_WHITE_IN_16_BITS = 65535
 _MOST_SAMPLED = 1 << 16
 
 
@@ -56,6 +57,8 @@ def common_range(extents: Sequence[np.ndarray] | np.ndarray, mend: str = "Pass -
             f"The images' values run from {low:g} to {high:g}, but nearly all lie from {usual_low:g} to "
             f"{usual_high:g}. The rest may be faults, or the very thing to see. Which are black and white? {mend}"
         )
+    if low >= 0 and high <= _WHITE_IN_16_BITS < 2 * (high - low):  # an ordinary 16-bit picture, as a viewer shows it
+        low, high = 0, _WHITE_IN_16_BITS
     return require_contrast(known, (low, high), _MOST_FLAT, f"They may be in different units. {mend}")
 
 

@@ -85,8 +85,6 @@ def test_a_users_method_runs_from_the_command_over_seeds(tiny, tmp_path, cli, mo
     assert "With a single run on a side" in cli("compare", "a", "b", "--data", tiny.path).out
     assert cli("fit", "mine:means", *common, "--option", "gian=2", "--out", "c").refused("gian")
     assert cli("fit", "pcbm", *common, "--option", "penalty=-1", "--out", "c").refused("penalty cannot be -1")
-    assert (
-        not (tmp_path / "a" / "seed-3").exists()
-        and "over seeds alone" in cli("compare", "a", "a", "--data", tiny.path).out
-    )
+    assert (tmp_path / "a" / "seed-3").exists()
+    assert "over seeds alone" in cli("compare", "a", "a", "--data", tiny.path).out
     assert cli("fit", "mine:other", *common, "--out", "c").refused("no function other")
