@@ -83,7 +83,8 @@ def test_injected_errors_have_their_rates_and_leave_unknown_labels_unknown(photo
 def test_a_faithful_model_of_photographs_with_unknown_labels_is_right(photos):
     report = evaluate(read_pictures, photos, scale="logit", trained_on="task")
     assert [report.metric(key).value for key in ("h_star", "h", "acc_exact", "ceiling")] == [1, 1, 1, 1]
-    assert report.verdict["status"] == "faithful"
+    assert report.verdict["status"] == "unknown" and report.verdict["more_images"] < 100  # each hue has under 30
+    assert report.concepts["dark"]["status"] == "faithful"
 
 
 def test_preprocess_gets_each_image_in_its_own_shape(photos):
