@@ -96,7 +96,17 @@ def run_command(words, cli):
         Path(target).write_text(outcome.out)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+LONG_PAGES = ("results.md", "leaderboard.md", "tutorial-entry.md", "tutorial-hypothesis.md", "tutorial-shift.md")
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, marks=[pytest.mark.slow] * (page.name in LONG_PAGES), id=page.name)
+        for page in PAGES
+        if blocks(page)
+    ],
+)
 def test_a_page_runs_from_top_to_bottom(page, sandbox, cli):
     names = {}
     for kind, text in blocks(page):

@@ -169,6 +169,7 @@ def test_a_failing_fit_says_which_it_was(synthetic):
         fit_seeds(failing, synthetic)
 
 
+@pytest.mark.slow
 def test_a_worker_with_several_threads_exports_every_seed(synthetic, tmp_path):
     def network(activations, labels):
         return torch.nn.Sequential(torch.nn.Linear(activations.shape[1], 10), torch.nn.Tanh(), torch.nn.Linear(10, 10))

@@ -42,7 +42,7 @@ def test_a_gpu_gives_the_cpus_figures(cnn, device, method, labels):
         assert there.metrics[key].value == pytest.approx(metric.value, abs=tolerance), key
 
 
-@pytest.fixture(params=["pretend-cuda", "pretend-mps", *REAL_GPUS])
+@pytest.fixture(params=["pretend-cuda", pytest.param("pretend-mps", marks=pytest.mark.slow), *REAL_GPUS])
 def gpu(request, empty_cache):
     """The device's name. Every operator that ran on a pretend one must have a kernel for it."""
     if request.param in GPUS:
@@ -135,6 +135,7 @@ class Embedding(nn.Module):
 
 @pytest.mark.parametrize("metrics_on_the_cpu", [False, True])
 def test_a_module_is_scored_wherever_it_and_the_metrics_are(gpu, small, metrics_on_the_cpu):
+    torch.manual_seed(0)
     model = Embedding().to(gpu if metrics_on_the_cpu else "cpu")
     report = evaluate(
         model,

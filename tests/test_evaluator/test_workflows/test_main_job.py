@@ -114,6 +114,7 @@ def test_every_package_and_public_name_ships(root):
     assert all(getattr(evaluator, name).__name__ == name for name in evaluator.__all__)
 
 
+@pytest.mark.slow
 def test_the_papers_findings_as_example_tests(root):
     outcome = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "examples/test_findings.py"], cwd=root, capture_output=True, text=True

@@ -121,6 +121,7 @@ def test_a_worker_with_other_code_refuses_the_job(synthetic):
         _on_a_worker("call", "another digest", print, pickle.dumps(synthetic))
 
 
+@pytest.mark.slow
 def test_a_study_on_a_worker_with_several_threads_equals_a_local_one(tmp_path):
     with cluster(tmp_path, workers=1, threads=3) as (address, _):
         spread = study("table", tmp_path / "spread", address)
