@@ -96,7 +96,14 @@ def run_command(words, cli):
         Path(target).write_text(outcome.out)
 
 
-LONG_PAGES = ("results.md", "leaderboard.md", "tutorial-entry.md", "tutorial-hypothesis.md", "tutorial-shift.md")
+LONG_PAGES = (
+    "results.md",
+    "leaderboard.md",
+    "tutorial-entry.md",
+    "tutorial-hypothesis.md",
+    "tutorial-shift.md",
+    "scenarios.md",
+)
 
 
 @pytest.mark.parametrize(
@@ -153,6 +160,7 @@ def test_the_manual_and_the_api_reference_build(tmp_path):
         assert f'id="{name}"' in reference
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["joint_cbm", "concept_embedding_model"])
 def test_the_example_models_train_and_are_scored(name, tmp_path, monkeypatch, capsys):
     if name != "joint_cbm" and not importlib.util.find_spec("torch_concepts"):

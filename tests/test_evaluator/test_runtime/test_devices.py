@@ -171,9 +171,11 @@ def test_a_labeller(labeller, gpu, tmp_path):
     [
         "random-projections",
         "label-errors",
-        *(pytest.param(name, marks=pytest.mark.slow) for name in ("table", "shift")),
+        "table",
+        "shift",
     ],
 )
+@pytest.mark.slow
 def test_a_study(gpu, tiny_model, tmp_path, name):
     large_enough = {"extends": "tiny", "image_size": 128, "task": {"splits": {"train": 180, "test": 72}}}
     (tmp_path / "scenario.yaml").write_text(json.dumps(large_enough if name in ("table", "shift") else SMALL))
